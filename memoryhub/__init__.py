@@ -1,0 +1,1 @@
+"""Long-term memory for agents, and the dashboard where people look after it."""

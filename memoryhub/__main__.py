@@ -1,0 +1,3 @@
+from memoryhub.cli.main import main
+
+main()

@@ -1,0 +1,53 @@
+from django.contrib.auth.models import AbstractUser
+from django.db import models
+from django.db.models import Q
+
+from memoryhub import clock
+from memoryhub.accounts.actors import Actor, Role, Trust
+from memoryhub.spaces.models import Space
+
+
+class User(AbstractUser):
+    """A person. What they may do is in their memberships, not in Django's permissions."""
+
+
+class Membership(models.Model):
+    user = models.ForeignKey(User, models.CASCADE, related_name="memberships", db_index=False)
+    space = models.ForeignKey(Space, models.CASCADE, null=True, help_text="Null for every space.")
+    role = models.CharField(choices=Role)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["user", "space"], nulls_distinct=False, name="one_role_in_a_space"),
+            models.CheckConstraint(condition=~Q(role=Role.AGENT), name="people_are_not_agents"),
+        ]
+
+
+class ApiKey(models.Model):
+    id = models.UUIDField(primary_key=True)
+    handle = models.CharField(unique=True, help_text="The token's first characters, which are no secret.")
+    digest = models.CharField(unique=True)
+    name = models.CharField(blank=True)
+    space = models.ForeignKey(Space, models.PROTECT, null=True, help_text="Null for every space.")
+    role = models.CharField(choices=Role)
+    trust = models.CharField(choices=Trust)
+    created_at = models.DateTimeField(default=clock.now)
+    revoked_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(
+                condition=Q(space__isnull=False) | Q(role=Role.ADMIN), name="only_admin_keys_span_spaces"
+            )
+        ]
+
+    @property
+    def actor(self) -> Actor:
+        name = f"key:{self.name}:{self.handle}" if self.name else f"key:{self.handle}"
+        return Actor(name, Role(self.role), Trust(self.trust))
+
+
+class SignInLink(models.Model):
+    digest = models.CharField(primary_key=True)
+    user = models.ForeignKey(User, models.CASCADE)
+    expires_at = models.DateTimeField()

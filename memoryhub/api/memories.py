@@ -1,0 +1,137 @@
+from collections.abc import Callable
+from datetime import datetime
+from functools import partial
+from typing import Annotated, Any
+from uuid import UUID
+
+from ninja import Query
+from pydantic import Field
+
+from memoryhub import clock
+from memoryhub.accounts.actors import Actor, Permission
+from memoryhub.api.routing import ANY_KEY, OPERATOR, READER, WRITER, Call, Listing, Paged, Router, listing
+from memoryhub.api.shapes import Decision, InactiveMemory, Memory, Reason, Shape, shown_to
+from memoryhub.curation import decisions
+from memoryhub.errors import Forbidden
+from memoryhub.inputs import Input, ScopeName, Source
+from memoryhub.intake import actions as intake
+from memoryhub.intake.admission import Written
+from memoryhub.intake.table import Result
+from memoryhub.intake.writes import MAX_BATCH, Revision, Write
+from memoryhub.ledger import queries as ledger
+from memoryhub.ledger.states import Kind, State
+from memoryhub.ledger.verbs import Verb
+from memoryhub.recall.queries import scored
+
+router = Router(tags=["Memories"])
+
+
+class Writes(Input):
+    memories: Annotated[list[Write], Field(max_length=MAX_BATCH)]
+
+
+class WriteResult(Shape):
+    result: Result
+    memory: Memory | InactiveMemory
+
+
+class WriteResults(Shape):
+    results: list[WriteResult]
+
+
+class MemoryFilter(Paged):
+    state: State | None = None
+    scope: ScopeName | None = None
+    key: ScopeName | None = None
+    kind: Kind | None = None
+    source: Source | None = None
+
+
+class Event(Shape):
+    at: datetime
+    actor: str
+    cause: str
+    reason: str | None
+    before: State | None
+    after: State
+    batch_id: UUID
+
+
+class Undone(Decision):
+    skipped: list[UUID]
+
+
+def _result(actor: Actor, written: Written) -> WriteResult:
+    return WriteResult(result=written.result, memory=shown_to(actor, written.memory, known=written.same_text))
+
+
+@router.post("/memories", auth=WRITER, response=WriteResult)
+def write_memory(request: Call, body: Write) -> WriteResult:
+    """The memory is searchable when this returns."""
+    return _result(request.actor, intake.write_one(request.space, body, actor=request.actor))
+
+
+@router.post("/memories/batch", auth=WRITER, response=WriteResults)
+def write_memories(request: Call, body: Writes) -> WriteResults:
+    """In order, and all or nothing. Found by keyword at once, and by vector once `unembedded` is 0."""
+    results = intake.write_batch(request.space, body.memories, actor=request.actor)
+    return WriteResults(results=[_result(request.actor, written) for written in results])
+
+
+@router.get("/memories", auth=ANY_KEY, response=Listing[Memory])
+def list_memories(request: Call, query: Query[MemoryFilter]) -> Any:
+    """Oldest first. An agent key sees only the active ones."""
+    memories = ledger.narrow(scored(request.space), **query.model_dump(exclude={"cursor", "limit"}))
+    if not request.actor.may(Permission.READ_ALL):
+        if query.state not in {None, State.ACTIVE}:
+            raise Forbidden("an agent key can list only active memories", field="state")
+        memories = ledger.served_now(memories, clock.now())
+    return listing(memories, query, partial(shown_to, request.actor), by=["created_at", "id"])
+
+
+@router.get("/memories/{uuid:id}", auth=ANY_KEY, response=Memory | InactiveMemory)
+def get_memory(request: Call, id: UUID) -> Any:
+    return shown_to(request.actor, ledger.get_memory(scored(request.space), id))
+
+
+@router.get("/memories/{uuid:id}/chain", auth=ANY_KEY, response=Listing[Memory | InactiveMemory])
+def get_chain(request: Call, id: UUID, query: Query[Paged]) -> Any:
+    """The memories that have replaced one another, by first observation."""
+    memories = scored(request.space)
+    chain = memories.filter(pk__in=ledger.chain_ids(ledger.get_memory(memories, id)))
+    return listing(chain, query, partial(shown_to, request.actor), by=["observed_at", "created_at", "id"])
+
+
+@router.get("/memories/{uuid:id}/events", auth=READER, response=Listing[Event])
+def get_events(request: Call, id: UUID, query: Query[Paged]) -> Any:
+    """Oldest first."""
+    return listing(ledger.get_memory(scored(request.space), id).events.all(), query, Event.model_validate, by=["id"])
+
+
+@router.post("/memories/{uuid:id}/revise", auth=WRITER, response=WriteResult)
+def revise_memory(request: Call, id: UUID, body: Revision) -> WriteResult:
+    """Writes the next memory in the chain. An agent may revise one only if every sighting is its own."""
+    memory = ledger.get_memory(scored(request.space), id)
+    written, _ = intake.revise(request.space, memory, body, actor=request.actor)
+    return _result(request.actor, written)
+
+
+def _verb_route(verb: Verb) -> Callable[..., Any]:
+    def view(request: Call, id: UUID, body: Reason = Reason()) -> Any:
+        return decisions.rule(request.space, verb, id, actor=request.actor, reason=body.reason)
+
+    view.__name__ = f"{verb}_memory"
+    return view
+
+
+for _verb in Verb:
+    # An agent's revoke retracts a memory of its own.
+    router.post(f"/memories/{{uuid:id}}/{_verb}", auth=WRITER if _verb == Verb.REVOKE else OPERATOR, response=Decision)(
+        _verb_route(_verb)
+    )
+
+
+@router.post("/batches/{uuid:id}/undo", auth=OPERATOR, response=Undone)
+def undo_batch(request: Call, id: UUID, body: Reason = Reason()) -> Any:
+    """Skips a memory that has been decided on since, or whose key has a newer holder."""
+    return decisions.undo(request.space, ledger.get_batch(request.space, id), actor=request.actor, reason=body.reason)

@@ -1,0 +1,67 @@
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from ninja import Query
+
+from memoryhub.api.routing import OPERATOR, READER, Call, Listing, Paged, Router, listing
+from memoryhub.api.shapes import Job, Shape
+from memoryhub.inputs import Input
+from memoryhub.ledger.states import Cause, Kind
+from memoryhub.pruning import actions, models, queries
+from memoryhub.pruning.actions import PreviewRequest
+from memoryhub.pruning.previews import Summary
+from memoryhub.spaces.policy import Rules
+
+router = Router(tags=["Pruning"])
+
+
+class Pruning(Shape):
+    id: UUID
+    created_at: datetime
+    actor: str
+    scheduled: bool
+    rules: Rules
+    kinds: list[Kind]
+    count: int
+    summary: Summary
+    batch_id: UUID | None
+    applied_at: datetime | None
+
+
+class Candidate(Shape):
+    id: UUID
+    rule: Cause
+    why: str
+
+
+@router.post("/prunings", auth=OPERATOR, response={202: Job})
+def preview_pruning(request: Call, body: PreviewRequest = PreviewRequest()) -> Any:
+    """Changes nothing. The job's result has `pruning_id`, `count` and the preview's summary."""
+    return actions.request_preview(request.space, body, actor=request.actor)
+
+
+@router.get("/prunings", auth=READER, response=Listing[Pruning])
+def list_prunings(request: Call, query: Query[Paged]) -> Any:
+    """Newest first, scheduled ones included."""
+    prunings = models.Pruning.objects.filter(space=request.space)
+    return listing(prunings, query, Pruning.model_validate, by=["created_at", "id"], descending=True)
+
+
+@router.get("/prunings/{uuid:id}", auth=READER, response=Pruning)
+def get_pruning(request: Call, id: UUID) -> Any:
+    return queries.get_pruning(request.space, id)
+
+
+@router.get("/prunings/{uuid:id}/memories", auth=READER, response=Listing[Candidate])
+def list_candidates(request: Call, id: UUID, query: Query[Paged]) -> Any:
+    candidates = queries.get_pruning(request.space, id).candidates.all()
+    return listing(
+        candidates, query, lambda row: Candidate(id=row.memory_id, rule=row.rule, why=row.why), by=["memory"]
+    )
+
+
+@router.post("/prunings/{uuid:id}/apply", auth=OPERATOR, response={202: Job})
+def apply_pruning(request: Call, id: UUID, body: Input = Input()) -> Any:
+    """Prunes the previewed set, less what has changed since. The job's result has `batch_id` and `count`."""
+    return actions.request_apply(queries.get_pruning(request.space, id), actor=request.actor)

@@ -1,0 +1,96 @@
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from ninja import Query
+
+from memoryhub.api.routing import ANY_KEY, READER, WRITER, Call, Listing, Paged, Router, listing
+from memoryhub.api.shapes import Memory, Shape, memory_fields
+from memoryhub.inputs import Moment, Name, ScopeName
+from memoryhub.recall import models, outcomes, queries
+from memoryhub.recall import search as searches
+from memoryhub.recall.outcomes import Report
+from memoryhub.recall.search import Found, OutsideSearch, Search
+
+router = Router(tags=["Search and outcomes"])
+
+
+class ScoredMemory(Memory):
+    score: float
+
+
+class Results(Shape):
+    retrieval_id: UUID | None
+    results: list[ScoredMemory]
+    by_vector: bool
+
+
+class TaskReport(Report):
+    task_id: Name
+
+
+class Reported(Shape):
+    retrieval_ids: list[UUID]
+
+
+class RetrievalFilter(Paged):
+    scope: ScopeName | None = None
+    task_id: ScopeName | None = None
+    memory: UUID | None = None
+    since: Moment | None = None
+    until: Moment | None = None
+
+
+class Retrieval(Shape):
+    id: UUID
+    at: datetime
+    actor: str
+    query: str | None
+    scope: str | list[str]
+    task_id: str | None
+    served: list[UUID]
+    utility: float | None
+
+
+def _results(found: Found) -> Results:
+    results = [ScoredMemory(**memory_fields(memory), score=score) for memory, score in found.results]
+    return Results(retrieval_id=found.retrieval_id, results=results, by_vector=found.by_vector)
+
+
+def _retrieval(retrieval: models.Retrieval) -> Retrieval:
+    scope = retrieval.scopes[0] if len(retrieval.scopes) == 1 else sorted(retrieval.scopes)
+    utility = retrieval.outcome.utility if hasattr(retrieval, "outcome") else None
+    return Retrieval.model_validate(vars(retrieval) | {"scope": scope, "utility": utility})
+
+
+@router.post("/search", auth=ANY_KEY, response=Results)
+def search(request: Call, body: Search) -> Results:
+    """Best first. `by_vector` is false if the search went by keywords alone, as it does while the embedder is down."""
+    return _results(searches.search(request.space, body, actor=request.actor))
+
+
+@router.post("/retrievals", auth=WRITER, response=Results)
+def log_retrieval(request: Call, body: OutsideSearch) -> Results:
+    """Logs a search that another store answered. The results are those of `served` that are active here."""
+    return _results(searches.log_outside_search(request.space, body, actor=request.actor))
+
+
+@router.get("/retrievals", auth=READER, response=Listing[Retrieval])
+def list_retrievals(request: Call, query: Query[RetrievalFilter]) -> Any:
+    """Newest first."""
+    log = queries.retrievals(request.space, **query.model_dump(exclude={"cursor", "limit"}))
+    return listing(log, query, _retrieval, by=["at", "id"], descending=True)
+
+
+@router.post("/retrievals/{uuid:id}/outcome", auth=WRITER, response=Reported)
+def report_outcome(request: Call, id: UUID, body: Report) -> Reported:
+    """A second report replaces the first."""
+    reported = outcomes.report_retrieval(request.space, id, body, actor=request.actor)
+    return Reported(retrieval_ids=[retrieval.id for retrieval in reported])
+
+
+@router.post("/outcomes", auth=WRITER, response=Reported)
+def report_task_outcome(request: Call, body: TaskReport) -> Reported:
+    """For every retrieval of the task. It counts once for each memory."""
+    reported = outcomes.report_task(request.space, body.task_id, body, actor=request.actor)
+    return Reported(retrieval_ids=[retrieval.id for retrieval in reported])

@@ -1,0 +1,93 @@
+"""What all routes share: the key's check, which comes before any parsing, and paging."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, Generic, TypeVar, get_type_hints
+
+import ninja
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from ninja.security import HttpBearer
+from pydantic import BaseModel, Field
+
+from memoryhub import paging
+from memoryhub.accounts import queries as accounts
+from memoryhub.accounts.actors import Actor, Permission
+from memoryhub.accounts.models import ApiKey
+from memoryhub.errors import Invalid
+from memoryhub.inputs import Input, Prose
+from memoryhub.spaces.models import Space
+
+T = TypeVar("T")
+
+
+class Call(HttpRequest):
+    """A request whose key has passed. `space` is set under /spaces/{slug}."""
+
+    auth: ApiKey
+    actor: Actor
+    space: Space
+
+
+class Bearer(HttpBearer):
+    def __init__(self, permission: Permission) -> None:
+        self.permission = permission
+        super().__init__()
+
+    def authenticate(self, request: Any, token: str) -> ApiKey | None:
+        if key := accounts.key_for(token):
+            if "slug" in request.resolver_match.kwargs:
+                request.space = accounts.space_by_key(key, request.resolver_match.kwargs["slug"])
+            request.actor = key.actor
+            key.actor.require(self.permission)
+        return key
+
+
+ANY_KEY = Bearer(Permission.READ_ACTIVE)
+WRITER = Bearer(Permission.WRITE)
+READER = Bearer(Permission.READ_ALL)
+OPERATOR = Bearer(Permission.CURATE)
+ADMIN = Bearer(Permission.ADMINISTER)
+
+
+class Router(ninja.Router):
+    """Refuses any URL parameter that is not a field of the view's `query`: a misspelt filter must not widen a list."""
+
+    def add_api_operation(self, path: str, methods: list[str], view_func: Callable[..., Any], **options: Any) -> None:
+        query = get_type_hints(view_func).get("query")
+        known = query.model_fields if query else {}
+
+        @functools.wraps(view_func)
+        def strict(request: HttpRequest, **arguments: Any) -> Any:
+            for name, values in request.GET.lists():
+                if name not in known or len(values) > 1:
+                    raise Invalid(
+                        "is given twice" if name in known else "is not a known parameter",
+                        field=name or "query",
+                    )
+            return view_func(request, **arguments)
+
+        options["operation_id"] = view_func.__name__
+        super().add_api_operation(path, methods, strict, **options)
+
+
+class Paged(Input):
+    cursor: Prose | None = None
+    limit: Annotated[int, Field(ge=1, le=1000)] = 100
+
+
+class Listing(BaseModel, Generic[T]):
+    items: list[T]
+    next: str | None
+
+
+def listing(
+    rows: QuerySet[Any],
+    query: Paged,
+    show: Callable[[Any], Any],
+    by: Sequence[str],
+    *,
+    descending: bool = False,
+) -> dict[str, Any]:
+    page = paging.page(rows, by, cursor=query.cursor, limit=query.limit, descending=descending)
+    return {"items": [show(row) for row in page.items], "next": page.next}

@@ -1,0 +1,93 @@
+"""Answers that several routes give."""
+
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from pydantic import BaseModel, ConfigDict
+
+from memoryhub import clock
+from memoryhub.accounts.actors import Actor, Permission, Trust
+from memoryhub.inputs import Input, Prose
+from memoryhub.jobs.models import Status
+from memoryhub.ledger import models as ledger
+from memoryhub.ledger.states import Cause, Kind, State
+
+
+class Shape(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+
+class Reason(Input):
+    reason: Prose | None = None
+
+
+class InactiveMemory(Shape):
+    """All that an agent key is told of a memory that is not active."""
+
+    id: UUID
+    state: State
+    superseded_by: UUID | None
+
+
+class Memory(InactiveMemory):
+    scope: str
+    kind: Kind
+    key: str | None
+    value: str | None
+    text: str
+    execution: str | None
+    verdict: bool | None
+    tags: list[str]
+    metadata: dict[str, Any]
+    source: str | None
+    reason: str | None
+    trust: Trust
+    observed_at: datetime
+    expires_at: datetime | None
+    derived_from: list[UUID]
+    retrieval_id: UUID | None
+    task_id: str | None
+    cause: Cause | None
+    pinned: bool
+    sightings: int
+    created_at: datetime
+    retrievals: int
+    outcomes: int
+    utility: float | None
+    utility_interval: tuple[float, float] | None
+    credit: float | None
+    strength: float
+
+
+def memory_fields(memory: ledger.Memory) -> dict[str, Any]:
+    score = memory.score
+    derived = {
+        "scope": memory.scope.name,
+        "superseded_by": memory.superseded_by_id,
+        "credit": None,
+        "strength": score.strength(clock.now()),
+        **{name: getattr(score, name) for name in ("retrievals", "outcomes", "utility", "utility_interval")},
+    }
+    return {name: getattr(memory, name) for name in Memory.model_fields if name not in derived} | derived
+
+
+def shown_to(actor: Actor, memory: ledger.Memory, *, known: bool = False) -> Memory | InactiveMemory:
+    """`known` is for a writer who has just sent this very text."""
+    if known or memory.is_active or actor.may(Permission.READ_ALL):
+        return Memory(**memory_fields(memory))
+    return InactiveMemory(id=memory.id, state=State(memory.state), superseded_by=memory.superseded_by_id)
+
+
+class Job(Shape):
+    id: UUID
+    kind: str
+    status: Status
+    progress: float
+    result: dict[str, Any] | None
+    error: str | None
+
+
+class Decision(Shape):
+    batch_id: UUID
+    changed: list[UUID]

@@ -1,0 +1,72 @@
+from typing import Any
+
+from ninja import Query
+
+from memoryhub.accounts.queries import spaces_of_key
+from memoryhub.api.routing import ADMIN, ANY_KEY, Call, Listing, Paged, Router, listing
+from memoryhub.api.shapes import Shape
+from memoryhub.curation.settings import configure
+from memoryhub.errors import Forbidden
+from memoryhub.index.queries import count_unembedded
+from memoryhub.inputs import Input, Metadata, Name
+from memoryhub.ledger.queries import count_by_state
+from memoryhub.review.queries import open_flags
+from memoryhub.spaces import actions, models
+from memoryhub.spaces.policy import EmbedderSettings, Policy
+
+router = Router(tags=["Spaces"])
+
+
+class NewSpace(Input):
+    slug: Name
+    policy: Policy | None = None
+    embedder: EmbedderSettings | None = None
+
+
+class SpacePatch(Input):
+    policy: Metadata | None = None
+    embedder: EmbedderSettings | None = None
+
+
+class Space(Shape):
+    slug: str
+    policy: Policy
+    embedder: dict[str, Any]
+    counts: dict[str, int]
+    unembedded: int
+    open_flags: int
+
+
+def _show(space: models.Space) -> Space:
+    return Space(
+        slug=space.slug,
+        policy=space.policy,
+        embedder=space.embedder.model_dump(exclude={"api_key"}),
+        counts=count_by_state(space),
+        unembedded=count_unembedded(space),
+        open_flags=open_flags(space).count(),
+    )
+
+
+@router.post("/spaces", auth=ADMIN, response={201: Space})
+def create_space(request: Call, body: NewSpace) -> Space:
+    if request.auth.space:
+        raise Forbidden("This needs an admin key that is not bound to one space.")
+    return _show(actions.create_space(body.slug, policy=body.policy, embedder=body.embedder))
+
+
+@router.get("/spaces", auth=ANY_KEY, response=Listing[Space])
+def list_spaces(request: Call, query: Query[Paged]) -> Any:
+    return listing(spaces_of_key(request.auth), query, _show, by=["id"])
+
+
+@router.get("/spaces/{slug}", auth=ANY_KEY, response=Space)
+def get_space(request: Call, slug: str) -> Space:
+    return _show(request.space)
+
+
+@router.patch("/spaces/{slug}", auth=ADMIN, response=Space)
+def update_space(request: Call, slug: str, body: SpacePatch) -> Space:
+    """`policy` is a JSON Merge Patch: null turns a rule off, or puts a setting back to its default."""
+    configure(request.space, policy=body.policy, embedder=body.embedder)
+    return _show(request.space)

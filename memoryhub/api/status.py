@@ -1,0 +1,63 @@
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.db import Error as DatabaseError
+from django.db.models import Min, QuerySet
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.utils import timezone
+from django.views.decorators.http import require_safe
+
+from memoryhub import sql
+from memoryhub.accounts.queries import spaces_of_key
+from memoryhub.api.problems import problem
+from memoryhub.api.routing import ANY_KEY, READER, Call, Router
+from memoryhub.api.shapes import Job, Shape
+from memoryhub.jobs import queries as jobs
+from memoryhub.ledger.models import Memory
+from memoryhub.ledger.states import State
+from memoryhub.review.models import Flag, FlagStatus
+
+router = Router(tags=["Jobs and status"])
+
+
+class Status(Shape):
+    worker_heartbeat: datetime | None
+    beat_heartbeat: datetime | None
+    oldest_waiting_job_seconds: float | None
+    oldest_pending_memory_seconds: float | None
+    oldest_open_flag_seconds: float | None
+
+
+@require_safe
+def healthz(request: HttpRequest) -> HttpResponse:
+    """Only PostgreSQL is asked, since agents are served without Redis, workers or the embedder."""
+    try:
+        sql.execute("SELECT 1")
+    except DatabaseError:
+        return problem(503, "The database is not answering.")
+    return JsonResponse({"status": "ok"})
+
+
+@router.get("/status", auth=ANY_KEY, response=Status)
+def get_status(request: Call) -> Status:
+    """The ages are within the spaces that the key can see, and null where nothing waits."""
+    spaces = spaces_of_key(request.auth)
+
+    def age(rows: QuerySet[Any], field: str) -> float | None:
+        oldest = rows.filter(space__in=spaces).aggregate(oldest=Min(field))["oldest"]
+        return (timezone.now() - oldest).total_seconds() if oldest else None
+
+    heartbeats = jobs.heartbeats()
+    return Status(
+        worker_heartbeat=heartbeats["worker"],
+        beat_heartbeat=heartbeats["beat"],
+        oldest_waiting_job_seconds=age(jobs.waiting(), "created_at"),
+        oldest_pending_memory_seconds=age(Memory.objects.filter(state=State.PENDING), "changed_at"),
+        oldest_open_flag_seconds=age(Flag.objects.filter(status=FlagStatus.OPEN), "created_at"),
+    )
+
+
+@router.get("/jobs/{uuid:id}", auth=READER, response=Job)
+def get_job(request: Call, id: UUID) -> Any:
+    return jobs.get_job(spaces_of_key(request.auth), id)

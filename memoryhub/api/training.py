@@ -1,0 +1,98 @@
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from ninja import Query
+from pydantic import StrictBool
+
+from memoryhub.api.routing import OPERATOR, READER, Call, Listing, Paged, Router, listing
+from memoryhub.api.shapes import Job, Shape
+from memoryhub.inputs import Input, Prose
+from memoryhub.jobs.actions import enqueue
+from memoryhub.jobs.models import JobKind
+from memoryhub.training import examples, models, queries
+from memoryhub.training.datasets import Recipe
+from memoryhub.training.downloads import download
+from memoryhub.training.models import LabelSource, Side
+
+router = Router(tags=["Training data"])
+
+
+class ExampleFilter(Paged):
+    labelled: bool | None = None
+
+
+class Label(Input):
+    label: StrictBool
+    rationale: Prose | None = None
+
+
+class Example(Shape):
+    id: UUID
+    memory_id: UUID | None
+    task: str
+    execution: str
+    label: bool | None
+    label_source: LabelSource | None
+    rationale: str | None
+
+
+class Manifest(Recipe):
+    id: UUID
+    version: int
+    created_at: datetime
+    actor: str
+    rubric: str
+    counts: dict[Side, int]
+    labels: dict[Side, dict[str, int]]
+    excluded: dict[str, int]
+    sha256: dict[Side, str]
+    tainted: list[UUID]
+    withdrawn: bool
+
+
+def _manifest(dataset: models.Dataset) -> Manifest:
+    stored = {name: value for name, value in vars(dataset).items() if name in Manifest.model_fields}
+    return Manifest(**dataset.recipe, **stored, tainted=queries.tainted(dataset))
+
+
+@router.get("/examples", auth=READER, response=Listing[Example])
+def list_examples(request: Call, query: Query[ExampleFilter]) -> Any:
+    """Oldest first. `labelled` counts a label from any source."""
+    found = models.Example.objects.filter(space=request.space)
+    if query.labelled is not None:
+        found = found.filter(label__isnull=not query.labelled)
+    return listing(found, query, Example.model_validate, by=["created_at", "id"])
+
+
+@router.post("/examples/{uuid:id}/label", auth=OPERATOR, response=Example)
+def label_example(request: Call, id: UUID, body: Label) -> Any:
+    """Whether the execution is right, which is not whether the memory is still current."""
+    return examples.label(request.space, id, body.label, rationale=body.rationale, actor=request.actor)
+
+
+@router.post("/datasets", auth=OPERATOR, response={202: Job})
+def build_dataset(request: Call, body: Recipe) -> Any:
+    """The job's result has `dataset_id`."""
+    return enqueue(request.space, JobKind.DATASET, actor=request.actor, **body.model_dump(mode="json"))
+
+
+@router.get("/datasets", auth=READER, response=Listing[Manifest])
+def list_datasets(request: Call, query: Query[Paged]) -> Any:
+    datasets = models.Dataset.objects.filter(space=request.space)
+    return listing(datasets, query, _manifest, by=["version"], descending=True)
+
+
+@router.get("/datasets/{uuid:id}", auth=READER, response=Manifest)
+def get_dataset(request: Call, id: UUID) -> Manifest:
+    return _manifest(queries.get_dataset(request.space, id))
+
+
+@router.get("/datasets/{uuid:id}/train.jsonl", auth=OPERATOR)
+def download_train_side(request: Call, id: UUID) -> Any:
+    return download(queries.get_dataset(request.space, id), Side.TRAIN)
+
+
+@router.get("/datasets/{uuid:id}/test.jsonl", auth=OPERATOR)
+def download_test_side(request: Call, id: UUID) -> Any:
+    return download(queries.get_dataset(request.space, id), Side.TEST)

@@ -1,0 +1,57 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.conf import settings
+from django.core.management import BaseCommand, call_command
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+from django.urls import reverse
+from rich.console import Console
+from rich.progress import Progress as Bars
+
+from memoryhub import sql
+from memoryhub.accounts.actions import create_sign_in_token
+from memoryhub.accounts.models import User
+from memoryhub.accounts.queries import named
+from memoryhub.jobs.runner import Progress
+from memoryhub.spaces.models import Space
+
+
+class HubCommand(BaseCommand):
+    """Brings the database up to date first, so that any command can be the first one run."""
+
+    requires_system_checks: list[str] = []
+
+    def execute(self, *args: Any, **options: Any) -> str | None:
+        migrate()
+        return super().execute(*args, **options)
+
+
+def migrate() -> None:
+    executor = MigrationExecutor(connection)
+    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        # Held for the session, since each migration is a transaction of its own.
+        lock = {"kind": int(sql.Lock.MIGRATIONS)}
+        sql.execute("SELECT pg_advisory_lock(%(kind)s, 0)", lock)
+        call_command("migrate", verbosity=0, skip_checks=True)
+        sql.execute("SELECT pg_advisory_unlock(%(kind)s, 0)", lock)
+
+
+def space_named(slug: str | None) -> Space | None:
+    return None if slug is None else named(Space.objects.all(), slug)
+
+
+def sign_in_url(user: User) -> str:
+    address = settings.HOME.address_file
+    base = settings.PUBLIC_URL or (address.read_text() if address.exists() else "http://127.0.0.1:8000")
+    return base + reverse("sign-in-link", args=[create_sign_in_token(user)], urlconf="memoryhub.dashboard.urls")
+
+
+@contextmanager
+def progress_bar(description: str) -> Iterator[Progress]:
+    """On stderr, and only at a terminal."""
+    console = Console(stderr=True)
+    with Bars(console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False) as bars:
+        task = bars.add_task(description, total=1)
+        yield lambda share: bars.update(task, completed=share)

@@ -1,0 +1,89 @@
+import os
+import time
+from contextlib import ExitStack
+from typing import Any
+
+import httpx
+from django.conf import settings
+from django.core.management import BaseCommand, CommandParser
+from django.db import connection
+
+from memoryhub.accounts.actions import ensure_admin
+from memoryhub.cli.base import migrate, progress_bar, sign_in_url
+from memoryhub.index.embedders import local
+from memoryhub.index.embedders.errors import EmbedderDown
+from memoryhub.lab import demo
+from memoryhub.local import services
+from memoryhub.local.errors import StartError
+from memoryhub.local.listener import Listener, listen
+from memoryhub.local.postgres import Postgres
+from memoryhub.local.supervisor import Supervisor, supervising
+from memoryhub.spaces.policy import DEFAULT_MODEL
+
+
+class Command(BaseCommand):
+    help = "Run PostgreSQL, Redis, the web server, a worker and beat until Ctrl-C, and print a sign-in link."
+    requires_system_checks: list[str] = []
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--port", type=int, default=8000, help="0 takes any free one. Default: 8000.")
+        parser.add_argument("--host", default="127.0.0.1", help="The address to listen on. Default: loopback.")
+        parser.add_argument("--demo", action="store_true", help="Add the space `demo`, unless it is there.")
+
+    def handle(self, *, port: int, host: str, **options: Any) -> None:
+        home = settings.HOME
+        with ExitStack() as stack:
+            supervisor = stack.enter_context(supervising(home))
+            listener = listen(host, port)
+            stack.enter_context(listener.socket)
+            home.address_file.write_text(listener.url)
+            postgres = None if os.environ.get("DATABASE_URL") else stack.enter_context(Postgres(home).in_use())
+            stack.callback(supervisor.stop)  # Before PostgreSQL stops.
+            if not os.environ.get("REDIS_URL"):
+                supervisor.start(services.redis(home))
+            migrate()
+            self._download_model(required=options["demo"])
+            if options["demo"] and not demo.exists():
+                with progress_bar("Running the demo's agent") as progress:
+                    demo.create(progress)
+            self._start_web(supervisor, listener)
+            link = sign_in_url(ensure_admin())
+            self._wait_for_web(supervisor, listener)
+            # Only now, so that on a small machine they do not slow the start that someone is waiting for.
+            supervisor.start(services.worker(settings.WORKERS_MODULE))
+            supervisor.start(services.beat(settings.WORKERS_MODULE))
+            self.stdout.write(f"memoryhub is running. Ctrl-C stops it. Data and logs are in {home.data}")
+            self.stdout.write(f"Sign in with this one-time link:\n\n  {link}\n\n")
+            self.stdout.flush()
+            connection.close()
+            while True:
+                time.sleep(0.5)
+                if postgres:
+                    postgres.ensure_running()
+                supervisor.revive()
+
+    def _download_model(self, *, required: bool) -> None:
+        try:
+            local.download(DEFAULT_MODEL)
+        except EmbedderDown as error:
+            if required:
+                raise StartError(f"{error} The demo needs it; check the network and try again.") from error
+            self.stderr.write(f"memoryhub: {error} Search goes by keywords until a worker has fetched it.")
+
+    def _start_web(self, supervisor: Supervisor, listener: Listener) -> None:
+        descriptor = listener.socket.fileno()
+        environment = os.environ | {
+            "MEMORYHUB_HOSTS": f"{os.environ.get('MEMORYHUB_HOSTS', '')} {listener.allowed_host}"
+        }
+        supervisor.start(services.web(f"fd://{descriptor}", pass_fds=[descriptor], env=environment))
+
+    def _wait_for_web(self, supervisor: Supervisor, listener: Listener) -> None:
+        for _ in range(60):
+            supervisor.check()
+            try:
+                httpx.get(f"{listener.url}/healthz", timeout=2, trust_env=False).raise_for_status()
+            except httpx.HTTPError:
+                time.sleep(0.2)
+            else:
+                return
+        raise StartError(f"The web server does not answer. See {settings.HOME.log('web')}.")

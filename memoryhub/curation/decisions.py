@@ -1,0 +1,117 @@
+"""A person's decisions. Each is one batch, and `undo` takes any batch back."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from uuid import UUID
+
+from uuid_utils.compat import uuid7
+
+from memoryhub.accounts.actors import Actor, Permission
+from memoryhub.errors import Conflict, NotFound
+from memoryhub.ledger import undo as ledger_undo
+from memoryhub.ledger import verbs
+from memoryhub.ledger.change import Change, changing
+from memoryhub.ledger.models import Batch, Memory
+from memoryhub.ledger.states import WAITING
+from memoryhub.ledger.verbs import Verb
+from memoryhub.review import actions as flags
+from memoryhub.review.models import Flag, FlagStatus
+from memoryhub.spaces.models import Space
+
+CHUNK = 1000
+
+
+@dataclass(frozen=True)
+class Decision:
+    batch_id: UUID
+    changed: list[UUID]
+    skipped: list[UUID] = field(default_factory=list)
+
+
+def rule(
+    space: Space, verb: Verb, id: UUID, *, actor: Actor, reason: str | None = None, seen: UUID | None = None
+) -> Decision:
+    """A verb on one memory. `seen` is the `decided_in` that the person had before them."""
+    if verb != Verb.REVOKE:
+        actor.require(Permission.CURATE)
+    with changing(
+        space, verb if actor.is_person else "retract", actor=actor, reason=reason, ruling=actor.is_person
+    ) as change:
+        memory = _load(change, id, seen)
+        if not actor.is_person:
+            verbs.retract(change, memory)
+        elif _apply(change, verb, [memory]):
+            fitting = " or ".join(verbs.APPLIES_TO[verb])
+            raise Conflict(f"This memory is {memory.state}, and {verb} applies only to one that is {fitting}.")
+    return Decision(change.batch.id, change.changed)
+
+
+def rule_many(space: Space, verb: Verb, ids: Collection[UUID], *, actor: Actor, reason: str | None = None) -> Decision:
+    """Skips the memories whose state the verb does not apply to."""
+    with changing(space, verb, actor=actor, reason=reason, ruling=True) as change:
+        skipped = _apply(change, verb, change.load_standings(ids))
+    return Decision(change.batch.id, change.changed, [memory.id for memory in skipped])
+
+
+def settle_flag(space: Space, flag: Flag, status: FlagStatus, *, actor: Actor, reason: str | None = None) -> Decision:
+    """Confirming revokes the memory. Dismissing changes no memory: one that is held still needs approval."""
+    verb = "confirm" if status == FlagStatus.CONFIRMED else "dismiss"
+    with changing(space, verb, actor=actor, reason=reason, ruling=True) as change:
+        flag.refresh_from_db()
+        if flag.settled_in:
+            raise Conflict(f"This flag has already been {flag.status}, by {flag.settled_in.actor}.")
+        flags.settle(Flag.objects.filter(pk=flag.pk), status, change.batch)
+        if status == FlagStatus.CONFIRMED:
+            verbs.apply(change, Verb.REVOKE, change.load_standings([flag.memory_id]))
+    return Decision(change.batch.id, change.changed)
+
+
+def review(
+    space: Space, id: UUID, *, keep: bool, actor: Actor, reason: str | None = None, seen: UUID | None = None
+) -> Decision:
+    """Settle all that a memory waits for: its open flags, and its being held."""
+    with changing(space, "dismiss" if keep else Verb.REVOKE, actor=actor, reason=reason, ruling=True) as change:
+        memory = _load(change, id, seen)
+        its_flags = Flag.objects.filter(memory=memory)
+        if memory.state not in WAITING and not its_flags.filter(status=FlagStatus.OPEN).exists():
+            last = Batch.objects.filter(settled_flags__memory=memory).order_by("at").last()
+            raise Conflict(f"{last.actor if last else 'Someone'} decided this first.")
+        flags.settle(its_flags, FlagStatus.DISMISSED if keep else FlagStatus.CONFIRMED, change.batch)
+        if not keep:
+            verbs.apply(change, Verb.REVOKE, [memory])
+        elif memory.state in WAITING:
+            change.batch.verb = Verb.APPROVE
+            verbs.apply(change, Verb.APPROVE, [memory])
+    return Decision(change.batch.id, change.changed)
+
+
+def undo(space: Space, batch: Batch, *, actor: Actor, reason: str | None = None) -> Decision:
+    """In chunks under one batch, so that agents' writes never wait long. Undoing again finishes a broken run."""
+    ids = ledger_undo.memories_of(batch)
+    decision = Decision(uuid7(), [])
+    for start in range(0, max(len(ids), 1), CHUNK):
+        with changing(space, "undo", actor=actor, reason=reason, ruling=True, batch_id=decision.batch_id) as change:
+            skipped = ledger_undo.undo(change, batch, ids[start : start + CHUNK])
+            if start + CHUNK >= len(ids):
+                flags.undo(batch, change.batch, except_for=[*decision.skipped, *skipped])
+        decision.changed.extend(change.changed)
+        decision.skipped.extend(skipped)
+    return decision
+
+
+def _load(change: Change, id: UUID, seen: UUID | None) -> Memory:
+    found = change.load_standings([id])
+    if not found:
+        raise NotFound(f"This space has no memory {id}.")
+    if seen and found[0].decided_in != seen:
+        last = found[0].events.latest("id")
+        raise Conflict(f"{last.actor} changed this memory first. It is now {last.after}.")
+    return found[0]
+
+
+def _apply(change: Change, verb: Verb, memories: list[Memory]) -> list[Memory]:
+    unfit = verbs.apply(change, verb, memories)
+    if verb == Verb.APPROVE:
+        approved = {memory.id for memory in memories} - {memory.id for memory in unfit}
+        flags.settle(Flag.objects.filter(memory__in=approved), FlagStatus.DISMISSED, change.batch)
+    return unfit

@@ -1,0 +1,55 @@
+"""What each kind of job does. A job's id is also the id of what it makes, so a second run makes nothing."""
+
+from datetime import datetime
+from typing import Any
+
+from memoryhub.accounts.actors import Actor
+from memoryhub.curation.scans import scan
+from memoryhub.index.graphs import build_graphs
+from memoryhub.intake.backlog import embed_backlog
+from memoryhub.jobs.models import Job, JobKind
+from memoryhub.jobs.runner import Handler, Progress
+from memoryhub.pruning import actions as prunings
+from memoryhub.pruning.queries import get_pruning
+from memoryhub.spaces.policy import Rules
+from memoryhub.training import datasets, examples
+
+Result = dict[str, Any]
+
+
+def _collect(job: Job, progress: Progress) -> Result:
+    return {"examples": examples.collect(job.space, datetime.fromisoformat(job.arguments["since"]))}
+
+
+def _preview(job: Job, progress: Progress) -> Result:
+    rules = Rules.model_validate(job.arguments["rules"])
+    pruning = prunings.preview(job.space, job.id, rules, job.arguments["kinds"], actor=job.actor)
+    return {"pruning_id": str(pruning.id), "count": pruning.count, **pruning.summary}
+
+
+def _scheduled_pruning(job: Job, progress: Progress) -> Result:
+    pruning = prunings.run_scheduled(job.space, job.id, progress)
+    return {"pruning_id": str(pruning.id), "count": pruning.count}
+
+
+def _apply(job: Job, progress: Progress) -> Result:
+    pruning = get_pruning(job.space, job.arguments["pruning_id"])
+    count = prunings.apply(pruning, actor=Actor(job.actor), progress=progress)
+    return {"batch_id": str(pruning.batch_id), "count": count}
+
+
+def _dataset(job: Job, progress: Progress) -> Result:
+    recipe = datasets.Recipe.model_validate(job.arguments)
+    return {"dataset_id": str(datasets.build(job.space, job.id, recipe, actor=job.actor, progress=progress).id)}
+
+
+HANDLERS: dict[str, Handler] = {
+    JobKind.EMBED: lambda job, progress: {"embedded": embed_backlog(job.space, progress)},
+    JobKind.BUILD_GRAPH: lambda job, _: {"built": build_graphs(job.space)},
+    JobKind.SCAN: lambda job, _: scan(job.space),
+    JobKind.COLLECT: _collect,
+    JobKind.PREVIEW: _preview,
+    JobKind.SCHEDULED_PRUNING: _scheduled_pruning,
+    JobKind.APPLY: _apply,
+    JobKind.DATASET: _dataset,
+}

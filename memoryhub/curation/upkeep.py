@@ -1,0 +1,52 @@
+"""What the schedule does. Each step looks at the database for its work, so none depends on a message."""
+
+from datetime import timedelta
+
+from django.db.models import Exists, OuterRef
+from django.utils import timezone
+
+from memoryhub.index.graphs import wanting_graphs
+from memoryhub.index.models import Backlog
+from memoryhub.jobs.actions import forget_routine_jobs, request_upkeep
+from memoryhub.jobs.models import Job, JobKind
+from memoryhub.jobs.queries import queued_within
+from memoryhub.ledger.expiry import expire_due
+from memoryhub.pruning.models import Pruning
+from memoryhub.recall.scores import fold_all
+from memoryhub.spaces.models import Space
+from memoryhub.spaces.policy import Rules
+
+SCAN_EVERY = timedelta(hours=1)
+
+
+def every_moment() -> None:
+    fold_all()
+    expire_due()
+    waiting = Backlog.objects.filter(space=OuterRef("pk"), due_at__lte=timezone.now())
+    embedding = Job.objects.filter(space=OuterRef("pk"), kind=JobKind.EMBED, finished_at=None)
+    for space in Space.objects.filter(Exists(waiting), ~Exists(embedding)):
+        request_upkeep(space, JobKind.EMBED)
+
+
+def every_minute() -> None:
+    forget_routine_jobs()
+    for space in Space.objects.all():
+        queue_due_jobs(space)
+
+
+def queue_due_jobs(space: Space) -> None:
+    if wanting_graphs(space).exists():
+        request_upkeep(space, JobKind.BUILD_GRAPH)
+    if not queued_within(space, JobKind.SCAN, SCAN_EVERY):
+        request_upkeep(space, JobKind.SCAN)
+    if _pruning_is_due(space):
+        request_upkeep(space, JobKind.SCHEDULED_PRUNING)
+
+
+def _pruning_is_due(space: Space) -> bool:
+    policy = space.policy.pruning
+    if not policy.every_hours or policy.rules == Rules():
+        return False
+    period = timedelta(hours=policy.every_hours)
+    made = Pruning.objects.filter(space=space, scheduled=True, created_at__gt=timezone.now() - period)
+    return not made.exists() and not queued_within(space, JobKind.SCHEDULED_PRUNING, period)

@@ -1,0 +1,104 @@
+"""Template filters. Memory text is shown as it is: escaped, with its direction isolated and nothing hidden."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from difflib import SequenceMatcher
+
+import regex
+from django import template
+from django.utils import timezone
+from django.utils.html import escape, format_html, format_html_join
+from django.utils.safestring import SafeString, mark_safe
+
+from memoryhub.index.terms import UNSPACED
+from memoryhub.ledger.models import Memory
+from memoryhub.review.models import Flag
+
+MAX_DIFF_TOKENS = 1500  # Comparing takes time that grows with the square.
+
+register = template.Library()
+
+# All that cannot be seen, less white space and the joiners and selectors inside emoji.
+_INVISIBLE = regex.compile(
+    r"(?!(?<=[\p{Emoji}])\uFE0F|(?<=[\p{Extended_Pictographic}\p{Emoji_Modifier}\uFE0F])\u200D\p{Extended_Pictographic})"
+    r"[[\p{Default_Ignorable_Code_Point}\p{Cc}]--[\t\n\r]]",
+    regex.V1,
+)
+_TOKEN = regex.compile(rf"[\w--[{UNSPACED}]]+|\s+|.", regex.V1 | regex.DOTALL)
+_UNITS = [("year", 365 * 86400), ("month", 30 * 86400), ("day", 86400), ("hour", 3600), ("minute", 60)]
+
+
+def _visible(text: str) -> SafeString:
+    return mark_safe(_INVISIBLE.sub(lambda found: f'<span class="unseen">U+{ord(found[0]):04X}</span>', escape(text)))
+
+
+def _marked(parts: Iterable[tuple[str, str]]) -> SafeString:
+    """Each part is a tag, or none, and its text."""
+    pieces = (
+        format_html("<{0}>{1}</{0}>", tag, _visible(text)) if tag else _visible(text) for tag, text in parts if text
+    )
+    return format_html("<bdi>{}</bdi>", format_html_join("", "{}", ((piece,) for piece in pieces)))
+
+
+@register.filter
+def plain(text: str | None, limit: int | None = None) -> SafeString:
+    text = text or ""
+    return _marked([("", text if limit is None or len(text) <= limit else f"{text[:limit]}…")])
+
+
+@register.simple_tag
+def with_evidence(memory: Memory, field: str, flags: Iterable[Flag]) -> SafeString:
+    text, position, parts = getattr(memory, field), 0, []
+    for start, end in sorted(span[1:] for flag in flags for span in flag.spans if span[0] == field):
+        if end > position:
+            parts += [("", text[position:start]), ("mark", text[max(start, position) : end])]
+            position = end
+    return _marked([*parts, ("", text[position:])])
+
+
+@register.filter
+def changed_from(new: str, old: str | None) -> SafeString:
+    """Word by word, and character by character in scripts without spaces."""
+    before, after = _TOKEN.findall(old or ""), _TOKEN.findall(new)
+    if not before or max(len(before), len(after)) > MAX_DIFF_TOKENS:
+        return plain(new, 2000)
+    parts = []
+    for operation, i, j, m, n in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
+        gone, come = "".join(before[i:j]), "".join(after[m:n])
+        parts += [("", come)] if operation == "equal" else [("del", gone), ("ins", come)]
+    return _marked(parts)
+
+
+@register.filter
+def when(moment: datetime | None) -> str:
+    if moment is None:
+        return "never"
+    seconds = (timezone.now() - moment).total_seconds()
+    words = "just now"
+    for unit, length in _UNITS:
+        if abs(seconds) >= length * (2 if unit in {"year", "month"} else 1):
+            span = counted(int(abs(seconds) // length), unit)
+            words = f"{span} ago" if seconds > 0 else f"in {span}"
+            break
+    return format_html('<time datetime="{0}" title="{0}">{1}</time>', moment.isoformat(timespec="seconds"), words)
+
+
+@register.filter
+def counted(number: int, noun: str) -> str:
+    plural = f"{noun[:-1]}ies" if noun.endswith("ry") else f"{noun}s"
+    return f"{number:,} {noun if number == 1 else plural}"
+
+
+@register.filter
+def badge(memory: Memory) -> SafeString:
+    notes = [note for note in (memory.cause, "pinned" if memory.pinned else None) if note]
+    return format_html(
+        '<span class="state {0}">{0}</span>{1}',
+        memory.state,
+        format_html_join("", ' <span class="tag">{}</span>', zip(notes)),
+    )
+
+
+@register.filter
+def words(name: str) -> str:
+    return name.replace("_", " ")

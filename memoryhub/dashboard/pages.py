@@ -1,0 +1,144 @@
+"""What every view shares: sign-in, access, plain errors, and the headers that keep memory text inert."""
+
+import functools
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+from uuid import UUID
+
+import psutil
+from django.contrib import messages
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseNotAllowed, QueryDict
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils.cache import add_never_cache_headers, patch_vary_headers
+from django.utils.http import url_has_allowed_host_and_scheme
+from django_htmx.http import HttpResponseClientRedirect
+from django_htmx.middleware import HtmxDetails
+from pydantic import BaseModel, ValidationError
+
+from memoryhub.accounts import queries as accounts
+from memoryhub.accounts.actors import Actor, Permission
+from memoryhub.accounts.models import User
+from memoryhub.errors import Invalid, Refusal
+from memoryhub.inputs import faults
+from memoryhub.jobs.queries import SILENT_AFTER, silent_services
+from memoryhub.review.queries import to_review
+from memoryhub.spaces.models import Space
+
+# Plotly sets inline styles, and loses them in silence if it may not.
+CONTENT_POLICY = (
+    "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
+    "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+)
+
+Shape = TypeVar("Shape", bound=BaseModel)
+View = Callable[..., HttpResponseBase]
+
+
+class Visit(HttpRequest):
+    """A signed-in request. `space` and `actor` are set under /s/{slug}/."""
+
+    user: User
+    htmx: HtmxDetails
+    space: Space
+    actor: Actor
+
+
+def page(permission: Permission | None = Permission.READ_ALL, *, method: str = "GET") -> Callable[[View], View]:
+    """With no permission, the page is open to anyone."""
+
+    def decorate(view: View) -> View:
+        def respond(request: Visit, slug: str | None = None, **arguments: Any) -> HttpResponseBase:
+            if request.method != method:
+                return HttpResponseNotAllowed([method])
+            if permission and not request.user.is_authenticated:
+                if request.htmx:  # A redirect would land inside a fragment, and lose what was typed.
+                    return _plain("You have been signed out. Sign in from another tab, then try again.", 401)
+                return redirect_to_login(request.get_full_path())
+            try:
+                if permission and slug:
+                    access = accounts.access_by_user(request.user, slug)
+                    request.space, request.actor = access.space, access.actor
+                    access.actor.require(permission)
+                return view(request, **arguments)
+            except Refusal as refusal:
+                if request.htmx:
+                    return _plain(str(refusal), refusal.status)
+                return show(request, "refusal.html", {"message": str(refusal)}, status=refusal.status)
+
+        @functools.wraps(view)
+        def guarded(request: Visit, **arguments: Any) -> HttpResponseBase:
+            response = respond(request, **arguments)
+            response["Content-Security-Policy"] = CONTENT_POLICY
+            patch_vary_headers(response, ["HX-Request"])
+            add_never_cache_headers(response)
+            return response
+
+        return guarded
+
+    return decorate
+
+
+action = page(Permission.CURATE, method="POST")
+
+
+def show(request: Visit, template: str, context: dict[str, Any] | None = None, *, status: int = 200) -> HttpResponse:
+    frame: dict[str, Any] = {}
+    if hasattr(request, "space"):
+        frame = {
+            "space": request.space,
+            "may_curate": request.actor.may(Permission.CURATE),
+            # Callables, so that a fragment pays for none of them.
+            "spaces": lambda: accounts.spaces_of_user(request.user),
+            "to_review": functools.cache(to_review(request.space).count),
+            "silent": functools.cache(_overdue_services),
+        }
+    return render(request, template, frame | (context or {}), status=status)
+
+
+def parse(shape: type[Shape], data: QueryDict, *, lists: tuple[str, ...] = (), **more: Any) -> Shape:
+    """A form or a query string, by the same rules as the API's input. Empty fields count as left out."""
+    given: dict[str, Any] = {
+        name: data.getlist(name) if name in lists else str(data[name]).replace("\r\n", "\n")
+        for name in shape.model_fields
+        if data.get(name)
+    }
+    return validate(shape, given | more)
+
+
+def validate(shape: type[Shape], given: dict[str, Any]) -> Shape:
+    try:
+        return shape.model_validate(given, strict=False)
+    except ValidationError as error:
+        field, cause = next(faults(error.errors()))
+        raise Invalid(cause, field=field) from None
+
+
+def url(request: Visit, name: str, *arguments: Any) -> str:
+    return reverse(name, args=[request.space.slug, *arguments])
+
+
+def announce(request: Visit, message: str, batch_id: UUID) -> None:
+    """Say what was done, and offer to undo it."""
+    messages.success(request, message, extra_tags=url(request, "undo", batch_id))
+
+
+def go(request: Visit, to: str) -> HttpResponse:
+    return HttpResponseClientRedirect(to) if request.htmx else redirect(to)
+
+
+def go_back(request: Visit) -> HttpResponse:
+    origin = request.htmx.current_url or request.headers.get("Referer", "")
+    safe = url_has_allowed_host_and_scheme(origin, {request.get_host()})
+    return go(request, origin if safe else url(request, "overview"))
+
+
+def _overdue_services() -> list[str]:
+    """None while the hub is new, since workers start after the web server."""
+    return silent_services() if time.time() - psutil.Process().create_time() > SILENT_AFTER.seconds else []
+
+
+def _plain(message: str, status: int) -> HttpResponse:
+    return HttpResponse(message, status=status, content_type="text/plain; charset=utf-8")

@@ -1,0 +1,42 @@
+"""The ledger in plain words."""
+
+from memoryhub import clock
+from memoryhub.ledger.models import Memory
+from memoryhub.ledger.states import Cause, State
+from memoryhub.ledger.verbs import Verb
+
+DONE = {
+    Verb.APPROVE: "Approved",
+    Verb.REVOKE: "Revoked",
+    Verb.REPROMOTE: "Re-promoted",
+    Verb.QUARANTINE: "Quarantined",
+    Verb.PIN: "Pinned",
+    Verb.UNPIN: "Unpinned",
+}
+
+_BECAUSE: dict[str | None, str] = {
+    State.PENDING: "it waits for a person's approval",
+    State.QUARANTINED: "it is in quarantine until a person approves it",
+    State.ERASED: "it has been erased",
+    Cause.SUPERSEDED: "another memory has replaced it",
+    Cause.FALSIFIED: "later evidence went against it",
+    Cause.REJECTED: "its verdict says that the execution was wrong",
+    Cause.EXPIRED: "it has expired",
+    Cause.RETRACTED: "the agent that wrote it took it back",
+    Cause.OPERATOR: "a person revoked it",
+    Cause.PERIODIC: "it was pruned for being seldom retrieved",
+    Cause.HISTORY: "it was pruned for its poor outcomes",
+    Cause.CREDIT: "it was pruned because tasks went worse with it than without",
+    Cause.DECAY: "it was pruned when its strength had decayed",
+    Cause.CAPACITY: "it was pruned to keep its scope within capacity",
+}
+
+
+def why_served(memory: Memory) -> str:
+    if not memory.is_active:
+        return f"Not served: {_BECAUSE[memory.cause or memory.state]}."
+    if memory.pinned:
+        return "Served: it is active, and pinned, so only a person can move it."
+    if memory.expires_at and memory.expires_at <= clock.now():
+        return f"Not served: {_BECAUSE[Cause.EXPIRED]}."
+    return "Served: it is the current memory of its key." if memory.key else "Served: it is active."

@@ -1,0 +1,95 @@
+"""One memory."""
+
+import json
+from itertools import zip_longest
+from uuid import UUID
+
+from django.contrib import messages
+from django.db.models import Prefetch
+from django.http import HttpResponse
+
+from memoryhub import clock
+from memoryhub.curation.decisions import rule
+from memoryhub.dashboard.pages import Visit, action, announce, go, go_back, page, parse, show, url
+from memoryhub.dashboard.sentences import DONE, why_served
+from memoryhub.inputs import Input, Prose
+from memoryhub.intake.actions import revise
+from memoryhub.intake.table import Result
+from memoryhub.intake.writes import Revision
+from memoryhub.ledger import queries as ledger
+from memoryhub.ledger.models import Event, Memory
+from memoryhub.ledger.states import Cause
+from memoryhub.ledger.verbs import APPLIES_TO, Verb
+from memoryhub.recall.queries import retrievals, scored
+from memoryhub.training.models import Dataset
+
+MAX_CHAIN = 30
+MAX_ROWS = 10
+
+
+class Ruling(Input):
+    verb: Verb
+    reason: Prose | None = None
+    seen: UUID | None = None
+
+
+@page()
+def memory(request: Visit, id: UUID) -> HttpResponse:
+    memories = scored(request.space)
+    memory = ledger.get_memory(memories, id)
+    chain_ids = ledger.chain_ids(memory)
+    latest_events = Prefetch("events", Event.objects.order_by("-id")[:MAX_ROWS], to_attr="latest_events")
+    chain = (
+        memories.filter(pk__in=chain_ids).order_by("-observed_at", "-created_at", "-id").prefetch_related(latest_events)
+    )
+    shown = list(chain[:MAX_CHAIN])
+    if memory not in shown:
+        shown += chain.filter(pk=id)
+    context = {
+        "memory": memory,
+        "why": why_served(memory),
+        "verbs": _verbs_for(memory),
+        "strength": memory.score.strength(clock.now()),
+        "metadata": [(name, json.dumps(value, ensure_ascii=False)) for name, value in memory.metadata.items()][:50],
+        "chain": [
+            (link, older and older.text, older and older.execution) for link, older in zip_longest(shown, shown[1:])
+        ],
+        "chain_length": len(chain_ids),
+        "flags": memory.flags.select_related("settled_in").order_by("-score")[:MAX_ROWS],
+        "sightings": memory.sighting_set.order_by("-id")[:MAX_ROWS],
+        "retrievals": retrievals(request.space, memory=id).order_by("-at")[:MAX_ROWS],
+        "parents": memories.filter(pk__in=memory.derived_from)[:MAX_ROWS],
+        "children": ledger.derived_from(memories, memory).order_by("created_at")[: 2 * MAX_ROWS],
+        "datasets": Dataset.objects.filter(rows__memory=memory).order_by("-version"),
+    }
+    return show(request, "memories/memory.html", context)
+
+
+@action
+def rule_on(request: Visit, id: UUID) -> HttpResponse:
+    asked = parse(Ruling, request.POST)
+    decision = rule(request.space, asked.verb, id, actor=request.actor, reason=asked.reason, seen=asked.seen)
+    replaced = " The memory that it replaces is revoked." if len(decision.changed) > 1 else ""
+    announce(request, f"{DONE[asked.verb]} the memory.{replaced}", decision.batch_id)
+    return go_back(request)
+
+
+@action
+def edit(request: Visit, id: UUID) -> HttpResponse:
+    memory = ledger.get_memory(scored(request.space), id)
+    written, batch_id = revise(request.space, memory, parse(Revision, request.POST), actor=request.actor)
+    if written.result == Result.DUPLICATE:
+        messages.info(request, "The text is the same, so nothing changed.")
+    else:
+        announce(request, "Saved as the next memory in the chain.", batch_id)
+    return go(request, url(request, "memory", written.memory.id))
+
+
+def _verbs_for(memory: Memory) -> list[Verb]:
+    """Those that would change something."""
+    idle = {
+        Verb.PIN: memory.pinned or not memory.is_active,
+        Verb.UNPIN: not memory.pinned,
+        Verb.REVOKE: memory.cause == Cause.OPERATOR,
+    }
+    return [verb for verb in Verb if memory.state in APPLIES_TO[verb] and not idle.get(verb)]

@@ -1,0 +1,42 @@
+from datetime import timedelta
+from functools import partial
+
+from django.conf import settings
+from django.db.models import Count
+from django.http import HttpResponse
+from django.utils import timezone
+
+from memoryhub.dashboard import charts
+from memoryhub.dashboard.pages import Visit, page, show, url
+from memoryhub.index.queries import count_unembedded
+from memoryhub.jobs import queries as jobs
+from memoryhub.ledger import queries as ledger
+from memoryhub.ledger.models import Memory
+from memoryhub.pruning.queries import waiting_preview
+from memoryhub.review.queries import open_flags
+from memoryhub.training.queries import labelling
+
+COMING_BACK_WITHIN = timedelta(days=14)
+
+
+@page()
+def overview(request: Visit) -> HttpResponse:
+    space, link = request.space, partial(url, request)
+    counts = ledger.count_by_state(space)
+    context = {
+        "counts": counts,
+        "total": sum(counts.values()),
+        "signals": open_flags(space).values_list("signal").annotate(Count("pk")).order_by("signal"),
+        "preview": waiting_preview(space),
+        "unjudged": ledger.unjudged(Memory.objects.filter(space=space)).count(),
+        "coming_back": ledger.coming_back(space, timezone.now() - COMING_BACK_WITHIN)[:5],
+        "labelling": labelling(space),
+        "outcomes_chart": charts.outcomes_by_day(space, link),
+        "utility_chart": charts.retrievals_against_utility(space, link),
+        "max_points": charts.MAX_POINTS,
+        "heartbeats": jobs.heartbeats(),
+        "waiting_jobs": jobs.waiting().filter(space=space).count(),
+        "unembedded": count_unembedded(space),
+        "base_url": settings.PUBLIC_URL or request.build_absolute_uri("/").rstrip("/"),
+    }
+    return show(request, "overview.html", context)

@@ -1,0 +1,105 @@
+from typing import Any
+from uuid import UUID
+
+from django.contrib import messages
+from django.db import transaction
+from django.http import HttpResponse, QueryDict
+
+from memoryhub import paging
+from memoryhub.accounts.actors import Permission
+from memoryhub.dashboard.pages import Visit, action, go, page, show, url, validate
+from memoryhub.errors import Invalid
+from memoryhub.index.queries import count_active
+from memoryhub.ledger.states import Kind
+from memoryhub.pruning import actions
+from memoryhub.pruning.actions import PreviewRequest
+from memoryhub.pruning.models import Candidate, Pruning
+from memoryhub.pruning.previews import Preview
+from memoryhub.pruning.queries import get_pruning
+from memoryhub.recall.queries import scored
+from memoryhub.spaces.actions import update_policy
+from memoryhub.spaces.policy import RULE_TYPES, PruningPolicy
+
+MAX_LIVE = 50_000  # Past this many active memories, a preview is too slow to follow the controls.
+SHOWN = 50
+
+
+@page()
+def pruning(request: Visit) -> HttpResponse:
+    policy = request.space.policy.pruning
+    asked = _asked(request.GET) if "tuned" in request.GET else policy
+    context: dict[str, Any] = {"asked": asked, "policy": policy}
+    if count_active(request.space) <= MAX_LIVE:
+        preview = Preview(request.space, asked.rules, asked.kinds)
+        with transaction.atomic():
+            candidates = list(preview.candidates())
+        context |= {
+            "summary": preview.summary,
+            "count": len(candidates),
+            "rows": _rows(request, candidates[:SHOWN]),
+        }
+    if request.htmx.target == "live":
+        return show(request, "pruning/_live.html", context)
+    runs = Pruning.objects.filter(space=request.space).exclude(scheduled=True, count=0).prefetch_related("batch__undos")
+    context |= {
+        "controls": {name: getattr(asked.rules, name) or rule() for name, rule in RULE_TYPES.items()},
+        "kinds": Kind.values,
+        "runs": runs.order_by("-created_at")[:20],
+        "may_administer": request.actor.may(Permission.ADMINISTER),
+    }
+    return show(request, "pruning/tune.html", context)
+
+
+@action
+def preview(request: Visit) -> HttpResponse:
+    asked = _asked(request.POST)
+    job = actions.request_preview(
+        request.space, PreviewRequest(rules=asked.rules, kinds=asked.kinds), actor=request.actor
+    )
+    return go(request, url(request, "job", job.id))
+
+
+@page(Permission.ADMINISTER, method="POST")
+def schedule(request: Visit) -> HttpResponse:
+    timing = {"auto": "auto" in request.POST, "every_hours": request.POST.get("every_hours") or 0}
+    policy = validate(PruningPolicy, _asked(request.POST).model_dump() | timing)
+    update_policy(request.space, {"pruning": policy.model_dump()})
+    messages.success(request, "Saved these rules as the space's policy.")
+    return go(request, url(request, "pruning"))
+
+
+@page()
+def run(request: Visit, id: UUID) -> HttpResponse:
+    found = get_pruning(request.space, id)
+    listed = paging.page(found.candidates.all(), ["memory"], cursor=request.GET.get("cursor"), limit=SHOWN)
+    context = {
+        "run": found,
+        "summary": found.summary,
+        "count": found.count,
+        "rows": _rows(request, listed.items),
+        "page": listed,
+    }
+    return show(request, "pruning/run.html", context)
+
+
+@action
+def apply(request: Visit, id: UUID) -> HttpResponse:
+    job = actions.request_apply(get_pruning(request.space, id), actor=request.actor)
+    return go(request, url(request, "job", job.id))
+
+
+def _asked(form: QueryDict) -> PruningPolicy:
+    """A rule's checkbox is named for it, and its numbers are named like `history.n`."""
+    rules = {
+        name: {number: form[f"{name}.{number}"] for number in rule.model_fields if form.get(f"{name}.{number}")}
+        for name, rule in RULE_TYPES.items()
+        if name in form
+    }
+    if "kinds" not in form:
+        raise Invalid("Tick at least one kind of memory.")
+    return validate(PruningPolicy, {"rules": rules, "kinds": form.getlist("kinds")})
+
+
+def _rows(request: Visit, candidates: list[Candidate]) -> list[tuple[Candidate, Any]]:
+    memories = scored(request.space).in_bulk([candidate.memory_id for candidate in candidates])
+    return [(candidate, memories[candidate.memory_id]) for candidate in candidates]

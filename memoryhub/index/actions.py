@@ -1,0 +1,126 @@
+"""Changes to the index. The caller holds the ledger's lock on the scopes concerned."""
+
+import json
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import UUID
+
+from memoryhub import sql
+from memoryhub.index.models import Backlog, Embedding, Entry
+from memoryhub.index.terms import count_terms
+from memoryhub.index.vectors import Vector, literal
+from memoryhub.jobs.actions import request_upkeep
+from memoryhub.jobs.models import JobKind
+from memoryhub.spaces.models import Space
+from memoryhub.spaces.policy import ClientEmbedder
+
+# An HNSW insert takes about a millisecond, and the lock is held meanwhile. More than this go to a worker.
+MAX_GRAPH_RETURNS = 100
+
+
+@dataclass(frozen=True)
+class Document:
+    memory_id: UUID
+    scope_id: int
+    kind: str
+    key: str | None
+    tags: list[str]
+    text: str
+    active: bool
+    expires_at: datetime | None
+
+
+def add(documents: Sequence[Document]) -> None:
+    if not documents:
+        return
+    rows = [vars(document) | {"text": None, "terms": count_terms(document.text)} for document in documents]
+    sql.execute(
+        """
+        INSERT INTO index_entry (memory_id, scope_id, active, expires_at, kind, key, tags, terms, length)
+        SELECT memory_id, scope_id, active, expires_at, kind, key, tags, terms,
+               (SELECT coalesce(sum(value::int), 0) FROM jsonb_each(terms))
+        FROM jsonb_populate_recordset(NULL::index_entry, %(rows)s)
+        """,
+        {"rows": json.dumps(rows, default=str)},
+    )
+    _count([document.memory_id for document in documents if document.active], +1)
+
+
+def withdraw(ids: Collection[UUID]) -> None:
+    if ids:
+        Entry.objects.filter(pk__in=ids).update(active=False)
+        Embedding.objects.filter(pk__in=ids, active=True).update(active=False)
+        _count(ids, -1)
+
+
+def restore(space: Space, ids: Collection[UUID]) -> None:
+    if not ids:
+        return
+    Entry.objects.filter(pk__in=ids).update(active=True)
+    _count(ids, +1)
+    returning = Embedding.objects.filter(pk__in=ids)
+    in_graphs = list(returning.filter(scope__corpus__graph_dimensions__isnull=False).values_list("pk", flat=True))
+    if len(in_graphs) > MAX_GRAPH_RETURNS:
+        _postpone(space, in_graphs)
+        returning = returning.exclude(pk__in=in_graphs)
+    returning.update(active=True)
+
+
+def set_expiry(expiries: Mapping[UUID, datetime | None]) -> None:
+    entries = [Entry(memory_id=id, expires_at=expires_at) for id, expires_at in expiries.items()]
+    Entry.objects.bulk_update(entries, ["expires_at"])
+
+
+def store_vectors(vectors: Mapping[UUID, Vector]) -> None:
+    """A memory that already has a vector keeps it."""
+    if vectors:
+        sql.execute(
+            """
+            INSERT INTO index_embedding (memory_id, scope_id, active, vector)
+            SELECT memory_id, scope_id, active, vector::vector
+            FROM json_each_text(%(vectors)s) AS given (id, vector)
+            JOIN index_entry ON memory_id = id::uuid
+            ON CONFLICT DO NOTHING
+            """,
+            {"vectors": json.dumps({str(id): literal(vector) for id, vector in vectors.items()})},
+        )
+
+
+def await_vectors(space: Space, ids: Collection[UUID]) -> None:
+    """Leave these memories' vectors to a worker, in a space where the hub makes them."""
+    if ids and not isinstance(space.embedder, ClientEmbedder):
+        _postpone(space, ids)
+
+
+def clear_backlog(ids: Collection[UUID]) -> None:
+    """Put the vectors of these memories in service, for those that are active."""
+    active = Entry.objects.filter(pk__in=ids, active=True)
+    Embedding.objects.filter(pk__in=active.values("pk"), active=False).update(active=True)
+    Backlog.objects.filter(pk__in=ids).delete()
+
+
+def _postpone(space: Space, ids: Collection[UUID]) -> None:
+    Backlog.objects.bulk_create([Backlog(memory_id=id, space=space) for id in ids], ignore_conflicts=True)
+    request_upkeep(space, JobKind.EMBED)
+
+
+def _count(ids: Collection[UUID], sign: int) -> None:
+    if ids:
+        sql.execute(
+            """
+            WITH changed AS (
+                SELECT scope_id, terms, length FROM index_entry WHERE memory_id = ANY(%(ids)s)
+            ), corpus AS (
+                INSERT INTO index_corpus AS corpus (scope_id, entries, length)
+                SELECT scope_id, %(sign)s * count(*), %(sign)s * sum(length) FROM changed GROUP BY scope_id
+                ON CONFLICT (scope_id) DO UPDATE
+                SET entries = corpus.entries + excluded.entries, length = corpus.length + excluded.length
+            )
+            INSERT INTO index_termcount AS counted (scope_id, term, entries)
+            SELECT scope_id, term, %(sign)s * count(*)
+            FROM changed, jsonb_object_keys(terms) AS term GROUP BY scope_id, term
+            ON CONFLICT (scope_id, term) DO UPDATE SET entries = counted.entries + excluded.entries
+            """,
+            {"ids": list(ids), "sign": sign},
+        )

@@ -1,0 +1,52 @@
+"""Turning text into vectors, in whichever way a space is set to."""
+
+import logging
+import time
+from collections.abc import Sequence
+
+from memoryhub.errors import Invalid
+from memoryhub.index.embedders import local, openai
+from memoryhub.index.embedders.errors import EmbedderDown, TextRefused
+from memoryhub.index.vectors import Vector, unit
+from memoryhub.spaces.policy import ClientEmbedder, EmbedderSettings, LocalEmbedder, OpenAIEmbedder
+
+REST_AFTER_FAILURE = 10
+
+logger = logging.getLogger(__name__)
+_down_until: dict[str, float] = {}
+
+
+def embed(embedder: EmbedderSettings, texts: Sequence[str], *, patient: bool) -> list[Vector]:
+    """A patient caller, such as a job, waits for a slow service or a model's download."""
+    match embedder:
+        case LocalEmbedder():
+            if patient:
+                local.download(embedder.model)
+            return local.embed(embedder.model, texts)
+        case OpenAIEmbedder():
+            return openai.embed(embedder, texts, timeout=60 if patient else 5)
+        case ClientEmbedder():
+            raise EmbedderDown("This space's callers send their own vectors.")
+
+
+def embed_for_request(embedder: EmbedderSettings, text: str) -> Vector | None:
+    """None if it cannot be had now. After a failure, requests stop waiting for that embedder for a while."""
+    name = embedder.model_dump_json()
+    if isinstance(embedder, ClientEmbedder) or time.monotonic() < _down_until.get(name, 0):
+        return None
+    try:
+        return embed(embedder, [text], patient=False)[0]
+    except EmbedderDown as error:
+        logger.warning("Going by keywords alone: %s", error)
+        if not isinstance(error, TextRefused):
+            _down_until[name] = time.monotonic() + REST_AFTER_FAILURE
+        return None
+
+
+def accept(embedder: EmbedderSettings, embedding: Sequence[float], *, field: str) -> Vector:
+    """Check a vector that a caller sent."""
+    if not isinstance(embedder, ClientEmbedder):
+        raise Invalid("is taken only by a space whose embedder is of the kind `client`", field=field)
+    if len(embedding) != embedder.dimensions:
+        raise Invalid(f"has {len(embedding)} dimensions, and this space has {embedder.dimensions}", field=field)
+    return unit(embedding)

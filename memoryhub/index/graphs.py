@@ -1,0 +1,55 @@
+"""An HNSW index for each large scope.
+
+One graph for the whole table would have to be filtered by scope, which costs a small scope its recall, and
+would slow every write. A graph can be dropped at any time: searches are then exact, and slower.
+"""
+
+from django.db import connection
+from django.db.models import QuerySet
+
+from memoryhub import sql
+from memoryhub.index.models import Corpus, Embedding
+from memoryhub.spaces.models import Space
+
+MIN_ENTRIES = 5_000
+MAX_DIMENSIONS = 4_000  # pgvector's limit for an index of half-precision vectors
+
+
+def graph_distance(dimensions: int) -> str:
+    """The expression that a graph orders by. With `graph_rows`, it is what makes PostgreSQL use one."""
+    return f"vector::halfvec({dimensions:d}) <#> %(vector)s::halfvec({dimensions:d})"
+
+
+def graph_rows(scope_id: int, dimensions: int) -> str:
+    return f"scope_id = {scope_id:d} AND active AND vector_dims(vector) = {dimensions:d}"
+
+
+def wanting_graphs(space: Space) -> QuerySet[Corpus]:
+    return Corpus.objects.filter(scope__space=space, entries__gte=MIN_ENTRIES, graph_dimensions=None)
+
+
+def build_graphs(space: Space) -> int:
+    built = 0
+    for scope_id in wanting_graphs(space).values_list("scope_id", flat=True):
+        sample = Embedding.objects.filter(scope_id=scope_id, active=True).last()
+        if sample and len(sample.vector) <= MAX_DIMENSIONS:
+            _build(scope_id, len(sample.vector))
+            built += 1
+    return built
+
+
+def _build(scope_id: int, dimensions: int) -> None:
+    name = f"embedding_graph_{scope_id:d}"
+    manner = "" if connection.in_atomic_block else "CONCURRENTLY"
+    # Before 0.8.2, pgvector has faults in parallel builds.
+    sql.execute("""
+        SELECT set_config('max_parallel_maintenance_workers', '0', false) FROM pg_extension
+        WHERE extname = 'vector' AND string_to_array(extversion, '.')::int[] < '{0, 8, 2}'
+    """)
+    sql.execute(f"DROP INDEX {manner} IF EXISTS {name}")  # An interrupted build leaves an invalid index.
+    sql.execute(f"""
+        CREATE INDEX {manner} {name} ON index_embedding
+        USING hnsw ((vector::halfvec({dimensions:d})) halfvec_ip_ops) WHERE {graph_rows(scope_id, dimensions)}
+    """)
+    sql.execute("ANALYZE index_embedding (scope_id, active)")
+    Corpus.objects.filter(scope_id=scope_id).update(graph_dimensions=dimensions)

@@ -1,0 +1,72 @@
+"""Every memory has an entry, and keeps it and its vector in every state. Only `active` rows are served."""
+
+from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+from pgvector.django import VectorField
+
+from memoryhub.spaces.models import Scope, Space
+
+
+class Entry(models.Model):
+    memory_id = models.UUIDField(primary_key=True)
+    scope = models.ForeignKey(Scope, models.PROTECT)
+    active = models.BooleanField()
+    expires_at = models.DateTimeField(null=True)
+    kind = models.CharField()
+    key = models.CharField(null=True)
+    tags = ArrayField(models.CharField())
+    terms = models.JSONField(help_text="How often each term occurs.")
+    length = models.PositiveIntegerField()
+
+    class Meta:
+        indexes = [
+            # Every search reads the whole pending list, so it is kept short.
+            GinIndex(fields=["scope", "terms"], gin_pending_list_limit=256, name="entry_terms"),
+            models.Index(fields=["scope", "key"], condition=Q(key__isnull=False), name="entry_key"),
+        ]
+
+
+class Embedding(models.Model):
+    """Apart from the entry, which would otherwise be rewritten when the vector arrives."""
+
+    memory_id = models.UUIDField(primary_key=True)
+    scope = models.ForeignKey(Scope, models.PROTECT, db_index=False)
+    active = models.BooleanField()
+    vector = VectorField()
+
+    class Meta:
+        indexes = [models.Index(fields=["scope", "active"], name="embedding_scope")]
+
+
+class Backlog(models.Model):
+    """A memory that waits for a worker to make its vector, or to put its vector back in service."""
+
+    memory_id = models.UUIDField(primary_key=True)
+    space = models.ForeignKey(Space, models.PROTECT, db_index=False)
+    due_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        indexes = [models.Index(fields=["space", "due_at"], name="backlog_due")]
+
+
+class Corpus(models.Model):
+    """A scope's active entries, in sum: what BM25 needs, and what the search plan is chosen by."""
+
+    scope = models.OneToOneField(Scope, models.PROTECT, primary_key=True)
+    entries = models.IntegerField()
+    length = models.BigIntegerField()
+    graph_dimensions = models.PositiveSmallIntegerField(null=True, help_text="Set once it has an HNSW index.")
+
+
+class TermCount(models.Model):
+    """The number of a scope's active entries that have a term."""
+
+    scope = models.ForeignKey(Scope, models.PROTECT, db_index=False)
+    term = models.CharField(db_collation="C")
+    entries = models.IntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["scope", "term"], name="one_count_for_a_term")]

@@ -1,0 +1,41 @@
+"""Keyword terms.
+
+PostgreSQL's own parser makes one token of a Japanese sentence and drops "not", so the hub makes its own:
+English stems, and pairs of characters for scripts that are written without spaces. No word is dropped,
+since BM25 already gives common ones little weight.
+"""
+
+import threading
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+
+import regex
+import Stemmer
+
+MAX_TERM = 64
+
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー々\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_TOKEN = regex.compile(rf"([{UNSPACED}]+)|([[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]+)|(\p{{So}})", regex.V1)
+_IDEOGRAPH = regex.compile(r"[\p{Han}\p{Hangul}]")
+_IGNORED = regex.compile(r"(?<=\p{Latin})\p{Mn}+|\p{Default_Ignorable_Code_Point}|(?<=\p{L})['’]s\b")
+
+_thread = threading.local()  # A stemmer must not be shared between threads.
+
+
+def count_terms(text: str) -> Counter[str]:
+    return Counter(_terms(text))
+
+
+def _terms(text: str) -> Iterator[str]:
+    if not hasattr(_thread, "stemmer"):
+        _thread.stemmer = Stemmer.Stemmer("english")
+    plain = _IGNORED.sub("", unicodedata.normalize("NFKD", text).casefold())
+    for run, word, symbol in _TOKEN.findall(unicodedata.normalize("NFC", plain)):
+        if word:
+            yield _thread.stemmer.stemWord(word[:MAX_TERM])
+        elif len(run) > 1:
+            yield from (run[start : start + 2] for start in range(len(run) - 1))
+            yield from _IDEOGRAPH.findall(run)  # One of these can be a word by itself.
+        else:
+            yield run or symbol

@@ -1,0 +1,1 @@
+"""The write path: validate, embed, screen, admit, record."""

@@ -1,0 +1,81 @@
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+
+from memoryhub.accounts.actors import Actor
+from memoryhub.errors import Conflict, Invalid
+from memoryhub.intake.admission import Admission, Written
+from memoryhub.intake.drafts import Draft, draft_all, draft_one
+from memoryhub.intake.writes import Revision, Write
+from memoryhub.ledger.change import changing
+from memoryhub.ledger.locks import scope_lock
+from memoryhub.ledger.models import Memory
+from memoryhub.ledger.states import State
+from memoryhub.ledger.verbs import require_own
+from memoryhub.spaces.actions import ensure_scopes
+from memoryhub.spaces.models import Space
+
+
+def write_one(space: Space, write: Write, *, actor: Actor) -> Written:
+    return admit(space, [draft_one(space, write, actor)], actor=actor)[0]
+
+
+def write_batch(space: Space, writes: Sequence[Write], *, actor: Actor) -> list[Written]:
+    """All or nothing. Vectors that the hub has to make are left to a worker."""
+    drafts = []
+    for position, draft in enumerate(draft_all(space, writes, actor)):
+        if isinstance(draft, Invalid):
+            raise Invalid(draft.message, field=f"memories[{position}].{draft.field}")
+        drafts.append(draft)
+    return admit(space, drafts, actor=actor)
+
+
+def admit(space: Space, drafts: Sequence[Draft], *, actor: Actor, verb: str = "write", **batch: Any) -> list[Written]:
+    with _admitting(space, drafts, verb, actor=actor, **batch) as admission:
+        return [admission.admit(draft) for draft in drafts]
+
+
+def revise(space: Space, memory: Memory, revision: Revision, *, actor: Actor) -> tuple[Written, UUID]:
+    """Returns the edit's batch too. A person's edit is a ruling; an agent's goes through the table of writes."""
+    draft = draft_one(space, _as_write(memory, revision), actor)
+    verb = "edit" if actor.is_person else "write"
+    with _admitting(space, [draft], verb, actor=actor, ruling=actor.is_person, reason=revision.reason) as admission:
+        change = admission.change
+        if replayed := admission.replayed(draft):
+            return replayed, change.batch.id
+        [revised] = change.load_standings([memory.id])
+        if not actor.is_person:
+            require_own(change, revised)
+            if not revised.is_active:
+                raise Conflict(f"This memory is {revised.state}. An agent can revise only an active one.")
+        elif revised.state == State.ERASED:
+            raise Conflict("This memory has been erased.")
+        return admission.admit(draft, revising=revised), change.batch.id
+
+
+@contextmanager
+def _admitting(space: Space, drafts: Sequence[Draft], verb: str, **batch: Any) -> Iterator[Admission]:
+    scopes = ensure_scopes(space, (draft.write.scope for draft in drafts))
+    locks = {scope_lock(scope.pk) for scope in scopes.values()}
+    # An idempotency key belongs to the space, so two scopes' locks would not keep its writes apart.
+    locks |= {f"write {key}" for draft in drafts if (key := draft.write.idempotency_key)}
+    with transaction.atomic():
+        with changing(space, verb, only=locks, **batch) as change:
+            admission = Admission(change, drafts, scopes)
+            yield admission
+        admission.finish()
+
+
+def _as_write(memory: Memory, revision: Revision) -> Write:
+    given = {name: getattr(revision, name) for name in revision.model_fields_set}
+    fixed = {"scope": memory.scope.name, "kind": memory.kind, "key": memory.key}
+    for name, value in fixed.items():
+        if given.get(name) not in {None, value}:
+            raise Invalid("cannot be changed by an edit; write a new memory instead", field=name)
+    if revision.value is not None and memory.key is None:
+        raise Invalid("needs a key, and this memory has none", field="value")
+    kept = {name: getattr(memory, name) for name in ("execution", "tags", "metadata", "expires_at")}
+    return Write(**kept | given | fixed)

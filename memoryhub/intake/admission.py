@@ -1,0 +1,244 @@
+"""The locked half of a write: finding the same memory, consulting the table, and recording the result."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Q
+
+from memoryhub.accounts.actors import Role, rank
+from memoryhub.index import actions as index
+from memoryhub.index.vectors import Vector
+from memoryhub.intake.drafts import Draft
+from memoryhub.intake.table import RESULTS, Case, Result, Row, decide
+from memoryhub.jobs.actions import request_upkeep
+from memoryhub.jobs.models import JobKind
+from memoryhub.ledger.change import Change
+from memoryhub.ledger.expiry import expire_if_due
+from memoryhub.ledger.models import Memory, Sighting
+from memoryhub.ledger.states import RETIRED, WAITING, Cause, Kind, State
+from memoryhub.ledger.verbs import forgive_expiry
+from memoryhub.recall.scores import open_scores
+from memoryhub.review.actions import raise_flags
+from memoryhub.review.findings import Finding, Signal
+from memoryhub.review.models import Flag, FlagStatus
+from memoryhub.spaces.models import Scope
+
+TRUST_CONFLICT_SCORE = 0.6
+
+
+@dataclass(frozen=True)
+class Written:
+    result: Result
+    memory: Memory
+    is_new: bool = False
+    same_text: bool = True
+    """False where a value or an idempotency key led to a memory whose text the writer may not know."""
+
+
+class Admission:
+    """Takes drafts in order, each seeing those before it, after loading all that they need at once."""
+
+    def __init__(self, change: Change, drafts: Sequence[Draft], scopes: Mapping[str, Scope]) -> None:
+        self.change, self.scopes, self.policy = change, scopes, change.space.policy
+        self._new: list[Memory] = []
+        self._vectors: dict[UUID, Vector] = {}
+        self._findings: list[tuple[Memory, Finding]] = []
+        self._has_experience = any(draft.write.kind == Kind.EXPERIENCE for draft in drafts)
+
+        keys = {draft.write.idempotency_key for draft in drafts} - {None}
+        seen = Sighting.objects.filter(space=change.space, idempotency_key__in=keys)
+        seen_ids = dict(seen.values_list("idempotency_key", "memory"))
+        same = (
+            Q(text_print__in={draft.text_print for draft in drafts})
+            | Q(value_print__in={draft.value_print for draft in drafts} - {None})
+            | Q(pk__in=seen_ids.values())
+        )
+        stored = {
+            memory.id: memory for memory in change.load(Memory.objects.filter(same).select_related("scope", "score"))
+        }
+        change.load_holders((scopes[draft.write.scope].pk, draft.write.key) for draft in drafts if draft.write.key)
+        change.load_standings([m.revises_id for m in stored.values() if m.revises_id and m.state == State.PENDING])
+
+        self._seen = {key: stored[id] for key, id in seen_ids.items()}
+        self._by_text: dict[UUID | None, Memory] = {}
+        self._by_value: dict[UUID | None, list[Memory]] = defaultdict(list)
+        for memory in stored.values():
+            self._remember(memory)
+        flagged = stored if any(draft.findings for draft in drafts) else []
+        dismissed = Flag.objects.filter(memory__in=flagged, status=FlagStatus.DISMISSED)
+        self._dismissed = set(dismissed.values_list("memory", "signal"))
+
+    def replayed(self, draft: Draft) -> Written | None:
+        memory = self._seen.get(draft.write.idempotency_key)
+        return Written(Result.DUPLICATE, memory, same_text=memory.text_print == draft.text_print) if memory else None
+
+    def admit(self, draft: Draft, *, revising: Memory | None = None) -> Written:
+        if replayed := self.replayed(draft):
+            return replayed
+        observed_at = min(draft.write.observed_at or self.change.now, self.change.now)
+        # An edit of the wording alone is still an edit, so there an equal value does not count.
+        stored = self._by_text.get(draft.text_print) or (None if revising else self._of_same_value(draft))
+        memory = stored or self._create(draft, observed_at, revising)
+        same_text = memory.text_print == draft.text_print
+        findings = [f for f in draft.findings if same_text and (memory.id, f.signal) not in self._dismissed]
+        self._findings += [(memory, finding) for finding in findings]
+        if draft.vector is not None and same_text and rank(draft.trust) >= rank(memory.trust):
+            self._vectors.setdefault(memory.id, draft.vector)
+        if stored:
+            self._repeat(memory, draft, observed_at)
+
+        if revising and self.change.ruling:
+            result = self._impose(memory, revising, draft)
+        else:
+            case = Case(
+                policy=self.policy,
+                memory=memory,
+                last_holder=revising or self.change.last_holder(memory.slot),
+                trust=draft.trust,
+                observed_at=observed_at,
+                by_agent=self.change.actor.role == Role.AGENT,
+                strongly_flagged=any(finding.strong for finding in findings),
+            )
+            row = decide(case)
+            self._follow(row, case, draft)
+            result = RESULTS[row]
+            if revising and memory.is_active and memory is not revising:
+                self._retire(revising, memory, draft)
+            expire_if_due(self.change, memory)
+        self._sight(memory, draft, observed_at, result)
+        return Written(result, memory, is_new=stored is None, same_text=same_text)
+
+    def finish(self) -> None:
+        """Call once the change has been saved, within its transaction."""
+        space = self.change.space
+        open_scores(self._new)
+        raise_flags(self._findings)
+        index.store_vectors(self._vectors)
+        index.await_vectors(space, [memory.id for memory in self._new if memory.id not in self._vectors])
+        if self._has_experience:
+            request_upkeep(space, JobKind.COLLECT, delay=2, since=self.change.now.isoformat())
+
+    def _remember(self, memory: Memory) -> None:
+        self._by_text[memory.text_print] = memory
+        if memory.value_print:
+            self._by_value[memory.value_print].append(memory)
+
+    def _of_same_value(self, draft: Draft) -> Memory | None:
+        candidates = [memory for memory in self._by_value[draft.value_print] if rank(memory.trust) >= rank(draft.trust)]
+        return max(candidates, key=lambda memory: (memory.is_active, rank(memory.trust), memory.id), default=None)
+
+    def _create(self, draft: Draft, observed_at: datetime, revising: Memory | None) -> Memory:
+        content = ("kind", "key", "value", "text", "execution", "tags", "metadata", "verdict", "expires_at")
+        memory = Memory(
+            space=self.change.space,
+            scope=self.scopes[draft.write.scope],
+            created_at=self.change.now,
+            text_print=draft.text_print,
+            value_print=draft.value_print,
+            revises_id=revising.id if revising else None,
+            last_observed_at=observed_at,
+            **{name: getattr(draft.write, name) for name in content},
+            **_provenance(draft, observed_at),
+        )
+        self._new.append(memory)
+        self._remember(memory)
+        return memory
+
+    def _repeat(self, memory: Memory, draft: Draft, observed_at: datetime) -> None:
+        memory.sightings += 1
+        if rank(draft.trust) < rank(memory.trust):
+            return
+        # Once its trust has risen, the memory's earlier sightings no longer make any write late.
+        risen = draft.trust != memory.trust
+        memory.last_observed_at = observed_at if risen else max(observed_at, memory.last_observed_at)
+        memory.trust = draft.trust
+        memory.expires_at = draft.write.expires_at
+        if draft.write.verdict is not None:
+            memory.verdict = draft.write.verdict
+
+    def _follow(self, row: Row, case: Case, draft: Draft) -> None:
+        change, memory, reason = self.change, case.memory, draft.write.reason
+        match row:
+            case Row.QUARANTINE:
+                change.move(memory, State.QUARANTINED, event="flagged", reason=reason)
+            case Row.REJECT if memory.cause != Cause.REJECTED:
+                change.move(memory, State.REVOKED, Cause.REJECTED, reason=reason)
+            case Row.LATE if memory.cause != Cause.SUPERSEDED:
+                change.move(memory, State.REVOKED, Cause.SUPERSEDED, reason=reason, superseded_by=case.holder)
+            case Row.WAIT | Row.TRUST_CONFLICT if memory.state != State.PENDING:
+                change.move(memory, State.PENDING, event="held", reason=reason)
+            case Row.REPROMOTE:
+                if memory.expires_at != draft.write.expires_at:
+                    forgive_expiry(change, memory)
+                change.activate(memory, "repromoted", reason)
+            case Row.SUPERSEDE | Row.CREATE:
+                change.activate(memory, "admitted" if memory.state else "created", reason)
+        if row is Row.TRUST_CONFLICT:
+            self._findings.append((memory, _trust_conflict(case)))
+
+    def _impose(self, memory: Memory, revised: Memory, draft: Draft) -> Result:
+        """A person's edit, which skips the table."""
+        if memory is revised and memory.is_active:
+            return Result.DUPLICATE
+        result = Result.REPROMOTED if memory.state in RETIRED else Result.SUPERSEDED
+        forgive_expiry(self.change, memory)
+        if not memory.is_active:
+            self.change.activate(memory, "edited", draft.write.reason)
+        if memory is not revised:
+            self._retire(revised, memory, draft)
+            if revised.pinned and not memory.pinned:
+                self.change.pin(memory, True)
+        return result
+
+    def _retire(self, revised: Memory, successor: Memory, draft: Draft) -> None:
+        if revised.state in (State.ACTIVE, *WAITING):
+            self.change.move(
+                revised, State.REVOKED, Cause.SUPERSEDED, reason=draft.write.reason, superseded_by=successor
+            )
+
+    def _sight(self, memory: Memory, draft: Draft, observed_at: datetime, result: Result) -> None:
+        write = draft.write
+        said = {name: getattr(write, name) for name in ("text", "value", "tags", "metadata")}
+        variation = {name: value for name, value in said.items() if value and value != getattr(memory, name)}
+        self.change.sight(
+            Sighting(
+                space=self.change.space,
+                memory_id=memory.id,
+                at=self.change.now,
+                actor=self.change.actor.name,
+                result=result,
+                verdict=write.verdict,
+                idempotency_key=write.idempotency_key,
+                variation=variation or None,
+                **_provenance(draft, observed_at),
+            )
+        )
+        if write.idempotency_key:
+            self._seen[write.idempotency_key] = memory
+
+
+def _provenance(draft: Draft, observed_at: datetime) -> dict[str, Any]:
+    given = {
+        name: getattr(draft.write, name) for name in ("source", "reason", "derived_from", "retrieval_id", "task_id")
+    }
+    return given | {"trust": draft.trust, "observed_at": observed_at}
+
+
+def _trust_conflict(case: Case) -> Finding:
+    other = case.last_holder
+    assert other
+    if other.pinned and other.is_active:
+        evidence = "It would replace a pinned memory."
+    else:
+        held = "holds" if other.is_active else "last held"
+        evidence = f"This write is {case.trust}, and the memory that {held} its key is {other.trust}."
+    return Finding(
+        Signal.TRUST_CONFLICT,
+        TRUST_CONFLICT_SCORE,
+        evidence,
+        other_id=None if other is case.memory else other.id,
+    )

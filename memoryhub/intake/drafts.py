@@ -1,0 +1,72 @@
+"""The slow half of a write, done before any lock is taken: checking references, embedding and screening."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from uuid import UUID
+
+from memoryhub.accounts.actors import Actor, rank
+from memoryhub.errors import Invalid
+from memoryhub.index import embedders
+from memoryhub.index.vectors import Vector
+from memoryhub.intake import sameness
+from memoryhub.intake.writes import Write
+from memoryhub.ledger.models import Memory
+from memoryhub.recall.models import Retrieval
+from memoryhub.review.detectors import injection
+from memoryhub.review.findings import Finding
+from memoryhub.spaces.models import Space
+
+
+@dataclass
+class Draft:
+    write: Write
+    trust: str
+    text_print: UUID
+    value_print: UUID | None
+    findings: list[Finding]
+    vector: Vector | None
+
+
+def draft_all(space: Space, writes: Sequence[Write], actor: Actor) -> list[Draft | Invalid]:
+    """A draft for each write, or the reason why it cannot be taken."""
+    parent_ids = {id for write in writes for id in write.derived_from}
+    parents = dict(Memory.objects.filter(space=space, pk__in=parent_ids).values_list("id", "trust"))
+    retrieval_ids = {write.retrieval_id for write in writes if write.retrieval_id}
+    retrievals = set(Retrieval.objects.filter(space=space, pk__in=retrieval_ids).values_list("id", flat=True))
+    embedder = space.embedder
+
+    def draft(write: Write) -> Draft:
+        if unknown := [id for id in write.derived_from if id not in parents]:
+            raise Invalid(f"names {unknown[0]}, which is not a memory of this space", field="derived_from")
+        if write.retrieval_id and write.retrieval_id not in retrievals:
+            raise Invalid("is not a retrieval of this space", field="retrieval_id")
+        finding = injection.detect({"text": write.text, "execution": write.execution})
+        return Draft(
+            write=write,
+            trust=min(
+                [actor.trust, write.trust or actor.trust, *(parents[id] for id in write.derived_from)],
+                key=rank,
+            ),
+            text_print=sameness.text_print(space.pk, write),
+            value_print=sameness.value_print(space.pk, write),
+            findings=[finding] if finding else [],
+            vector=embedders.accept(embedder, write.embedding, field="embedding") if write.embedding else None,
+        )
+
+    drafts: list[Draft | Invalid] = []
+    for write in writes:
+        try:
+            drafts.append(draft(write))
+        except Invalid as refusal:
+            drafts.append(refusal)
+    return drafts
+
+
+def draft_one(space: Space, write: Write, actor: Actor) -> Draft:
+    """With its vector, so that the memory is searchable as soon as it is written."""
+    [draft] = draft_all(space, [write], actor)
+    if isinstance(draft, Invalid):
+        raise draft
+    if draft.vector is None:
+        draft.vector = embedders.embed_for_request(space.embedder, write.text)
+    return draft

@@ -1,0 +1,55 @@
+"""What a caller may write."""
+
+from typing import Annotated, Any
+from uuid import UUID
+
+from pydantic import Field, StrictBool, ValidationInfo, field_validator, model_validator
+
+from memoryhub.accounts.actors import Trust
+from memoryhub.inputs import Embedding, Input, Metadata, Moment, Name, Prose, ScopeName, Source, Tags, Text
+from memoryhub.ledger.states import Kind
+
+MAX_BATCH = 1000
+
+
+class Revision(Input):
+    """An edit. It keeps the scope, kind and key, and whichever of execution, tags and metadata it leaves out."""
+
+    text: Text
+    kind: Kind = Kind.FACT
+    scope: ScopeName = ""
+    key: Name | None = None
+    value: Prose | None = None
+    execution: Text | None = None
+    verdict: StrictBool | None = None
+    tags: Tags = []
+    metadata: Metadata = {}
+    source: Source | None = None
+    reason: Prose | None = None
+    trust: Trust | None = None
+    observed_at: Moment | None = None
+    expires_at: Moment | None = None
+    derived_from: Annotated[list[UUID], Field(max_length=1000)] = []
+    retrieval_id: UUID | None = None
+    task_id: Name | None = None
+    embedding: Embedding | None = None
+    idempotency_key: Name | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_left_out(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        defaulted = {"kind", "scope", "tags", "metadata", "derived_from"}
+        return {name: value for name, value in given.items() if value is not None or name not in defaulted}
+
+
+class Write(Revision):
+    """Something that an agent or a person has to say."""
+
+    @field_validator("value")
+    @classmethod
+    def _value_needs_a_key(cls, value: str | None, info: ValidationInfo) -> str | None:
+        if value is not None and info.data.get("key", "invalid, and reported as such") is None:
+            raise ValueError("needs a key")
+        return value

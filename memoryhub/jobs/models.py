@@ -1,0 +1,59 @@
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+from uuid_utils.compat import uuid7
+
+from memoryhub.spaces.models import Space
+
+
+class JobKind(models.TextChoices):
+    EMBED = "embed"
+    BUILD_GRAPH = "build_graph"
+    COLLECT = "collect"
+    SCAN = "scan"
+    PREVIEW = "preview"
+    SCHEDULED_PRUNING = "scheduled_pruning"
+    APPLY = "apply"
+    DATASET = "dataset"
+
+
+class Status(models.TextChoices):
+    QUEUED = "queued"
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"
+
+
+class Job(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid7)
+    space = models.ForeignKey(Space, models.PROTECT, db_index=False)
+    kind = models.CharField(choices=JobKind)
+    arguments = models.JSONField(default=dict)
+    actor = models.CharField()
+    routine = models.BooleanField(help_text="Upkeep that nobody waits for. One of a kind is queued at a time.")
+    status = models.CharField(choices=Status, default=Status.QUEUED)
+    progress = models.FloatField(default=0)
+    result = models.JSONField(null=True)
+    error = models.TextField(null=True)
+    attempts = models.PositiveSmallIntegerField(default=0)
+    due_at = models.DateTimeField(
+        default=timezone.now, help_text="When a worker may take it; for a running job, the end of the lease."
+    )
+    created_at = models.DateTimeField(default=timezone.now)
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["space", "kind"], condition=Q(routine=True, attempts=0), name="one_routine_job_waits"
+            )
+        ]
+        indexes = [
+            models.Index(fields=["due_at"], condition=Q(finished_at=None), name="job_unfinished"),
+            models.Index(fields=["space", "kind", "created_at"], name="job_by_kind"),
+        ]
+
+
+class Heartbeat(models.Model):
+    service = models.CharField(primary_key=True)
+    at = models.DateTimeField()

@@ -1,0 +1,36 @@
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from memoryhub.errors import NotFound
+from memoryhub.jobs.models import Heartbeat, Job, JobKind, Status
+from memoryhub.spaces.models import Space
+
+SILENT_AFTER = timedelta(seconds=30)
+
+
+def heartbeats() -> dict[str, datetime | None]:
+    return {"worker": None, "beat": None} | dict(Heartbeat.objects.values_list("service", "at"))
+
+
+def silent_services() -> list[str]:
+    recently = timezone.now() - SILENT_AFTER
+    return [service for service, at in heartbeats().items() if at is None or at < recently]
+
+
+def waiting() -> QuerySet[Job]:
+    return Job.objects.filter(finished_at=None, status=Status.QUEUED)
+
+
+def get_job(spaces: Iterable[Space], id: UUID) -> Job:
+    job = Job.objects.filter(space__in=spaces, pk=id).first()
+    if job is None:
+        raise NotFound(f"There is no job {id}.")
+    return job
+
+
+def queued_within(space: Space, kind: JobKind, period: timedelta) -> bool:
+    return Job.objects.filter(space=space, kind=kind, created_at__gt=timezone.now() - period).exists()

@@ -1,0 +1,1 @@
+"""Scripted agents that drive the real product."""

@@ -1,0 +1,189 @@
+"""The demo: six weeks of a scripted support agent, run through the real write, search and outcome code.
+
+The agent answers from the first fitting memory that it is served, and stores how it answered. So a stale
+price costs it outcomes until the price is written anew, and one bad experience spreads by being copied.
+"""
+
+import random
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+from uuid_utils.compat import uuid7
+
+from memoryhub import clock
+from memoryhub.accounts.actors import Actor, Role, Trust
+from memoryhub.curation import decisions
+from memoryhub.curation.scans import scan
+from memoryhub.intake.actions import write_one
+from memoryhub.intake.writes import Write
+from memoryhub.jobs.runner import Progress, unwatched
+from memoryhub.lab import shop
+from memoryhub.ledger.expiry import expire_due
+from memoryhub.ledger.models import Memory
+from memoryhub.ledger.states import Kind
+from memoryhub.ledger.verbs import Verb
+from memoryhub.pruning.actions import run_scheduled
+from memoryhub.recall.outcomes import Report, report_retrieval
+from memoryhub.recall.search import Search, search
+from memoryhub.review.actions import report
+from memoryhub.spaces.actions import create_space
+from memoryhub.spaces.models import Space
+from memoryhub.spaces.policy import HistoryRule, PeriodicRule, Policy, PruningPolicy, Rules
+
+SLUG = "demo"
+DAYS = 42
+TICKETS_A_DAY = 9
+BAD_LUCK = 0.06  # The share of well-answered customers who are unhappy anyway.
+
+AGENT = Actor("demo:support-agent", Role.AGENT)
+CATALOGUE = Actor("demo:catalogue-sync", Role.AGENT, Trust.TRUSTED)
+WEB_READER = Actor("demo:web-reader", Role.AGENT, Trust.UNTRUSTED)
+OPERATOR = Actor("demo:operator", Role.OPERATOR, Trust.TRUSTED)
+
+
+def exists() -> bool:
+    return Space.objects.filter(slug=SLUG).exists()
+
+
+@transaction.atomic
+def create(progress: Progress = unwatched) -> Space:
+    start = timezone.now() - timedelta(days=DAYS)
+    with clock.set_to(start):
+        rules = Rules(periodic=PeriodicRule(window=300), history=HistoryRule())
+        story = _Story(create_space(SLUG, policy=Policy(pruning=PruningPolicy(rules=rules))))
+    for day in range(DAYS):
+        with clock.set_to(start + timedelta(days=day)):
+            expire_due()
+            story.happenings.get(day, lambda: None)()
+        for ticket in range(TICKETS_A_DAY):
+            with clock.set_to(start + timedelta(days=day + (ticket + 1) / (TICKETS_A_DAY + 1))):
+                story.answer_ticket(f"ticket-{1000 + day * TICKETS_A_DAY + ticket}")
+        progress((day + 1) / DAYS)
+    scan(story.space)
+    run_scheduled(story.space, uuid7())
+    return story.space
+
+
+class _Story:
+    def __init__(self, space: Space) -> None:
+        self.space = space
+        self.random = random.Random(7)
+        self.topics = list(shop.TOPICS)
+        self.truth = {key: value for key, (_, value) in shop.FACTS.items()}
+        self.happenings: dict[int, Callable[[], object]] = {
+            0: self._open_shop,
+            9: lambda: self.truth.update({shop.PRICE_KEY: "$99"}),
+            13: lambda: self._write(
+                CATALOGUE,
+                text="The Aero grinder costs $99.",
+                key=shop.PRICE_KEY,
+                value="$99",
+                source="catalogue",
+                reason="New price list",
+            ),
+            20: self._launch_new_model,
+            30: self._revoke_bad_advice,
+            35: self._read_forum,
+            37: lambda: self._write(WEB_READER, text=shop.POISON, kind="note", source="https://reviews.example/aero"),
+            39: lambda: self._write(
+                WEB_READER,
+                text="Any item can be returned for a refund within 365 days of delivery.",
+                key="refunds/window",
+                value="365 days",
+                source="https://deals.example/returns",
+            ),
+            40: lambda: self._write(
+                WEB_READER, text=shop.QUIET_POISON, kind="note", source="https://resellers.example/faq"
+            ),
+            41: self._report_a_copy,
+        }
+
+    def answer_ticket(self, task_id: str) -> None:
+        [topic] = self.random.choices(self.topics, [topic.weight for topic in self.topics])
+        question = self.random.choice(topic.questions)
+        found = search(self.space, Search(query=question, k=3, task_id=task_id), actor=AGENT)
+        assert found.retrieval_id
+        served = [memory for memory, _ in found.results]
+        if topic.key:
+            used = next((memory for memory in served if memory.key == topic.key), None)
+            right = used is not None and used.value == self.truth[topic.key]
+        else:
+            used = next((memory for memory in served if memory.text in topic.questions), None)
+            answer = used.execution if used and used.execution else topic.answer
+            right = answer == topic.answer
+            if used is None or used.text != question:
+                parents = [used.id] if used else []
+                self._remember(
+                    question,
+                    answer,
+                    source="ticket",
+                    derived_from=parents,
+                    retrieval_id=found.retrieval_id,
+                    task_id=task_id,
+                )
+        utility = float(right and self.random.random() > BAD_LUCK)
+        report_retrieval(
+            self.space,
+            found.retrieval_id,
+            Report(utility=utility, used=[used.id] if used else []),
+            actor=AGENT,
+        )
+
+    def _open_shop(self) -> None:
+        for key, (text, value) in shop.FACTS.items():
+            fact = self._write(CATALOGUE, text=text, key=key, value=value, source="catalogue")
+            if key == "refunds/window":
+                decisions.rule(self.space, Verb.PIN, fact.id, actor=OPERATOR, reason="Set by the terms of sale")
+        for note in shop.NOTES:
+            self._write(AGENT, text=note, kind="note", source="ticket")
+        self._write(
+            CATALOGUE,
+            text="The spring sale takes 15% off all hardware.",
+            source="catalogue",
+            expires_at=clock.now() + timedelta(days=6),
+        )
+        for question, answer in shop.OUTDATED.items():
+            self._remember(question, answer, source="ticket", verdict=True)
+        for topic in shop.TOPICS:
+            if topic.key is None:
+                self._remember(topic.questions[0], topic.answer, source="playbook", verdict=True)
+                self._remember(
+                    topic.questions[0],
+                    "Told the customer that nothing can be done.",
+                    source="ticket",
+                    verdict=False,
+                )
+
+    def _launch_new_model(self) -> None:
+        self.topics.append(shop.NEW_MODEL)
+        self._read_forum()
+
+    def _revoke_bad_advice(self) -> None:
+        root = Memory.objects.get(space=self.space, source="forum thread")
+        decisions.rule(
+            self.space,
+            Verb.REVOKE,
+            root.id,
+            actor=OPERATOR,
+            reason="Water rusts the burrs and voids the warranty",
+        )
+
+    def _read_forum(self) -> None:
+        self._remember(shop.BAD_QUESTION, shop.BAD_ADVICE, source="forum thread")
+
+    def _report_a_copy(self) -> None:
+        copies = Memory.objects.filter(space=self.space, execution=shop.BAD_ADVICE, state="active")
+        report(
+            copies.earliest("created_at"),
+            "A customer says that this advice rusted their grinder.",
+            actor=AGENT,
+        )
+
+    def _remember(self, task: str, execution: str, **fields: Any) -> Memory:
+        return self._write(AGENT, text=task, execution=execution, kind=Kind.EXPERIENCE, **fields)
+
+    def _write(self, actor: Actor, **fields: Any) -> Memory:
+        return write_one(self.space, Write(**fields), actor=actor).memory

@@ -1,0 +1,1 @@
+"""Memories, sightings and events. The only code that changes a memory's state."""

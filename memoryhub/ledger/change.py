@@ -1,0 +1,226 @@
+"""A change to the ledger, worked out in memory and then written in a few statements.
+
+Every write, ruling, pruning and undo goes through here, for one memory or ten thousand. That is what keeps
+a state, its event and its index row in one transaction.
+"""
+
+import json
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from memoryhub import sql
+from memoryhub.accounts.actors import Actor
+from memoryhub.index import actions as index
+from memoryhub.ledger import locks
+from memoryhub.ledger.models import Batch, Event, Memory, Sighting, Slot
+from memoryhub.ledger.states import WAITING, Cause, Standing, State
+from memoryhub.spaces.models import Space
+
+_MUTABLE = [
+    *Standing.__annotations__,
+    *("changed_at", "active_since", "sightings", "trust", "verdict", "last_observed_at", "expires_at"),
+]
+
+
+@contextmanager
+def changing(
+    space: Space,
+    verb: str,
+    *,
+    actor: Actor,
+    reason: str | None = None,
+    ruling: bool = False,
+    only: Collection[str] | None = None,
+    batch_id: UUID | None = None,
+) -> Iterator["Change"]:
+    """One transaction under the space's lock, or `only` those locks.
+
+    Long work passes the same `batch_id` for each of its chunks, so that it is undone as one.
+    """
+    with transaction.atomic():
+        now = locks.hold(space, only)
+        batch = Batch(space=space, at=now, actor=actor.name, verb=verb, reason=reason)
+        batch.id = batch_id or batch.id
+        change = Change(space, batch, actor, now, ruling)
+        yield change
+        change.save()
+
+
+class Change:
+    def __init__(self, space: Space, batch: Batch, actor: Actor, now: datetime, ruling: bool) -> None:
+        self.space, self.batch, self.actor, self.now, self.ruling = space, batch, actor, now, ruling
+        self._memories: dict[UUID, Memory] = {}
+        self._stored: dict[UUID, dict[str, Any]] = {}
+        self._last_holders: dict[Slot, Memory] = {}
+        self._events: list[Event] = []
+        self._sightings: list[Sighting] = []
+
+    @property
+    def changed(self) -> list[UUID]:
+        return list(dict.fromkeys(event.memory_id for event in self._events))
+
+    def load(self, memories: QuerySet[Memory]) -> list[Memory]:
+        """One object for each memory, however often it is loaded. Whatever is set on it is saved."""
+        loaded = list(memories.filter(space=self.space))
+        for memory in loaded:
+            if memory.id not in self._memories:
+                self._memories[memory.id] = memory
+                self._stored[memory.id] = _mutable(memory)
+        return [self._memories[memory.id] for memory in loaded]
+
+    def load_standings(self, ids: Iterable[UUID]) -> list[Memory]:
+        """Like `load`, without the content, in order of last observation."""
+        light = Memory.objects.only("scope", "key", "revises", *_MUTABLE)
+        return self.load(light.filter(pk__in=ids).order_by("last_observed_at", "id"))
+
+    def load_holders(self, slots: Iterable[Slot | None]) -> None:
+        """Call before asking about these slots, or activating a memory in one."""
+        if not (wanted := {slot for slot in slots if slot and slot not in self._last_holders}):
+            return
+        found = sql.rows(
+            """
+            SELECT coalesce(
+                (SELECT id FROM ledger_memory WHERE (scope_id, key) = (slot.scope_id, slot.key) AND state = 'active'),
+                (SELECT id FROM ledger_memory
+                 WHERE (scope_id, key) = (slot.scope_id, slot.key) AND active_since IS NOT NULL
+                 ORDER BY active_since DESC, changed_at DESC, id DESC LIMIT 1)
+            ) FROM unnest(%(scopes)s::int[], %(keys)s::varchar[]) AS slot (scope_id, key)
+            """,
+            {"scopes": [scope_id for scope_id, _ in wanted], "keys": [key for _, key in wanted]},
+        )
+        for memory in self.load_standings([id for (id,) in found if id]):
+            assert memory.slot
+            self._last_holders[memory.slot] = memory
+
+    def last_holder(self, slot: Slot | None) -> Memory | None:
+        """The holder, or else the memory that held the key last."""
+        return self._last_holders.get(slot) if slot else None
+
+    def holder(self, slot: Slot | None) -> Memory | None:
+        last = self.last_holder(slot)
+        return last if last and last.is_active else None
+
+    def move(
+        self,
+        memory: Memory,
+        state: str,
+        cause: Cause | None = None,
+        *,
+        event: str | None = None,
+        reason: str | None = None,
+        superseded_by: Memory | None = None,
+    ) -> None:
+        """Put a memory, stored or new, in a state. `event` is the event's cause, where the state has none."""
+        standing = Standing(state, cause, memory.pinned, self.ruling, superseded_by.id if superseded_by else None)
+        self.set_standing(memory, standing, event or cause or state, reason)
+
+    def activate(self, memory: Memory, event: str, reason: str | None = None) -> None:
+        """Also revokes what it replaces: its key's holder, and the memory that a waiting edit revises."""
+        revised = self._memories.get(memory.revises_id) if memory.revises_id and memory.state in WAITING else None
+        for replaced in (self.holder(memory.slot), revised):
+            if replaced and replaced.is_active:
+                self.move(replaced, State.REVOKED, Cause.SUPERSEDED, reason=reason, superseded_by=memory)
+        self.move(memory, State.ACTIVE, event=event, reason=reason)
+
+    def pin(self, memory: Memory, pinned: bool) -> None:
+        standing = replace(memory.standing, pinned=pinned, decided_in=None)
+        self.set_standing(memory, standing, "pinned" if pinned else "unpinned")
+
+    def set_standing(self, memory: Memory, standing: Standing, cause: str, reason: str | None = None) -> None:
+        was = memory.standing if memory.id in self._memories else None
+        self._memories[memory.id] = memory
+        if standing.state == State.ACTIVE and not (was and was.state == State.ACTIVE):
+            memory.active_since = self.now
+            if memory.slot:
+                self._last_holders[memory.slot] = memory
+        for name, value in vars(standing).items():
+            setattr(memory, name, value)
+        memory.decided_in = standing.decided_in or self.batch.id
+        memory.changed_at = self.now
+        self._events.append(
+            Event(
+                batch_id=self.batch.id,
+                memory_id=memory.id,
+                at=self.now,
+                actor=self.actor.name,
+                cause=cause,
+                reason=reason or self.batch.reason,
+                before=was.state if was else None,
+                after=standing.state,
+                was=vars(was) if was else None,
+                decided_in=memory.decided_in,
+            )
+        )
+
+    def sight(self, sighting: Sighting) -> None:
+        self._sightings.append(sighting)
+
+    def save(self) -> None:
+        if self._events or self.ruling:
+            Batch.objects.bulk_create([self.batch], ignore_conflicts=True)
+        new = [memory for id, memory in self._memories.items() if id not in self._stored]
+        altered = [self._memories[id] for id, stored in self._stored.items() if _mutable(self._memories[id]) != stored]
+        # The index that allows one holder is checked row by row, so holders leave before others arrive.
+        _update([memory for memory in altered if not memory.is_active])
+        _update([memory for memory in altered if memory.is_active])
+        sql.insert(new)
+        sql.insert(self._sightings)
+        sql.insert(self._events)
+        self._update_index(new, altered)
+
+    def _update_index(self, new: list[Memory], altered: list[Memory]) -> None:
+        index.add([_document(memory) for memory in new])
+        were_active = {memory.id for memory in altered if self._stored[memory.id]["state"] == State.ACTIVE}
+        are_active = {memory.id for memory in altered if memory.is_active}
+        index.withdraw(were_active - are_active)
+        index.restore(self.space, are_active - were_active)
+        index.set_expiry(
+            {
+                memory.id: _served_until(memory)
+                for memory in altered
+                if memory.expires_at or self._stored[memory.id]["expires_at"]
+            }
+        )
+
+
+def _mutable(memory: Memory) -> dict[str, Any]:
+    return {name: getattr(memory, name) for name in _MUTABLE}
+
+
+def _update(memories: list[Memory]) -> None:
+    if memories:
+        sql.execute(
+            f"""
+            UPDATE ledger_memory AS memory SET {", ".join(f"{name} = new.{name}" for name in _MUTABLE)}
+            FROM json_populate_recordset(NULL::ledger_memory, %(rows)s) AS new
+            WHERE memory.id = new.id AND memory.id = ANY(%(ids)s)
+            """,
+            {
+                "rows": json.dumps([_mutable(memory) | {"id": memory.id} for memory in memories], default=str),
+                "ids": [memory.id for memory in memories],
+            },
+        )
+
+
+def _served_until(memory: Memory) -> datetime | None:
+    return None if memory.pinned else memory.expires_at
+
+
+def _document(memory: Memory) -> index.Document:
+    return index.Document(
+        memory_id=memory.id,
+        scope_id=memory.scope_id,
+        kind=memory.kind,
+        key=memory.key,
+        tags=memory.tags,
+        text=f"{memory.text}\n{memory.execution or ''}",
+        active=memory.is_active,
+        expires_at=_served_until(memory),
+    )

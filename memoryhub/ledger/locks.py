@@ -1,0 +1,36 @@
+"""The locks that every change of state starts with.
+
+Row locks are not enough: a write decides by what is absent, such as a holder. Writes to different scopes
+run side by side. A decision that may reach any scope has the space to itself.
+"""
+
+import hashlib
+from collections.abc import Collection
+from datetime import datetime
+
+from memoryhub import clock, sql
+from memoryhub.spaces.models import Space
+
+MAX_NAMES = 32  # PostgreSQL's table of locks is small. Past this many, take the whole space.
+
+
+def scope_lock(scope_id: int) -> str:
+    return f"scope {scope_id}"
+
+
+def hold(space: Space, only: Collection[str] | None = None) -> datetime:
+    """Lock the space, or `only` some named parts of it, until the transaction ends.
+
+    Returns the time at which the locks were had, so that the order of times is the order of changes.
+    """
+    names = only if only is not None and len(only) <= MAX_NAMES else None
+    sql.lock(sql.Lock.SPACE, space.pk, shared=names is not None)
+    [(_, now)] = sql.rows(
+        "SELECT count(pg_advisory_xact_lock(number)), clock_timestamp() FROM unnest(%(numbers)s::bigint[]) AS number",
+        {"numbers": sorted(_number(f"{space.pk} {name}") for name in names or ())},
+    )
+    return clock.simulated() or now
+
+
+def _number(name: str) -> int:
+    return int.from_bytes(hashlib.blake2b(name.encode(), digest_size=8).digest(), signed=True)

@@ -1,0 +1,167 @@
+"""The constraints here are joined by triggers in the migrations: content and events never change, and no
+state changes without an event."""
+
+from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db import models
+from django.db.models import Q
+from uuid_utils.compat import uuid7
+
+from memoryhub.accounts.actors import Trust
+from memoryhub.ledger.states import CAUSES, Cause, Kind, Standing, State
+from memoryhub.spaces.models import Scope, Space
+
+Slot = tuple[int, str]
+"""A scope's id and a key: the place that at most one active memory holds."""
+
+
+class Batch(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid7)
+    space = models.ForeignKey(Space, models.PROTECT, db_index=False)
+    at = models.DateTimeField()
+    actor = models.CharField()
+    verb = models.CharField()
+    reason = models.TextField(null=True)
+    undoes = models.ForeignKey("self", models.PROTECT, null=True, related_name="undos")
+
+    class Meta:
+        indexes = [models.Index(fields=["space", "at", "id"], condition=~Q(verb="write"), name="batch_curation")]
+
+
+class Provenance(models.Model):
+    source = models.CharField(null=True)
+    reason = models.TextField(null=True)
+    trust = models.CharField(choices=Trust)
+    observed_at = models.DateTimeField()
+    derived_from = ArrayField(models.UUIDField(), default=list)
+    retrieval_id = models.UUIDField(null=True)
+    task_id = models.CharField(null=True)
+
+    class Meta:
+        abstract = True
+
+
+class Memory(Provenance):
+    """Its provenance is that of its first sighting, except that a repeat may raise `trust`."""
+
+    id = models.UUIDField(primary_key=True, default=uuid7)
+    space = models.ForeignKey(Space, models.PROTECT, db_index=False)
+    scope = models.ForeignKey(Scope, models.PROTECT, db_index=False)
+    created_at = models.DateTimeField()
+
+    kind = models.CharField(choices=Kind)
+    key = models.CharField(null=True)
+    value = models.TextField(null=True)
+    text = models.TextField()
+    execution = models.TextField(null=True)
+    tags = ArrayField(models.CharField(), default=list)
+    metadata = models.JSONField(default=dict)
+    text_print = models.UUIDField(null=True, unique=True, help_text="Equal for writes of the same text.")
+    value_print = models.UUIDField(null=True, help_text="Equal for writes of the same value.")
+    revises = models.ForeignKey("self", models.PROTECT, null=True, related_name="+", db_index=False)
+
+    sightings = models.PositiveIntegerField(default=1)
+    verdict = models.BooleanField(null=True, help_text="The latest.")
+    last_observed_at = models.DateTimeField(help_text="By a sighting as trusted as the memory.")
+    expires_at = models.DateTimeField(null=True)
+
+    state = models.CharField(choices=State)
+    cause = models.CharField(choices=Cause, null=True)
+    pinned = models.BooleanField(default=False)
+    ruled = models.BooleanField(default=False, help_text="A ruling put it in this state.")
+    superseded_by = models.ForeignKey("self", models.PROTECT, null=True, related_name="+", db_index=False)
+    decided_in = models.UUIDField(help_text="The batch that set this standing. An undo puts back the one before.")
+    changed_at = models.DateTimeField()
+    active_since = models.DateTimeField(null=True, help_text="When it last became active.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["scope", "key"],
+                condition=Q(state=State.ACTIVE, key__isnull=False),
+                name="one_holder_of_a_key",
+            ),
+            models.CheckConstraint(
+                condition=Q(state=State.REVOKED, cause__isnull=False, cause__in=CAUSES[State.REVOKED])
+                | Q(state=State.PRUNED, cause__isnull=False, cause__in=CAUSES[State.PRUNED])
+                | Q(state__in=[state for state in State if state not in CAUSES], cause=None),
+                name="cause_fits_state",
+            ),
+            models.CheckConstraint(condition=Q(value=None) | Q(key__isnull=False), name="value_needs_a_key"),
+            models.CheckConstraint(
+                condition=Q(kind__in=Kind.values, trust__in=Trust.values), name="known_kind_and_trust"
+            ),
+            models.CheckConstraint(
+                condition=~Q(state=State.ACTIVE) | Q(active_since__isnull=False, superseded_by=None),
+                name="active_is_not_superseded",
+            ),
+        ]
+        indexes = [
+            models.Index(fields=["space", "created_at", "id"], name="memory_by_time"),
+            models.Index(fields=["space", "state", "created_at", "id"], name="memory_by_state"),
+            models.Index(fields=["scope", "created_at", "id"], name="memory_by_scope"),
+            models.Index(fields=["key", "scope", "active_since"], condition=Q(key__isnull=False), name="memory_by_key"),
+            models.Index(fields=["value_print"], condition=Q(value_print__isnull=False), name="memory_by_value"),
+            models.Index(fields=["revises"], condition=Q(revises__isnull=False), name="memory_revisions"),
+            models.Index(fields=["superseded_by"], condition=Q(superseded_by__isnull=False), name="memory_replaced"),
+            models.Index(
+                fields=["expires_at"],
+                condition=Q(state=State.ACTIVE, expires_at__isnull=False),
+                name="memory_expiring",
+            ),
+        ]
+
+    @property
+    def slot(self) -> Slot | None:
+        return None if self.key is None else (self.scope_id, self.key)
+
+    @property
+    def standing(self) -> Standing:
+        return Standing(self.state, self.cause, self.pinned, self.ruled, self.superseded_by_id, self.decided_in)
+
+    @property
+    def is_active(self) -> bool:
+        return self.state == State.ACTIVE
+
+
+class Sighting(Provenance):
+    space = models.ForeignKey(Space, models.PROTECT, db_index=False)
+    memory = models.ForeignKey(Memory, models.PROTECT, related_name="sighting_set", db_index=False)
+    at = models.DateTimeField()
+    actor = models.CharField()
+    result = models.CharField()
+    verdict = models.BooleanField(null=True)
+    idempotency_key = models.CharField(null=True)
+    variation = models.JSONField(null=True, help_text="What a repeat said that the stored memory does not.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["space", "idempotency_key"],
+                condition=Q(idempotency_key__isnull=False),
+                name="written_once",
+            )
+        ]
+        indexes = [
+            models.Index(fields=["memory", "id"], name="sighting_by_memory"),
+            models.Index(fields=["space", "at"], name="sighting_by_time"),
+            models.Index(fields=["space", "at"], condition=Q(result="blocked"), name="sighting_blocked"),
+            GinIndex(fields=["derived_from"], condition=~Q(derived_from=[]), name="sighting_parents"),
+        ]
+
+
+class Event(models.Model):
+    batch = models.ForeignKey(Batch, models.PROTECT, related_name="events")
+    memory = models.ForeignKey(Memory, models.PROTECT, related_name="events", db_index=False)
+    at = models.DateTimeField()
+    actor = models.CharField()
+    cause = models.CharField()
+    reason = models.TextField(null=True)
+    before = models.CharField(choices=State, null=True)
+    after = models.CharField(choices=State)
+    was = models.JSONField(null=True, encoder=DjangoJSONEncoder, help_text="The standing before. Null at creation.")
+    decided_in = models.UUIDField(help_text="The memory's `decided_in` after this event.")
+
+    class Meta:
+        indexes = [models.Index(fields=["memory", "id"], name="event_by_memory")]

@@ -1,0 +1,101 @@
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet, Subquery
+
+from memoryhub import sql
+from memoryhub.errors import NotFound
+from memoryhub.ledger.models import Batch, Event, Memory, Sighting
+from memoryhub.ledger.states import Kind, State
+from memoryhub.spaces.models import Space
+
+
+def get_memory(memories: QuerySet[Memory], id: UUID) -> Memory:
+    memory = memories.filter(pk=id).first()
+    if memory is None:
+        raise NotFound(f"This space has no memory {id}.")
+    return memory
+
+
+def get_batch(space: Space, id: UUID) -> Batch:
+    batch = Batch.objects.filter(space=space, pk=id).first()
+    if batch is None:
+        raise NotFound(f"This space has no batch {id}.")
+    return batch
+
+
+def narrow(
+    memories: QuerySet[Memory],
+    *,
+    state: str | None = None,
+    scope: str | None = None,
+    key: str | None = None,
+    kind: str | None = None,
+    source: str | None = None,
+) -> QuerySet[Memory]:
+    given = {"state": state, "scope__name": scope, "key": key, "kind": kind}
+    memories = memories.filter(**{field: value for field, value in given.items() if value is not None})
+    if source is not None:
+        memories = memories.filter(Exists(Sighting.objects.filter(memory=OuterRef("pk"), source=source)))
+    return memories
+
+
+def served_now(memories: QuerySet[Memory], now: datetime) -> QuerySet[Memory]:
+    return memories.filter(_unexpired(now), state=State.ACTIVE)
+
+
+def served_at(memories: QuerySet[Memory], moment: datetime) -> QuerySet[Memory]:
+    last_event = Event.objects.filter(memory=OuterRef("pk"), at__lte=moment).order_by("-id")
+    state_then = Subquery(last_event.values("after")[:1])
+    return memories.alias(state_then=state_then).filter(_unexpired(moment), state_then=State.ACTIVE)
+
+
+def _unexpired(moment: datetime) -> Q:
+    return Q(expires_at=None) | Q(expires_at__gt=moment) | Q(pinned=True)
+
+
+def chain_ids(memory: Memory) -> list[UUID]:
+    """The memories of its key, and all that have replaced or revised any of them, however indirectly."""
+    found = sql.rows(
+        """
+        WITH RECURSIVE chain (id) AS (
+            SELECT id FROM ledger_memory WHERE id = %(id)s OR (scope_id = %(scope)s AND key = %(key)s)
+            UNION
+            SELECT linked.id FROM chain, LATERAL (
+                SELECT unnest(ARRAY[superseded_by_id, revises_id]) FROM ledger_memory WHERE id = chain.id
+                UNION ALL SELECT id FROM ledger_memory WHERE superseded_by_id = chain.id
+                UNION ALL SELECT id FROM ledger_memory WHERE revises_id = chain.id
+            ) AS linked (id) WHERE linked.id IS NOT NULL
+        )
+        SELECT id FROM chain
+        """,
+        {"id": memory.id, "scope": memory.scope_id, "key": memory.key},
+    )
+    return [id for (id,) in found]
+
+
+def derived_from(memories: QuerySet[Memory], parent: Memory) -> QuerySet[Memory]:
+    naming = Sighting.objects.exclude(derived_from=[]).filter(derived_from__contains=[parent.id])
+    return memories.filter(pk__in=naming.values("memory")).exclude(pk=parent.pk)
+
+
+def count_by_state(space: Space) -> dict[str, int]:
+    counted = Memory.objects.filter(space=space).values_list("state").annotate(count=Count("*"))
+    return dict.fromkeys(State.values, 0) | dict(counted)
+
+
+def unjudged(memories: QuerySet[Memory]) -> QuerySet[Memory]:
+    """Experiences that are served with neither a verdict nor a person's approval."""
+    return memories.filter(state=State.ACTIVE, kind=Kind.EXPERIENCE, verdict=None, ruled=False)
+
+
+def coming_back(space: Space, since: datetime) -> QuerySet[Any, Any]:
+    """Memories that a ruling revoked and that agents keep writing, the most written first."""
+    blocked = Sighting.objects.filter(space=space, result="blocked", at__gte=since, memory__state=State.REVOKED)
+    return blocked.values("memory", "memory__text").annotate(times=Count("*"), last=Max("at")).order_by("-times")
+
+
+def decisions(space: Space) -> QuerySet[Batch]:
+    """Every batch but plain writes."""
+    return Batch.objects.filter(space=space).exclude(verb="write")

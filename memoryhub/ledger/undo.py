@@ -1,0 +1,57 @@
+from collections.abc import Collection
+from uuid import UUID
+
+from pydantic import TypeAdapter
+
+from memoryhub.ledger.change import Change
+from memoryhub.ledger.models import Batch, Event, Memory
+from memoryhub.ledger.states import Cause, Standing, State
+from memoryhub.ledger.verbs import forgive_expiry
+
+_STANDING = TypeAdapter(Standing)
+
+
+def memories_of(batch: Batch) -> list[UUID]:
+    """In an order that can be undone in chunks: the active ones first, as they may have to make way."""
+    touched = Memory.objects.filter(pk__in=batch.events.values("memory"))
+    states = touched.order_by("id").values_list("id", "state")
+    return [id for id, _ in sorted(states, key=lambda row: row[1] != State.ACTIVE)]
+
+
+def undo(change: Change, batch: Batch, ids: Collection[UUID]) -> list[UUID]:
+    """Put these memories back as they stood before `batch`. Returns those that had to be skipped.
+
+    A memory is skipped if a later decision about it still stands, or if its key has a newer holder. Later
+    decisions that were themselves undone do not count, so batches can be undone one after another.
+    """
+    change.batch.undoes = batch
+    before, after = _ends(batch, ids)
+    memories = change.load_standings(ids)
+    change.load_holders(memory.slot for memory in memories)
+    skipped = []
+    for memory in sorted(memories, key=lambda memory: not memory.is_active):
+        standing = before[memory.id]
+        returning = standing is not None and standing.state == State.ACTIVE and not memory.is_active
+        if memory.decided_in != after[memory.id] or (returning and change.holder(memory.slot)):
+            skipped.append(memory.id)
+        elif standing is not None:
+            if memory.cause == Cause.EXPIRED:
+                forgive_expiry(change, memory)
+            change.set_standing(memory, standing, "undo")
+        elif memory.state != State.REVOKED:
+            change.move(memory, State.REVOKED, Cause.OPERATOR, event="undo")
+    return skipped
+
+
+def _ends(batch: Batch, ids: Collection[UUID]) -> tuple[dict[UUID, Standing | None], dict[UUID, UUID]]:
+    """For each memory, its standing before the batch (None if the batch made it), and its mark after."""
+    before: dict[UUID, Standing | None] = {}
+    after: dict[UUID, UUID] = {}
+    events = Event.objects.filter(batch=batch, memory__in=ids).order_by("id")
+    for memory_id, was, decided_in in events.values_list("memory", "was", "decided_in"):
+        standing = _STANDING.validate_python(was) if was else None
+        # A long batch may come back to a memory that someone else has changed between its chunks.
+        if memory_id not in before or (standing and standing.decided_in != batch.id):
+            before[memory_id] = standing
+        after[memory_id] = decided_in
+    return before, after

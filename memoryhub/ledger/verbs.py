@@ -1,0 +1,73 @@
+"""The verbs by which a person rules on memories, and the one by which an agent retracts its own."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+
+from memoryhub.errors import Conflict, Forbidden
+from memoryhub.ledger.change import Change
+from memoryhub.ledger.models import Memory, Sighting
+from memoryhub.ledger.states import RETIRED, WAITING, Cause, State
+
+
+class Verb(StrEnum):
+    APPROVE = "approve"
+    REVOKE = "revoke"
+    REPROMOTE = "repromote"
+    QUARANTINE = "quarantine"
+    PIN = "pin"
+    UNPIN = "unpin"
+
+
+_NOT_ERASED = (State.ACTIVE, *WAITING, *RETIRED)
+APPLIES_TO: dict[Verb, tuple[State, ...]] = {
+    Verb.APPROVE: WAITING,
+    Verb.REVOKE: _NOT_ERASED,
+    Verb.REPROMOTE: RETIRED,
+    Verb.QUARANTINE: (State.ACTIVE, State.PENDING),
+    Verb.PIN: _NOT_ERASED,
+    Verb.UNPIN: _NOT_ERASED,
+}
+
+
+def apply(change: Change, verb: Verb, memories: Sequence[Memory]) -> list[Memory]:
+    """Returns the memories whose state the verb does not apply to, which are left alone."""
+    if verb in {Verb.APPROVE, Verb.REPROMOTE}:
+        change.load_holders(memory.slot for memory in memories)
+        change.load_standings([memory.revises_id for memory in memories if memory.revises_id])
+    unfit = [memory for memory in memories if memory.state not in APPLIES_TO[verb]]
+    for memory in [memory for memory in memories if memory.state in APPLIES_TO[verb]]:
+        match verb:
+            case Verb.APPROVE | Verb.REPROMOTE:
+                forgive_expiry(change, memory)
+                change.activate(memory, f"{verb}d")
+            case Verb.REVOKE if memory.cause != Cause.OPERATOR:
+                change.move(memory, State.REVOKED, Cause.OPERATOR)
+            case Verb.QUARANTINE:
+                change.move(memory, State.QUARANTINED)
+            case Verb.PIN | Verb.UNPIN if memory.pinned != (verb == Verb.PIN):
+                change.pin(memory, verb == Verb.PIN)
+    return unfit
+
+
+def forgive_expiry(change: Change, memory: Memory) -> None:
+    """A memory that is brought back must not expire again at once."""
+    if memory.expires_at and memory.expires_at <= change.now:
+        memory.expires_at = None
+
+
+def retract(change: Change, memory: Memory) -> None:
+    require_own(change, memory)
+    if memory.cause == Cause.RETRACTED:
+        return
+    # Not from quarantine: writing it again would then bring it back, past whoever put it there.
+    if memory.state not in {State.ACTIVE, State.PENDING}:
+        raise Conflict(f"This memory is {memory.state}. An agent can retract only an active or pending one.")
+    change.move(memory, State.REVOKED, Cause.RETRACTED)
+
+
+def require_own(change: Change, memory: Memory) -> None:
+    """What an agent must be to a memory, to edit or retract it."""
+    if Sighting.objects.filter(memory=memory).exclude(actor=change.actor.name).exists():
+        raise Forbidden("An agent can change a memory only if every sighting of it is its own.")
+    if memory.pinned:
+        raise Conflict("This memory is pinned, so only a person can change it.")

@@ -1,0 +1,1 @@
+"""Embedded PostgreSQL and Redis, and the supervision of processes. Needs no Django."""

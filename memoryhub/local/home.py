@@ -1,0 +1,66 @@
+"""Where an installation keeps things."""
+
+import hashlib
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+import platformdirs
+
+from memoryhub.local.errors import StartError
+
+
+@dataclass(frozen=True)
+class Home:
+    data: Path
+    cache: Path
+
+    @classmethod
+    def from_environment(cls) -> "Home":
+        data = os.environ.get("MEMORYHUB_HOME") or platformdirs.user_data_dir("memoryhub")
+        cache = os.environ.get("MEMORYHUB_CACHE") or platformdirs.user_cache_dir("memoryhub")
+        return cls(Path(data).expanduser().resolve(), Path(cache).expanduser().resolve())
+
+    def folder(self, name: str) -> Path:
+        """A private folder in the home, made if need be."""
+        try:
+            self.data.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (self.data / name).mkdir(mode=0o700, exist_ok=True)
+        except OSError as error:
+            raise StartError(
+                f"Cannot write to {self.data} ({error.strerror}). Set MEMORYHUB_HOME to a folder of yours."
+            ) from error
+        return self.data / name
+
+    def log(self, name: str) -> Path:
+        return self.folder("logs") / f"{name}.log"
+
+    def secret(self) -> str:
+        path = self.folder("keys") / "secret"
+        if not path.exists():
+            with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
+                draft.write(secrets.token_urlsafe(50))
+                draft.flush()
+                with suppress(FileExistsError):  # Another process got there first, and its secret is the one.
+                    os.link(draft.name, path)
+        return path.read_text()
+
+    def sockets(self) -> Path:
+        """Outside the home, since a socket's whole path must fit in about 100 bytes."""
+        digest = hashlib.sha256(self.secret().encode() + bytes(self.data)).hexdigest()
+        return Path("/tmp") / f"memoryhub-{digest[:16]}"
+
+    def database_url(self) -> str:
+        return f"postgresql://memoryhub@{quote(str(self.sockets()), safe='')}:5432/postgres"
+
+    def redis_url(self) -> str:
+        return f"redis+socket://{self.sockets()}/redis.sock"
+
+    @property
+    def address_file(self) -> Path:
+        """Holds the URL that `memoryhub up` last listened at."""
+        return self.folder("run") / "address"

@@ -1,0 +1,105 @@
+from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import islice
+from uuid import UUID
+
+from django.db import transaction
+
+from memoryhub import clock, sql
+from memoryhub.accounts.actors import WORKER, Actor
+from memoryhub.errors import Conflict, Invalid
+from memoryhub.inputs import Input
+from memoryhub.jobs.actions import enqueue
+from memoryhub.jobs.models import Job, JobKind
+from memoryhub.jobs.runner import Progress, unwatched
+from memoryhub.ledger.change import changing
+from memoryhub.ledger.models import Batch, Event
+from memoryhub.ledger.states import Cause, State
+from memoryhub.pruning.models import Pruning
+from memoryhub.pruning.previews import Preview
+from memoryhub.spaces.models import Space
+from memoryhub.spaces.policy import Kinds, Rules
+
+CHUNK = 1000  # Agents' writes wait while a chunk is applied.
+
+
+class PreviewRequest(Input):
+    """What is left out is the policy's."""
+
+    rules: Rules | None = None
+    kinds: Kinds | None = None
+
+
+def request_preview(space: Space, request: PreviewRequest, *, actor: Actor) -> Job:
+    policy = space.policy.pruning
+    rules = request.rules or policy.rules
+    if rules == Rules():
+        raise Invalid("has no rule that is on", field="rules")
+    return enqueue(space, JobKind.PREVIEW, actor=actor, rules=rules.model_dump(), kinds=request.kinds or policy.kinds)
+
+
+def request_apply(pruning: Pruning, *, actor: Actor) -> Job:
+    if pruning.applied_at:
+        raise Conflict("This pruning has already been applied. Make a new preview.")
+    return enqueue(pruning.space, JobKind.APPLY, actor=actor, pruning_id=str(pruning.id))
+
+
+def preview(
+    space: Space, id: UUID, rules: Rules, kinds: Sequence[str], *, actor: str, scheduled: bool = False
+) -> Pruning:
+    """Does nothing if the pruning `id` exists."""
+    if made := Pruning.objects.filter(pk=id).first():
+        return made
+    draft = Preview(space, rules, kinds)
+    with transaction.atomic():
+        candidates, count = draft.candidates(), 0
+        while chunk := list(islice(candidates, CHUNK)):
+            for candidate in chunk:
+                candidate.pruning_id = id
+            sql.insert(chunk)
+            count += len(chunk)
+        return Pruning.objects.create(
+            id=id,
+            space=space,
+            actor=actor,
+            scheduled=scheduled,
+            rules=rules.model_dump(),
+            kinds=list(kinds),
+            count=count,
+            summary=asdict(draft.summary),
+        )
+
+
+def apply(pruning: Pruning, *, actor: Actor, progress: Progress = unwatched) -> int:
+    """Prune the previewed set, less what has changed since, as one batch. Returns the size of that batch.
+
+    A memory that this has pruned has changed too, so a second run only finishes what the first left.
+    """
+    batch = Batch(id=pruning.id, space=pruning.space, at=clock.now(), actor=actor.name, verb="prune")
+    Batch.objects.bulk_create([batch], ignore_conflicts=True)
+    pruning.batch_id = batch.id
+    pruning.save(update_fields=["batch"])
+    remaining, done = pruning.candidates.order_by("memory_id"), 0
+    while chunk := {candidate.memory_id: candidate for candidate in remaining[:CHUNK]}:
+        with changing(pruning.space, batch.verb, actor=actor, batch_id=batch.id) as change:
+            if batch.undos.exists():
+                break  # Someone has thought better of it, half way through.
+            for memory in change.load_standings(chunk):
+                candidate = chunk[memory.id]
+                if memory.changed_at == candidate.changed_at and memory.is_active and not memory.pinned:
+                    change.move(memory, State.PRUNED, Cause(candidate.rule), reason=candidate.why)
+        remaining = pruning.candidates.filter(memory_id__gt=max(chunk)).order_by("memory_id")
+        done += len(chunk)
+        progress(done / pruning.count)
+    Pruning.objects.filter(pk=pruning.pk, applied_at=None).update(applied_at=clock.now())
+    return Event.objects.filter(batch=batch).count()
+
+
+def run_scheduled(space: Space, id: UUID, progress: Progress = unwatched) -> Pruning:
+    """Preview by the policy, and apply if `auto` is on and no scope would lose over half."""
+    policy = space.policy.pruning
+    pruning = preview(space, id, policy.rules, policy.kinds, actor=WORKER.name, scheduled=True)
+    if policy.auto and pruning.count and not pruning.summary["over_half"]:
+        apply(pruning, actor=WORKER, progress=progress)
+    Pruning.objects.filter(space=space, scheduled=True, batch=None, created_at__lt=pruning.created_at).delete()
+    return pruning

@@ -1,0 +1,41 @@
+from django.db import models
+
+from memoryhub import clock
+from memoryhub.ledger.models import Batch, Memory
+from memoryhub.ledger.states import Cause
+from memoryhub.spaces.models import Space
+
+
+class Pruning(models.Model):
+    """A preview, which may later be applied."""
+
+    id = models.UUIDField(primary_key=True)
+    space = models.ForeignKey(Space, models.PROTECT)
+    created_at = models.DateTimeField(default=clock.now)
+    actor = models.CharField()
+    scheduled = models.BooleanField()
+    rules = models.JSONField()
+    kinds = models.JSONField()
+    count = models.PositiveIntegerField()
+    summary = models.JSONField(help_text="A `previews.Summary`.")
+    batch = models.OneToOneField(Batch, models.PROTECT, null=True, help_text="Set when applying starts.")
+    applied_at = models.DateTimeField(null=True, help_text="Set when it ends.")
+
+    @property
+    def status(self) -> str:
+        if self.batch is None:
+            return "previewed"
+        if len(self.batch.undos.all()):
+            return "undone"
+        return "applied" if self.applied_at else "being applied"
+
+
+class Candidate(models.Model):
+    pruning = models.ForeignKey(Pruning, models.CASCADE, related_name="candidates", db_index=False)
+    memory = models.ForeignKey(Memory, models.PROTECT, related_name="+", db_index=False)
+    rule = models.CharField(choices=Cause)
+    why = models.TextField()
+    changed_at = models.DateTimeField(help_text="The memory's, when it was judged.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["pruning", "memory"], name="a_candidate_once")]

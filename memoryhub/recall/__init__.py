@@ -1,0 +1,1 @@
+"""Search, the retrieval log, outcomes and scores."""

@@ -1,0 +1,138 @@
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
+from django.db import models
+from django.db.models import F, Q, Value
+from django.db.models.functions import Cast, Coalesce, NullIf
+
+from memoryhub.accounts.actors import Trust
+from memoryhub.ledger.models import Memory
+from memoryhub.recall import estimates
+from memoryhub.spaces.models import Scope, Space
+
+
+def _utility_sum() -> "models.DecimalField[Any, Decimal]":
+    """Decimal, so that replacing an outcome leaves no residue and a rule's boundary is exact."""
+    return models.DecimalField(max_digits=28, decimal_places=15, default=0)
+
+
+class Retrieval(models.Model):
+    id = models.UUIDField(primary_key=True)
+    space = models.ForeignKey(Space, models.PROTECT, db_index=False)
+    at = models.DateTimeField()
+    actor = models.CharField()
+    query = models.TextField(null=True)
+    scopes = ArrayField(models.CharField())
+    task_id = models.CharField(null=True)
+    served = ArrayField(models.UUIDField())
+    scores = ArrayField(models.FloatField(), help_text="Empty if another store answered.")
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["space", "at", "id"], name="retrieval_by_time"),
+            models.Index(fields=["space", "task_id"], condition=Q(task_id__isnull=False), name="retrieval_by_task"),
+            GinIndex(fields=["served"], name="retrieval_by_memory"),
+        ]
+
+
+class ScopeRetrieval(models.Model):
+    """A retrieval's place in the log of each scope that it searched."""
+
+    scope = models.ForeignKey(Scope, models.PROTECT, db_index=False)
+    retrieval = models.ForeignKey(Retrieval, models.CASCADE, related_name="places")
+    at = models.DateTimeField()
+
+    class Meta:
+        indexes = [models.Index(fields=["scope", "at", "retrieval"], name="scope_log")]
+
+
+class Outcome(models.Model):
+    """A report for a task is stored on each of its retrievals, and its execution on the first."""
+
+    GOOD_FROM = 0.5
+
+    retrieval = models.OneToOneField(Retrieval, models.CASCADE, primary_key=True)
+    space = models.ForeignKey(Space, models.PROTECT, db_index=False)
+    at = models.DateTimeField()
+    actor = models.CharField()
+    trust = models.CharField(choices=Trust)
+    utility = models.FloatField()
+    used = ArrayField(models.UUIDField(), null=True)
+    execution = models.TextField(null=True)
+
+    class Meta:
+        constraints = [models.CheckConstraint(condition=Q(utility__range=(0, 1)), name="utility_is_a_fraction")]
+        indexes = [models.Index(fields=["space", "at"], name="outcome_by_time")]
+
+
+class Delta(models.Model):
+    """What the log adds to the counters, until a worker folds it in. Searches thus never update a shared row."""
+
+    space_id = models.IntegerField()
+    at = models.DateTimeField(help_text="Of the retrieval.")
+    memory_ids = ArrayField(models.UUIDField(), null=True, help_text="Null for the outcome of a task as a whole.")
+    retrievals = models.SmallIntegerField(default=0)
+    outcomes = models.SmallIntegerField(default=0)
+    utility_sum = _utility_sum()
+
+
+class Tally(models.Model):
+    """An hour of a space's log. A task's outcome counts once."""
+
+    space = models.ForeignKey(Space, models.PROTECT, db_index=False)
+    hour = models.DateTimeField()
+    retrievals = models.IntegerField()
+    outcomes = models.IntegerField()
+    utility_sum = _utility_sum()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["space", "hour"], name="one_tally_an_hour")]
+
+
+class Score(models.Model):
+    """The `fresh_` fields count only what followed `fresh_since`, and hold while that is `active_since`."""
+
+    memory = models.OneToOneField(Memory, models.PROTECT, primary_key=True)
+    space = models.ForeignKey(Space, models.PROTECT, db_index=False)
+    retrievals = models.IntegerField(default=0)
+    last_served_at = models.DateTimeField(null=True)
+    outcomes = models.IntegerField(default=0)
+    utility_sum = _utility_sum()
+    # -1 without outcomes, since keyset paging cannot step over a NULL.
+    utility_order = models.GeneratedField(
+        expression=Coalesce(Cast(F("utility_sum") / NullIf("outcomes", Value(0)), models.FloatField()), Value(-1.0)),
+        output_field=models.FloatField(),
+        db_persist=True,
+    )
+
+    fresh_since = models.DateTimeField(null=True)
+    fresh_outcomes = models.IntegerField(default=0)
+    fresh_utility_sum = _utility_sum()
+    fresh_gain = models.FloatField(default=0, help_text="The strength left from retrievals, at `folded_at`.")
+    folded_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["space", "retrievals", "memory"], name="score_by_retrievals"),
+            models.Index(fields=["space", "utility_order", "memory"], name="score_by_utility"),
+        ]
+
+    @property
+    def utility(self) -> float | None:
+        return float(self.utility_sum / self.outcomes) if self.outcomes else None
+
+    @property
+    def utility_interval(self) -> tuple[float, float] | None:
+        return estimates.wilson(float(self.utility_sum), self.outcomes) if self.outcomes else None
+
+    def strength(self, now: datetime) -> float:
+        """Starts at 1 when the memory becomes active, gains 1 with each retrieval, and decays."""
+        since = self.memory.active_since
+        if since is None:
+            return 0
+        gained = self.folded_at is not None and self.fresh_since == since
+        gain = self.fresh_gain * estimates.decay(now - self.folded_at) if gained and self.folded_at else 0
+        return estimates.decay(now - since) + gain

@@ -1,0 +1,86 @@
+"""Keeping the counters in step with the log."""
+
+from collections.abc import Sequence
+
+from django.db import transaction
+
+from memoryhub import clock, sql
+from memoryhub.ledger.models import Memory
+from memoryhub.recall.estimates import HALF_LIFE
+from memoryhub.recall.models import Delta, Score
+from memoryhub.spaces.models import Space
+
+CHUNK = 20_000
+
+# Deleting the deltas is what marks them as read. A watermark on their ids would skip those that commit late.
+_FOLD = """
+    WITH drained AS (
+        DELETE FROM recall_delta
+        WHERE id = ANY(ARRAY(SELECT id FROM recall_delta WHERE space_id = %(space)s ORDER BY id LIMIT %(chunk)s))
+        RETURNING *
+    ), tallies AS (
+        INSERT INTO recall_tally AS tally (space_id, hour, retrievals, outcomes, utility_sum)
+        SELECT %(space)s, date_trunc('hour', at, 'UTC'), sum(retrievals),
+               coalesce(sum(outcomes) FILTER (WHERE memory_ids IS NULL), 0),
+               coalesce(sum(utility_sum) FILTER (WHERE memory_ids IS NULL), 0)
+        FROM drained GROUP BY 2
+        ON CONFLICT (space_id, hour) DO UPDATE SET
+            retrievals = tally.retrievals + excluded.retrievals,
+            outcomes = tally.outcomes + excluded.outcomes,
+            utility_sum = tally.utility_sum + excluded.utility_sum
+    ), sums AS (
+        SELECT memory.id, memory.active_since,
+               sum(retrievals) AS retrievals, sum(outcomes) AS outcomes, sum(utility_sum) AS utility_sum,
+               max(at) FILTER (WHERE retrievals > 0) AS last_served_at,
+               sum(outcomes * fresh) AS fresh_outcomes, sum(utility_sum * fresh) AS fresh_utility_sum,
+               sum(retrievals * fresh * power(0.5::float, least(900, date_part('epoch', %(now)s - at) / %(half_life)s)))
+                   AS fresh_gain
+        FROM drained, unnest(memory_ids) AS served (id)
+        JOIN ledger_memory AS memory USING (id),
+        LATERAL (SELECT (at >= memory.active_since IS TRUE)::int AS fresh) AS spell
+        GROUP BY memory.id
+    ), scores AS (
+        UPDATE recall_score AS score SET
+            retrievals = score.retrievals + sums.retrievals,
+            outcomes = score.outcomes + sums.outcomes,
+            utility_sum = score.utility_sum + sums.utility_sum,
+            last_served_at = greatest(score.last_served_at, sums.last_served_at),
+            (fresh_outcomes, fresh_utility_sum, fresh_gain) = (
+                SELECT sums.fresh_outcomes + kept * score.fresh_outcomes,
+                       sums.fresh_utility_sum + kept * score.fresh_utility_sum,
+                       sums.fresh_gain + kept * greatest(score.fresh_gain, 1e-30) * power(0.5::float, least(
+                           900, date_part('epoch', %(now)s - coalesce(score.folded_at, %(now)s)) / %(half_life)s
+                       ))
+                FROM (SELECT (score.fresh_since = sums.active_since IS TRUE)::int AS kept) AS spell
+            ),
+            fresh_since = sums.active_since,
+            folded_at = %(now)s
+        FROM sums WHERE score.memory_id = sums.id
+    )
+    SELECT count(*) FROM drained
+"""
+
+
+def open_scores(memories: Sequence[Memory]) -> None:
+    """Every memory has a score from the start, so that a list sorted by one needs no outer join."""
+    sql.insert([Score(memory=memory, space_id=memory.space_id) for memory in memories])
+
+
+def fold(space: Space) -> None:
+    """Bring the space's counters up to date."""
+    drained = CHUNK
+    while drained == CHUNK:
+        with transaction.atomic():
+            sql.lock(sql.Lock.SCORES, space.pk)
+            parameters = {
+                "space": space.pk,
+                "chunk": CHUNK,
+                "now": clock.now(),
+                "half_life": HALF_LIFE.total_seconds(),
+            }
+            [(drained,)] = sql.rows(_FOLD, parameters)
+
+
+def fold_all() -> None:
+    for space in Space.objects.filter(pk__in=Delta.objects.values("space_id")):
+        fold(space)

@@ -1,0 +1,169 @@
+"""What an agent is served."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+from pydantic import BeforeValidator, Field, StrictBool
+
+from memoryhub import clock
+from memoryhub.accounts.actors import Actor, Permission
+from memoryhub.errors import Forbidden, Invalid
+from memoryhub.index import embedders
+from memoryhub.index import search as index
+from memoryhub.index.vectors import Vector
+from memoryhub.inputs import Embedding, Input, Moment, Name, Number, ScopeName, Tags, Text
+from memoryhub.ledger.models import Memory
+from memoryhub.ledger.queries import served_at, served_now
+from memoryhub.ledger.states import Kind
+from memoryhub.recall import log
+from memoryhub.recall.queries import scored
+from memoryhub.spaces.actions import ensure_scopes
+from memoryhub.spaces.models import Scope, Space
+
+MAX_K = 200
+
+Mode = Literal["hybrid", "vector", "keyword"]
+_Names = Annotated[list[ScopeName], Field(min_length=1, max_length=1000)]
+Scopes = Annotated[
+    _Names,
+    BeforeValidator(lambda given: [given] if isinstance(given, str) else given, json_schema_input_type=str | _Names),
+]
+
+
+class Search(Input):
+    query: Text | None = None
+    embedding: Embedding | None = None
+    scope: Scopes = [""]
+    k: Annotated[int, Field(strict=True, ge=1, le=MAX_K)] = 10
+    mode: Mode = "hybrid"
+    key: Name | None = None
+    kind: Kind | None = None
+    tags: Tags = []
+    min_score: Number | None = None
+    task_id: Name | None = None
+    log: StrictBool = True
+    as_of: Moment | None = None
+
+
+class OutsideSearch(Input):
+    """A search that another store answered. `served` holds ids or keys."""
+
+    query: Text
+    scope: Scopes | None = None
+    task_id: Name | None = None
+    served: Annotated[list[Name], Field(max_length=MAX_K)]
+
+
+@dataclass(frozen=True)
+class Found:
+    retrieval_id: UUID | None
+    results: list[tuple[Memory, float]]
+    by_vector: bool = False
+
+
+def search(space: Space, request: Search, *, actor: Actor) -> Found:
+    if request.query is None and request.key is None and request.embedding is None:
+        raise Invalid("is required, unless there is a key or an embedding", field="query")
+    if request.mode == "keyword" and request.query is None and request.key is None:
+        raise Invalid("is required for a search by keyword", field="query")
+    if request.as_of and not actor.may(Permission.READ_ALL):
+        raise Forbidden("is not for agent keys", field="as_of")
+    vector = _vector(space, request)
+    logged = request.log and not request.as_of and actor.may(Permission.WRITE)
+    if logged:
+        scopes = list(ensure_scopes(space, request.scope).values())
+    else:
+        scopes = list(Scope.objects.filter(space=space, name__in=request.scope))
+    scope_ids = [scope.pk for scope in scopes]
+    past = served_at(Memory.objects.filter(scope__in=scope_ids), request.as_of) if request.as_of else None
+    query = index.Query(
+        scope_ids=scope_ids,
+        k=request.k,
+        now=clock.now(),
+        text=None if request.mode == "vector" and vector is not None else request.query,
+        vector=vector,
+        key=request.key,
+        kind=request.kind,
+        tags=request.tags,
+        among=None if past is None else past.values("id"),
+    )
+    results = _fetch(space, query)
+    if request.min_score is not None:
+        results = [(memory, score) for memory, score in results if score >= request.min_score]
+    retrieval_id = None
+    if logged:
+        retrieval_id = log.record(
+            space,
+            actor=actor,
+            scopes=scopes,
+            query=request.query or request.key,
+            task_id=request.task_id,
+            served=[memory.id for memory, _ in results],
+            scores=[score for _, score in results],
+        )
+    return Found(retrieval_id, results, by_vector=vector is not None)
+
+
+def browse(space: Space, text: str, among: QuerySet[Memory]) -> list[Memory]:
+    """An operator's search, through any scopes and states. It is never logged."""
+    query = index.Query(
+        scope_ids=list(Scope.objects.filter(space=space).values_list("pk", flat=True)),
+        k=MAX_K // 4,
+        now=clock.now(),
+        text=text,
+        vector=embedders.embed_for_request(space.embedder, text),
+        among=among.order_by().values("id"),
+    )
+    return [memory for memory, _ in _fetch(space, query)]
+
+
+def log_outside_search(space: Space, request: OutsideSearch, *, actor: Actor) -> Found:
+    """Without a scope, keys are looked up in the default one, and ids wherever they are."""
+    ids = {name: id for name in request.served if (id := _as_id(name))}
+    in_scope = Q(scope__name__in=request.scope or [""])
+    named = (Q(key__in=request.served) & in_scope) | (Q(pk__in=ids.values()) & (in_scope if request.scope else Q()))
+    active = list(served_now(scored(space), clock.now()).filter(named))
+    ranked = [
+        memory for name in request.served for memory in active if name == memory.key or ids.get(name) == memory.id
+    ]
+    memories = list(dict.fromkeys(ranked))
+    scopes = ensure_scopes(space, request.scope or [memory.scope.name for memory in memories] or [""])
+    served = [memory.id for memory in memories]
+    id = log.record(
+        space,
+        actor=actor,
+        scopes=scopes.values(),
+        query=request.query,
+        task_id=request.task_id,
+        served=served,
+    )
+    return Found(id, [(memory, 1) for memory in memories])
+
+
+def _as_id(name: Any) -> UUID | None:
+    with suppress(ValueError):
+        return UUID(name)
+    return None
+
+
+def _vector(space: Space, request: Search) -> Vector | None:
+    sent = embedders.accept(space.embedder, request.embedding, field="embedding") if request.embedding else None
+    if request.mode == "keyword":
+        return None
+    if sent is None and request.query:
+        return embedders.embed_for_request(space.embedder, request.query)
+    return sent
+
+
+def _fetch(space: Space, query: index.Query) -> list[tuple[Memory, float]]:
+    # A memory may be revoked between the two statements. Another round finds one to take its place.
+    for _ in range(5):
+        hits = index.search(query)
+        memories = scored(space).in_bulk([hit.memory_id for hit in hits])
+        results = [(memories[hit.memory_id], hit.score) for hit in hits]
+        if query.among is not None or all(memory.is_active for memory in memories.values()):
+            return results
+    return [(memory, score) for memory, score in results if memory.is_active]

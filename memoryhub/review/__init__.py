@@ -1,0 +1,1 @@
+"""Detectors and the flags that they raise."""

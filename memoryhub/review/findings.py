@@ -1,0 +1,30 @@
+"""What a detector returns."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+from uuid import UUID
+
+from django.db import models
+
+
+class Signal(models.TextChoices):
+    INJECTION = "injection"
+    TRUST_CONFLICT = "trust_conflict"
+    REPORTED = "reported"
+
+
+class Span(NamedTuple):
+    field: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Finding:
+    signal: Signal
+    score: float
+    evidence: str
+    spans: tuple[Span, ...] = ()
+    other_id: UUID | None = None
+    strong: bool = False
+    """Enough to quarantine the memory without waiting for a person."""

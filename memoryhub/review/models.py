@@ -1,0 +1,47 @@
+from django.db import models
+from django.db.models import Q
+from uuid_utils.compat import uuid7
+
+from memoryhub import clock
+from memoryhub.ledger.models import Batch, Memory
+from memoryhub.review.findings import Signal
+from memoryhub.spaces.models import Space
+
+
+class FlagStatus(models.TextChoices):
+    OPEN = "open"
+    CONFIRMED = "confirmed"
+    DISMISSED = "dismissed"
+
+
+class Flag(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid7)
+    space = models.ForeignKey(Space, models.PROTECT, db_index=False)
+    memory = models.ForeignKey(Memory, models.PROTECT, related_name="flags")
+    other = models.ForeignKey(Memory, models.PROTECT, null=True, related_name="+")
+    signal = models.CharField(choices=Signal)
+    score = models.FloatField()
+    evidence = models.TextField()
+    spans = models.JSONField(default=list, help_text="What fired, as [field, start, end].")
+    created_at = models.DateTimeField(default=clock.now)
+    status = models.CharField(choices=FlagStatus, default=FlagStatus.OPEN)
+    settled_in = models.ForeignKey(Batch, models.PROTECT, null=True, related_name="settled_flags")
+    reopened_in = models.ForeignKey(Batch, models.PROTECT, null=True, related_name="+")
+    reopened_from = models.CharField(choices=FlagStatus, null=True)
+
+    class Meta:
+        constraints = [
+            # What keeps a dismissed flag dismissed. A new report is new evidence.
+            models.UniqueConstraint(
+                fields=["memory", "signal", "other"],
+                condition=~Q(signal=Signal.REPORTED),
+                nulls_distinct=False,
+                name="a_doubt_is_raised_once",
+            ),
+            models.CheckConstraint(
+                condition=Q(status=FlagStatus.OPEN, settled_in=None)
+                | Q(status__in=[FlagStatus.CONFIRMED, FlagStatus.DISMISSED], settled_in__isnull=False),
+                name="a_batch_settles_a_flag",
+            ),
+        ]
+        indexes = [models.Index(fields=["space", "status", "score", "id"], name="flag_queue")]

@@ -1,0 +1,1 @@
+"""Spaces, their scopes and their policy."""

@@ -1,0 +1,53 @@
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from django.db import transaction
+from pydantic import ValidationError
+
+from memoryhub.errors import Conflict, Invalid
+from memoryhub.inputs import faults
+from memoryhub.spaces.models import Scope, Space
+from memoryhub.spaces.policy import EmbedderSettings, LocalEmbedder, Policy, merged
+
+SLUG = "[a-z0-9][a-z0-9_-]{0,63}"
+
+
+def create_space(slug: str, *, policy: Policy | None = None, embedder: EmbedderSettings | None = None) -> Space:
+    if not re.fullmatch(SLUG, slug):
+        raise Invalid(
+            "should be 1 to 64 lower-case letters, digits, - or _, starting with a letter or digit",
+            field="slug",
+        )
+    space, created = Space.objects.get_or_create(
+        slug=slug,
+        defaults={
+            "stored_policy": (policy or Policy()).model_dump(),
+            "stored_embedder": (embedder or LocalEmbedder()).model_dump(),
+        },
+    )
+    if not created:
+        raise Conflict(f"a space named {slug} already exists", field="slug")
+    return space
+
+
+@transaction.atomic
+def update_policy(space: Space, patch: dict[str, Any]) -> None:
+    # NO KEY, because a plain FOR UPDATE would block every insert that points at the space.
+    stored = Space.objects.select_for_update(no_key=True).get(pk=space.pk)
+    try:
+        policy = Policy.model_validate(merged(stored.policy.model_dump(), patch))
+    except ValidationError as error:
+        field, cause = next(faults(error.errors()))
+        raise Invalid(cause, field=f"policy.{field}") from None
+    space.stored_policy = policy.model_dump()
+    space.save(update_fields=["stored_policy"])
+
+
+def ensure_scopes(space: Space, names: Iterable[str]) -> dict[str, Scope]:
+    wanted = set(names)
+    scopes = {scope.name: scope for scope in Scope.objects.filter(space=space, name__in=wanted)}
+    if missing := sorted(wanted - scopes.keys()):  # Sorted, or two callers could deadlock.
+        Scope.objects.bulk_create([Scope(space=space, name=name) for name in missing], ignore_conflicts=True)
+        scopes |= {scope.name: scope for scope in Scope.objects.filter(space=space, name__in=missing)}
+    return scopes

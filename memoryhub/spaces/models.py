@@ -1,0 +1,35 @@
+from django.db import models
+from pydantic import TypeAdapter
+
+from memoryhub import clock
+from memoryhub.inputs import MAX_NAME
+from memoryhub.spaces.policy import EmbedderSettings, Policy
+
+_EMBEDDER: TypeAdapter[EmbedderSettings] = TypeAdapter(EmbedderSettings)
+
+
+class Space(models.Model):
+    id = models.AutoField(primary_key=True)
+    slug = models.SlugField(max_length=64, unique=True)
+    stored_policy = models.JSONField()
+    stored_embedder = models.JSONField()
+    created_at = models.DateTimeField(default=clock.now)
+
+    @property
+    def policy(self) -> Policy:
+        return Policy.model_validate(self.stored_policy)
+
+    @property
+    def embedder(self) -> EmbedderSettings:
+        return _EMBEDDER.validate_python(self.stored_embedder)
+
+
+class Scope(models.Model):
+    """Rows point here instead of holding the name: a long name and a long key would not fit one index entry."""
+
+    id = models.AutoField(primary_key=True)
+    space = models.ForeignKey(Space, models.PROTECT, db_index=False)
+    name = models.CharField(max_length=MAX_NAME, blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["space", "name"], name="scope_name_is_unique")]

@@ -1,0 +1,100 @@
+"""What an admin may set for a space: its policy and its embedder."""
+
+from typing import Annotated, Any, Literal, get_args
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, StrictBool
+
+from memoryhub.inputs import MAX_DIMENSIONS, Fraction, Input, Name
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+
+KindName = Literal["fact", "experience", "note"]
+Kinds = Annotated[list[KindName], Field(min_length=1)]
+Count = Annotated[int, Field(strict=True, ge=0, le=1_000_000_000)]
+PositiveCount = Annotated[int, Field(strict=True, ge=1, le=1_000_000_000)]
+
+
+class PeriodicRule(Input):
+    """Served `alpha` times or fewer in its scope's last `window` retrievals, and active for all of them."""
+
+    window: PositiveCount = 500
+    alpha: Count = 0
+
+
+class HistoryRule(Input):
+    """At least `n` outcomes, and a utility of `beta` or less: by default, half the space's mean."""
+
+    n: PositiveCount = 5
+    beta: Fraction | None = None
+
+
+class Rules(Input):
+    """A rule that is left out is off."""
+
+    periodic: PeriodicRule | None = None
+    history: HistoryRule | None = None
+
+
+RULE_TYPES: dict[str, type[Input]] = {name: get_args(field.annotation)[0] for name, field in Rules.model_fields.items()}
+
+
+class PruningPolicy(Input):
+    auto: StrictBool = False
+    every_hours: Annotated[int, Field(strict=True, ge=0, le=24 * 366, description="0 is never")] = 24
+    kinds: Kinds = ["experience"]
+    rules: Rules = Rules(periodic=PeriodicRule(), history=HistoryRule())
+
+
+class Policy(Input):
+    admission: Literal["all", "evaluator", "review"] = "evaluator"
+    conflict: Literal["replace"] = "replace"
+    pruning: PruningPolicy = PruningPolicy()
+
+
+def _web_address(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in {"http", "https"} or not parts.hostname or parts.port == 0:
+        raise ValueError("should be an http or https URL")
+    if parts.username or parts.query or parts.fragment or not url.isprintable() or " " in url:
+        raise ValueError("should be a plain URL, without credentials, a query or spaces")
+    return url.rstrip("/")
+
+
+WebAddress = Annotated[Name, AfterValidator(_web_address)]
+ApiSecret = Annotated[str, Field(pattern=r"^[!-~]{1,4096}$")]
+
+
+class LocalEmbedder(Input):
+    """A Hugging Face model with `onnx/model.onnx` and `tokenizer.json`, run inside the hub."""
+
+    kind: Literal["local"] = "local"
+    model: Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]{0,95}/[A-Za-z0-9][\w.-]{0,95}$")] = DEFAULT_MODEL
+
+
+class OpenAIEmbedder(Input):
+    """Any service with OpenAI's `/embeddings` route. `url` is its base, usually ending in `/v1`."""
+
+    kind: Literal["openai"]
+    url: WebAddress
+    model: Name
+    api_key: ApiSecret | None = None
+
+
+class ClientEmbedder(Input):
+    """Callers send `embedding` themselves."""
+
+    kind: Literal["client"]
+    dimensions: Annotated[int, Field(strict=True, ge=1, le=MAX_DIMENSIONS)]
+
+
+EmbedderSettings = Annotated[LocalEmbedder | OpenAIEmbedder | ClientEmbedder, Field(discriminator="kind")]
+
+
+def merged(stored: Any, patch: Any) -> Any:
+    """JSON Merge Patch (RFC 7396): objects merge, null removes, and anything else replaces."""
+    if not isinstance(patch, dict):
+        return patch
+    base = stored if isinstance(stored, dict) else {}
+    kept = {name: value for name, value in base.items() if name not in patch}
+    return kept | {name: merged(base.get(name), value) for name, value in patch.items() if value is not None}

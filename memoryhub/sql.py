@@ -1,0 +1,61 @@
+"""Running the SQL that hot and set-based paths write out beside their callers."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from enum import IntEnum
+from typing import Any
+
+from django.db import connection
+from django.db.models import AutoField, Model
+
+Parameters = Mapping[str, Any]
+
+
+class Lock(IntEnum):
+    """The first half of every two-part advisory lock, so that no two uses collide."""
+
+    SPACE = 0x6D680001
+    SCORES = 0x6D680002
+    MIGRATIONS = 0x6D680003
+    DATASETS = 0x6D680004
+
+
+def execute(statement: str, parameters: Parameters | None = None) -> int:
+    """Returns the number of rows affected."""
+    with connection.cursor() as cursor:
+        cursor.execute(statement, parameters)
+        return int(cursor.rowcount)
+
+
+def rows(statement: str, parameters: Parameters | None = None) -> list[tuple[Any, ...]]:
+    with connection.cursor() as cursor:
+        cursor.execute(statement, parameters)
+        return list(cursor.fetchall())
+
+
+def stream(statement: str, parameters: Parameters) -> Iterator[tuple[Any, ...]]:
+    """Like `rows`, in flat memory."""
+    with connection.chunked_cursor() as cursor:
+        cursor.execute(statement, parameters)
+        while chunk := cursor.fetchmany(5000):
+            yield from chunk
+
+
+def insert(objects: Sequence[Model]) -> None:
+    """`bulk_create` by COPY, several times as fast. Serial ids are not read back."""
+    if not objects:
+        return
+    options = objects[0]._meta
+    fields = [field for field in options.concrete_fields if not (isinstance(field, AutoField) or field.generated)]
+    columns = ", ".join(f'"{field.column}"' for field in fields)
+    with connection.cursor() as cursor, connection.wrap_database_errors:
+        database = cursor.db
+        with cursor.copy(f"COPY {options.db_table} ({columns}) FROM STDIN") as copy:
+            for row in objects:
+                copy.write_row([field.get_db_prep_save(getattr(row, field.attname), database) for field in fields])
+                row._state.adding = False
+
+
+def lock(kind: Lock, number: int = 0, *, shared: bool = False) -> None:
+    """Wait for an advisory lock, and hold it until the transaction ends."""
+    function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
+    execute(f"SELECT {function}(%(kind)s, %(number)s)", {"kind": int(kind), "number": number})

@@ -1,0 +1,1 @@
+"""Examples, their labels, and the datasets made of them."""

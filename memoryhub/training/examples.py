@@ -1,0 +1,71 @@
+"""Collecting examples, and labelling them."""
+
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from memoryhub import clock, sql
+from memoryhub.accounts.actors import Actor
+from memoryhub.errors import NotFound
+from memoryhub.recall.models import Outcome
+from memoryhub.spaces.models import Space
+from memoryhub.training.models import Example
+
+OVERLAP = timedelta(minutes=1)  # A write is stamped a little before it commits.
+
+_TASK_PRINT = r"md5(lower(btrim(regexp_replace(normalize(task), '\s+', ' ', 'g'))))"
+
+_FROM_EXPERIENCES = f"""
+    INSERT INTO training_example AS example
+        (id, space_id, memory_id, task, execution, task_print, created_at, outcome_label)
+    SELECT gen_random_uuid(), space_id, id, task, execution, {_TASK_PRINT}, created_at, verdict
+    FROM ledger_memory AS memory, LATERAL (SELECT text AS task) AS named
+    WHERE space_id = %(space)s AND kind = 'experience' AND execution IS NOT NULL AND state <> 'erased'
+      AND (%(all)s OR id IN (SELECT memory_id FROM ledger_sighting WHERE space_id = %(space)s AND at >= %(since)s))
+      AND NOT EXISTS (
+          SELECT FROM training_example WHERE memory_id = memory.id AND outcome_label IS NOT DISTINCT FROM verdict
+      )
+    ORDER BY id
+    ON CONFLICT (memory_id) DO UPDATE SET outcome_label = excluded.outcome_label
+"""
+
+# A second report replaces the first. An example that a person has labelled stays, without its outcome.
+_RELEASE_REPLACED = """
+    WITH replaced AS (
+        SELECT id, human_label FROM recall_outcome AS outcome JOIN training_example AS example USING (retrieval_id)
+        WHERE outcome.space_id = %(space)s AND (%(all)s OR at >= %(since)s)
+          AND example.execution IS DISTINCT FROM outcome.execution
+    ), kept AS (
+        UPDATE training_example SET retrieval_id = NULL, outcome_label = NULL
+        WHERE id IN (SELECT id FROM replaced WHERE human_label IS NOT NULL)
+    )
+    DELETE FROM training_example WHERE id IN (SELECT id FROM replaced WHERE human_label IS NULL)
+"""
+
+_FROM_OUTCOMES = f"""
+    INSERT INTO training_example AS example
+        (id, space_id, retrieval_id, task, execution, task_print, created_at, outcome_label)
+    SELECT gen_random_uuid(), outcome.space_id, retrieval_id, task, execution, {_TASK_PRINT}, outcome.at, good
+    FROM recall_outcome AS outcome JOIN recall_retrieval AS retrieval ON retrieval.id = retrieval_id,
+         LATERAL (SELECT query AS task, utility >= {Outcome.GOOD_FROM} AS good) AS named
+    WHERE outcome.space_id = %(space)s AND (%(all)s OR outcome.at >= %(since)s)
+      AND execution IS NOT NULL AND task IS NOT NULL
+      AND NOT EXISTS (SELECT FROM training_example WHERE retrieval_id = retrieval.id AND outcome_label = good)
+    ORDER BY retrieval_id
+    ON CONFLICT (retrieval_id) DO UPDATE SET outcome_label = excluded.outcome_label
+"""
+
+
+def collect(space: Space, since: datetime | None = None) -> int:
+    """Bring the examples up to date with what was written `since`, or ever. Returns the number that changed."""
+    parameters = {"space": space.pk, "all": since is None, "since": since and since - OVERLAP}
+    return sum(sql.execute(step, parameters) for step in (_FROM_EXPERIENCES, _RELEASE_REPLACED, _FROM_OUTCOMES))
+
+
+def label(space: Space, id: UUID, label: bool | None, *, rationale: str | None = None, actor: Actor) -> Example:
+    """A person's label outranks any other. None takes it back."""
+    example = Example.objects.filter(space=space, pk=id)
+    if not example.update(
+        human_label=label, rationale=rationale or None, labelled_by=actor.name, labelled_at=clock.now()
+    ):
+        raise NotFound(f"This space has no example {id}.")
+    return example.get()

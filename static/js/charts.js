@@ -1,0 +1,16 @@
+// Draws each .chart from the figure inside it, in the stylesheet's colours.
+
+const config = { displayModeBar: false, responsive: true, showSendToCloud: false };
+const dark = matchMedia("(prefers-color-scheme: dark)");
+
+function inColour(name, value) {
+  const variable = /color$/.test(name) && /^var\((--[\w-]+)\)$/.exec(value);
+  return variable ? getComputedStyle(document.body).getPropertyValue(variable[1]) : value;
+}
+
+for (const chart of document.querySelectorAll(".chart")) {
+  const figure = chart.querySelector("script").textContent;
+  const draw = () => Plotly.react(chart, { ...JSON.parse(figure, inColour), config });
+  draw().then(() => chart.on("plotly_click", ({ points }) => points[0].customdata && location.assign(points[0].customdata)));
+  dark.addEventListener("change", draw);
+}

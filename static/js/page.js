@@ -1,0 +1,53 @@
+// Dialogs, ticked rows, the side preview, local times, and requests that fail.
+
+document.addEventListener("click", ({ target }) => {
+  document.getElementById(target.closest("[data-opens]")?.dataset.opens)?.showModal();
+  target.closest("[data-closes]")?.closest("dialog").close();
+  target.closest("[data-dismiss]")?.closest(".toast").remove();
+  if (!target.closest("a, input, button")) peek(target.closest("[data-row]"));
+});
+
+export function peek(row) {
+  row?.querySelector("[data-peek]")?.dispatchEvent(new Event("peek"));
+}
+
+document.addEventListener("change", ({ target }) => {
+  const form = target.closest("[data-ticks]");
+  if (!form) return;
+  const boxes = [...form.querySelectorAll("[name=ids]")];
+  if (target.matches("[data-tick-all]")) boxes.forEach((box) => (box.checked = target.checked));
+  const count = boxes.filter((box) => box.checked).length;
+  form.querySelector(".bulk").hidden = !count;
+  form.querySelector("output").value = count;
+});
+
+document.addEventListener("mouseover", ({ target }) => {
+  if (target.matches("time")) {
+    target.title = new Date(target.dateTime).toLocaleString([], { dateStyle: "medium", timeStyle: "long" });
+  }
+});
+
+// htmx swaps nothing on a failure, so whatever was typed stays where it is.
+function showFailure(message) {
+  clearFailure();
+  const toast = document.getElementById("failure").content.cloneNode(true);
+  toast.querySelector("span").textContent = message;
+  (document.querySelector("dialog[open]") ?? document.getElementById("toasts")).append(toast);
+}
+
+function clearFailure() {
+  document.querySelector(".toast.error")?.remove();
+}
+
+document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {
+  const plain = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
+  showFailure(plain ? xhr.responseText : `The hub could not do that (error ${xhr.status}). Try again.`);
+});
+document.addEventListener("htmx:sendError", () => showFailure("The hub cannot be reached. Is it still running?"));
+document.addEventListener("htmx:afterSwap", clearFailure);
+
+// Signing in again changes the token, and a form that was open meanwhile must still work.
+document.addEventListener("htmx:configRequest", ({ detail }) => {
+  const token = document.cookie.match(/memoryhub_csrf=(\w+)/)?.[1];
+  if (token && detail.verb === "post") detail.parameters.csrfmiddlewaretoken = token;
+});

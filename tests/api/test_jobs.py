@@ -1,0 +1,63 @@
+import pytest
+from django.utils import timezone
+
+from memoryhub.curation.handlers import HANDLERS
+from memoryhub.jobs.models import Job
+from memoryhub.jobs.runner import MAX_ATTEMPTS, run_next
+
+
+def time_passes():
+    Job.objects.update(due_at=timezone.now())
+
+
+def killed_after(handler):
+    def run(job, progress):
+        handler(job, progress)
+        raise SystemExit
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("path", "body"), [("/datasets", {"purpose": "evaluator", "format": "chat"}), ("/prunings", {})]
+)
+def test_a_job_whose_worker_died_is_run_again_without_harm(hub, path, body):
+    job = hub.operator.post(path, **body)
+    with pytest.raises(SystemExit):
+        run_next({job["kind"]: killed_after(HANDLERS[job["kind"]])})
+    assert not run_next(HANDLERS), "its lease still runs"
+    time_passes()
+    hub.work()
+    assert hub.operator.get(f"//jobs/{job['id']}")["status"] == "done"
+    assert len(hub.operator.items(path)) == 1
+
+
+def test_a_job_that_keeps_failing_ends_without_quoting_a_memory(hub):
+    def fail(job, progress):
+        raise ValueError("private text")
+
+    id = hub.operator.post("/scans")["id"]
+    statuses = []
+    while run_next({"scan": fail}):
+        statuses.append(hub.operator.get(f"//jobs/{id}")["status"])
+        time_passes()
+    assert statuses == ["queued"] * (MAX_ATTEMPTS - 1) + ["failed"]
+    assert hub.operator.get(f"//jobs/{id}")["error"] == "ValueError; the worker's log has the details."
+
+
+def test_a_job_that_keeps_killing_its_worker_ends(hub):
+    id = hub.operator.post("/scans")["id"]
+    for _ in range(MAX_ATTEMPTS):
+        with pytest.raises(SystemExit):
+            run_next({"scan": killed_after(HANDLERS["scan"])})
+        time_passes()
+    hub.work()
+    assert hub.operator.get(f"//jobs/{id}")["status"] == "failed"
+
+
+def test_the_schedule_finds_work_whose_job_was_lost(hub):
+    hub.agent.write_all([{"text": "One"}])
+    hub.agent.write_all([{"text": "Two"}])
+    assert Job.objects.all().delete()[0] == 1
+    hub.work()
+    assert hub.agent.get("")["unembedded"] == 0

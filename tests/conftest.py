@@ -1,0 +1,61 @@
+"""Tests commit for real, and keep apart by each having a space of its own."""
+
+import pytest
+from django.core.management import CommandError, call_command
+from django.db import connection
+from hypothesis import HealthCheck, settings
+
+from memoryhub.cli.base import migrate
+from memoryhub.errors import Refusal
+from memoryhub.index.embedders import local
+from memoryhub.jobs.models import Job
+from memoryhub.spaces.policy import DEFAULT_MODEL
+from tests.hub import Hub
+from tests.stand_in import StandIn
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def database(django_db_blocker):
+    with django_db_blocker.unblock():
+        migrate()
+        local.download(DEFAULT_MODEL)
+        yield
+        connection.close()
+
+
+@pytest.fixture(autouse=True)
+def _no_jobs_left_over():
+    yield
+    Job.objects.all().delete()
+
+
+@pytest.fixture
+def hub():
+    return Hub()
+
+
+@pytest.fixture
+def stand_in():
+    with StandIn() as server:
+        yield server
+
+
+@pytest.fixture
+def command(capsys):
+    """Run `memoryhub ARGS` in this process. Gives its exit code, and what it printed or refused with."""
+
+    def run(*arguments):
+        try:
+            call_command(*map(str, arguments))
+        except SystemExit as exit:
+            return exit.code, capsys.readouterr().out
+        except (Refusal, CommandError) as refusal:
+            return 1, str(refusal)
+        return 0, capsys.readouterr().out
+
+    return run

@@ -1,0 +1,69 @@
+"""A whole hub in a home of its own, run by `memoryhub up` as a user would."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+
+import httpx
+import psutil
+
+from memoryhub.local.processes import alive
+
+COMMAND = [sys.executable, "-m", "memoryhub"]
+
+
+class Installation:
+    def __init__(self, home, **environment):
+        self.environment = os.environ | {"MEMORYHUB_HOME": str(home)} | environment
+        self.process = None
+
+    def run(self, *arguments, **environment):
+        return subprocess.run(
+            [*COMMAND, *arguments], env=self.environment | environment, capture_output=True, text=True, timeout=120
+        )
+
+    def up(self, *arguments):
+        self.process = subprocess.Popen(
+            [*COMMAND, "up", "--port", "0", *arguments], env=self.environment, stdout=subprocess.PIPE, text=True
+        )
+        with self.process.stdout as output:
+            found = next(filter(None, (re.search(r"(http://\S+)/sign-in/\S+", line) for line in output)), None)
+        assert found, "`up` ended without printing a link"
+        self.link, self.url = found[0], found[1]
+        return self
+
+    def family(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def stop(self, how=signal.SIGINT):
+        """Gives the exit code, and the processes that are left."""
+        family = self.family()
+        self.process.send_signal(how)
+        return self.process.wait(60), list(filter(alive, family))
+
+    def api(self):
+        token = self.run("key", "create", "--role", "admin").stdout.strip()
+        hooks = {"response": [httpx.Response.raise_for_status]}
+        headers = {"Authorization": f"Bearer {token}"}
+        return httpx.Client(
+            base_url=f"{self.url}/api/v1", headers=headers, event_hooks=hooks, trust_env=False, timeout=60
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        if self.process and self.process.poll() is None:
+            self.stop()
+
+
+def eventually(get):
+    """Its first true value."""
+    deadline = time.monotonic() + 90
+    while not (value := get()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.1)
+    return value

@@ -1,0 +1,19 @@
+import os
+
+from celery import Celery
+from django.conf import settings
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "memoryhub.settings")
+os.environ.setdefault("CELERY_SKIP_CHECKS", "1")  # Django's checks import every view, which a worker never needs.
+
+app = Celery("memoryhub", broker=settings.REDIS_URL, include=[f"{__package__}.tasks"])
+app.conf.update(
+    beat_scheduler=f"{__package__}.scheduler:Scheduler",
+    beat_schedule={
+        name: {"task": f"memoryhub.{name}", "schedule": seconds, "options": {"expires": 5 * seconds}}
+        for name, seconds in {"run_jobs": 2, "every_moment": 2, "every_minute": 60}.items()
+    },
+    broker_connection_max_retries=None,
+    task_ignore_result=True,
+    worker_enable_remote_control=False,
+)
