@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, TextIO
 
 from memoryhub.errors import Invalid
-from memoryhub.exchange.rows import Row, RowError
+from memoryhub.exchange.rows import Row, RowError, is_fence
 
 MAX_LINE = 4 * 1024 * 1024
 MAX_JSON = 64 * 1024 * 1024
@@ -22,7 +22,7 @@ def read_jsonl(file: TextIO) -> Iterator[Row | RowError]:
             while line and not line.endswith("\n"):
                 line = file.readline(MAX_LINE)
             yield RowError(number, f"is longer than {MAX_LINE >> 20} MiB")
-        elif line := line.strip().strip("\ufeff\x1a"):  # Joined files carry their marks into the middle.
+        elif (line := line.strip().strip("\ufeff\x1a")) and not is_fence(line):  # Joined files keep their marks.
             try:
                 yield _row(number, json.loads(line))
             except (ValueError, RecursionError) as error:

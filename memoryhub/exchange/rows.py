@@ -1,3 +1,4 @@
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TextIO
@@ -16,3 +17,8 @@ class RowError:
 
 
 Reader = Callable[[TextIO], Iterator[Row | RowError]]
+
+
+def is_fence(line: str) -> bool:
+    """The backticks around a file that was copied out of a chat."""
+    return bool(re.fullmatch(r"```\w*", line.strip()))

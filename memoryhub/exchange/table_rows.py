@@ -10,7 +10,7 @@ from typing import NamedTuple, TextIO
 
 from memoryhub.errors import Invalid
 from memoryhub.exchange.columns import COLUMNS, field_of
-from memoryhub.exchange.rows import Row, RowError
+from memoryhub.exchange.rows import Row, RowError, is_fence
 
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 50
@@ -60,7 +60,7 @@ def read_table(file: TextIO) -> Iterator[Row | RowError]:
                 yield RowError(line, f"has a quotation mark out of place, or a cell that is too long ({error}).{reach}")
             continue
         filled = [cell.strip("\ufeff\x1a \t\u00a0") for cell in cells]
-        if position <= header.position or not any(filled) or filled == header.names:
+        if position <= header.position or not any(filled) or filled == header.names or is_fence("".join(filled)):
             continue
         if any(filled[len(names) :]):
             yield RowError(

@@ -51,7 +51,7 @@ class Admission:
 
         keys = {draft.write.idempotency_key for draft in drafts} - {None}
         seen = Sighting.objects.filter(space=change.space, idempotency_key__in=keys)
-        seen_ids = dict(seen.values_list("idempotency_key", "memory"))
+        seen_ids = dict(seen.values_list("idempotency_key", "memory")) if keys else {}
         same = (
             Q(text_print__in={draft.text_print for draft in drafts})
             | Q(value_print__in={draft.value_print for draft in drafts} - {None})

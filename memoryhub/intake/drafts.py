@@ -47,8 +47,8 @@ def draft_all(space: Space, writes: Sequence[Write], actor: Actor) -> list[Draft
                 [actor.trust, write.trust or actor.trust, *(parents[id] for id in write.derived_from)],
                 key=rank,
             ),
-            text_print=sameness.text_print(space.pk, write),
-            value_print=sameness.value_print(space.pk, write),
+            text_print=sameness.text_print(write),
+            value_print=sameness.value_print(write),
             findings=[finding] if finding else [],
             vector=embedders.accept(embedder, write.embedding, field="embedding") if write.embedding else None,
         )

@@ -8,18 +8,18 @@ from uuid import UUID
 from memoryhub.intake.writes import Write
 
 
-def text_print(space_id: int, write: Write) -> UUID:
-    return _print(space_id, write, _folded(write.text))
+def text_print(write: Write) -> UUID:
+    return _print(write, _folded(write.text))
 
 
-def value_print(space_id: int, write: Write) -> UUID | None:
-    return None if write.value is None else _print(space_id, write, _folded(write.value))
+def value_print(write: Write) -> UUID | None:
+    return None if write.value is None else _print(write, _folded(write.value))
 
 
 def _folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
-def _print(space_id: int, write: Write, content: str) -> UUID:
-    parts = [space_id, write.scope, write.kind, write.key, _folded(write.execution or ""), content]
+def _print(write: Write, content: str) -> UUID:
+    parts = [write.scope, write.kind, write.key, _folded(write.execution or ""), content]
     return UUID(bytes=hashlib.sha256(json.dumps(parts).encode()).digest()[:16])

@@ -35,7 +35,7 @@ from memoryhub.spaces.policy import HistoryRule, PeriodicRule, Policy, PruningPo
 
 SLUG = "demo"
 DAYS = 42
-TICKETS_A_DAY = 9
+TICKETS_A_DAY = 8
 BAD_LUCK = 0.06  # The share of well-answered customers who are unhappy anyway.
 
 AGENT = Actor("demo:support-agent", Role.AGENT)

@@ -75,8 +75,10 @@ class Change:
                 self._stored[memory.id] = _mutable(memory)
         return [self._memories[memory.id] for memory in loaded]
 
-    def load_standings(self, ids: Iterable[UUID]) -> list[Memory]:
+    def load_standings(self, ids: Collection[UUID]) -> list[Memory]:
         """Like `load`, without the content, in order of last observation."""
+        if not ids:
+            return []
         light = Memory.objects.only("scope", "key", "revises", *_MUTABLE)
         return self.load(light.filter(pk__in=ids).order_by("last_observed_at", "id"))
 

@@ -57,7 +57,7 @@ class Memory(Provenance):
     execution = models.TextField(null=True)
     tags = ArrayField(models.CharField(), default=list)
     metadata = models.JSONField(default=dict)
-    text_print = models.UUIDField(null=True, unique=True, help_text="Equal for writes of the same text.")
+    text_print = models.UUIDField(null=True, help_text="Equal for writes of the same text.")
     value_print = models.UUIDField(null=True, help_text="Equal for writes of the same value.")
     revises = models.ForeignKey("self", models.PROTECT, null=True, related_name="+", db_index=False)
 
@@ -88,6 +88,7 @@ class Memory(Provenance):
                 | Q(state__in=[state for state in State if state not in CAUSES], cause=None),
                 name="cause_fits_state",
             ),
+            models.UniqueConstraint(fields=["text_print", "space"], name="a_text_is_stored_once"),
             models.CheckConstraint(condition=Q(value=None) | Q(key__isnull=False), name="value_needs_a_key"),
             models.CheckConstraint(
                 condition=Q(kind__in=Kind.values, trust__in=Trust.values), name="known_kind_and_trust"

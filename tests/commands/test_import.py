@@ -55,6 +55,7 @@ SAVED_AS = {
     "tabs": TABLE.replace(",", "\t").replace("\t au", ", au"),
     "other header spellings": TABLE.replace("content,user_id,created_at", " CONTENT , User ID,createdAt"),
     "a title and empty rows": "Memory\n,,,\n" + TABLE.replace("red\n", "red\n\n,,,\n"),
+    "in a code fence": f"```csv\n{TABLE}```\n",
     "day first": with_dates("13/02/2026", "04/03/2026"),
     "month first": with_dates("2/13/26", "3/4/26"),
     "dates in words": with_dates("13 Feb 2026", "2026年3月4日"),

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -48,7 +49,7 @@ def page(browser, running):
         page.goto(running.run("login").stdout.strip())
         page.goto("/s/demo/")
         yield page
-    assert [fault for fault in faults if "status of 4" not in fault] == []
+    assert [fault for fault in faults if not re.search("(status of|Code) 401", fault)] == []
 
 
 @pytest.fixture
