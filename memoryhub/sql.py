@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from enum import IntEnum
+from itertools import chain
 from typing import Any
 
 from django.db import connection
@@ -17,6 +18,7 @@ class Lock(IntEnum):
     SCORES = 0x6D680002
     MIGRATIONS = 0x6D680003
     DATASETS = 0x6D680004
+    CREDIT = 0x6D680005
 
 
 def execute(statement: str, parameters: Parameters | None = None) -> int:
@@ -34,10 +36,14 @@ def rows(statement: str, parameters: Parameters | None = None) -> list[tuple[Any
 
 def stream(statement: str, parameters: Parameters) -> Iterator[tuple[Any, ...]]:
     """Like `rows`, in flat memory."""
+    return chain.from_iterable(stream_chunks(statement, parameters, 5000))
+
+
+def stream_chunks(statement: str, parameters: Parameters, size: int) -> Iterator[list[tuple[Any, ...]]]:
     with connection.chunked_cursor() as cursor:
         cursor.execute(statement, parameters)
-        while chunk := cursor.fetchmany(5000):
-            yield from chunk
+        while chunk := cursor.fetchmany(size):
+            yield chunk
 
 
 def insert(objects: Sequence[Model]) -> None:

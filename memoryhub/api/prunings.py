@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 from uuid import UUID
 
 from ninja import Query
@@ -8,7 +8,7 @@ from memoryhub.api.routing import OPERATOR, READER, Call, Listing, Paged, Router
 from memoryhub.api.shapes import Job, Shape
 from memoryhub.inputs import Input
 from memoryhub.ledger.states import Cause, Kind
-from memoryhub.pruning import actions, models, queries
+from memoryhub.pruning import actions, models, queries, trials
 from memoryhub.pruning.actions import PreviewRequest
 from memoryhub.pruning.previews import Summary
 from memoryhub.spaces.policy import Rules
@@ -24,6 +24,7 @@ class Pruning(Shape):
     rules: Rules
     kinds: list[Kind]
     count: int
+    status: str
     summary: Summary
     batch_id: UUID | None
     applied_at: datetime | None
@@ -35,6 +36,27 @@ class Candidate(Shape):
     why: str
 
 
+class Trial(Shape):
+    started_at: datetime
+    ended_at: datetime | None
+    tasks: dict[Literal["with", "without"], int]
+    utility: dict[Literal["with", "without"], float | None]
+    difference: float | None
+    interval: tuple[float, float] | None
+
+
+def _trial(pruning: models.Pruning) -> dict[str, Any]:
+    found = trials.compare(pruning)
+    return {
+        "started_at": pruning.trial_started_at,
+        "ended_at": pruning.trial_ended_at,
+        "tasks": {"with": found.served.tasks, "without": found.withheld.tasks},
+        "utility": {"with": found.served.mean, "without": found.withheld.mean},
+        "difference": found.difference,
+        "interval": found.interval,
+    }
+
+
 @router.post("/prunings", auth=OPERATOR, response={202: Job})
 def preview_pruning(request: Call, body: PreviewRequest = PreviewRequest()) -> Any:
     """Changes nothing. The job's result has `pruning_id`, `count` and the preview's summary."""
@@ -44,7 +66,7 @@ def preview_pruning(request: Call, body: PreviewRequest = PreviewRequest()) -> A
 @router.get("/prunings", auth=READER, response=Listing[Pruning])
 def list_prunings(request: Call, query: Query[Paged]) -> Any:
     """Newest first, scheduled ones included."""
-    prunings = models.Pruning.objects.filter(space=request.space)
+    prunings = models.Pruning.objects.filter(space=request.space).prefetch_related("batch__undos")
     return listing(prunings, query, Pruning.model_validate, by=["created_at", "id"], descending=True)
 
 
@@ -65,3 +87,25 @@ def list_candidates(request: Call, id: UUID, query: Query[Paged]) -> Any:
 def apply_pruning(request: Call, id: UUID, body: Input = Input()) -> Any:
     """Prunes the previewed set, less what has changed since. The job's result has `batch_id` and `count`."""
     return actions.request_apply(queries.get_pruning(request.space, id), actor=request.actor)
+
+
+@router.post("/prunings/{uuid:id}/trial", auth=OPERATOR, response=Trial)
+def start_trial(request: Call, id: UUID, body: Input = Input()) -> Any:
+    """The memories stay active, and are withheld from a random half of tasks. A space has one trial at a time."""
+    pruning = queries.get_pruning(request.space, id)
+    trials.start(pruning)
+    return _trial(pruning)
+
+
+@router.get("/prunings/{uuid:id}/trial", auth=READER, response=Trial)
+def get_trial(request: Call, id: UUID) -> Any:
+    """`difference` is the mean utility without the memories, less that with them, and `interval` is its 95% one."""
+    return _trial(queries.get_pruning(request.space, id))
+
+
+@router.delete("/prunings/{uuid:id}/trial", auth=OPERATOR, response=Trial)
+def end_trial(request: Call, id: UUID) -> Any:
+    """Its result can still be read."""
+    pruning = queries.get_pruning(request.space, id)
+    trials.end(pruning)
+    return _trial(pruning)

@@ -7,7 +7,8 @@ from ninja import Query
 from memoryhub.api.routing import ANY_KEY, READER, WRITER, Call, Listing, Paged, Router, listing
 from memoryhub.api.shapes import Memory, Shape, memory_fields
 from memoryhub.inputs import Moment, Name, ScopeName
-from memoryhub.recall import models, outcomes, queries
+from memoryhub.intake.reports import report
+from memoryhub.recall import models, queries
 from memoryhub.recall import search as searches
 from memoryhub.recall.outcomes import Report
 from memoryhub.recall.search import Found, OutsideSearch, Search
@@ -85,12 +86,10 @@ def list_retrievals(request: Call, query: Query[RetrievalFilter]) -> Any:
 @router.post("/retrievals/{uuid:id}/outcome", auth=WRITER, response=Reported)
 def report_outcome(request: Call, id: UUID, body: Report) -> Reported:
     """A second report replaces the first."""
-    reported = outcomes.report_retrieval(request.space, id, body, actor=request.actor)
-    return Reported(retrieval_ids=[retrieval.id for retrieval in reported])
+    return Reported(retrieval_ids=report(request.space, body, actor=request.actor, retrieval_id=id))
 
 
 @router.post("/outcomes", auth=WRITER, response=Reported)
 def report_task_outcome(request: Call, body: TaskReport) -> Reported:
     """For every retrieval of the task. It counts once for each memory."""
-    reported = outcomes.report_task(request.space, body.task_id, body, actor=request.actor)
-    return Reported(retrieval_ids=[retrieval.id for retrieval in reported])
+    return Reported(retrieval_ids=report(request.space, body, actor=request.actor, task_id=body.task_id))

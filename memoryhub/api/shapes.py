@@ -12,6 +12,7 @@ from memoryhub.inputs import Input, Prose
 from memoryhub.jobs.models import Status
 from memoryhub.ledger import models as ledger
 from memoryhub.ledger.states import Cause, Kind, State
+from memoryhub.recall.queries import credit_of
 
 
 class Shape(BaseModel):
@@ -57,15 +58,17 @@ class Memory(InactiveMemory):
     utility: float | None
     utility_interval: tuple[float, float] | None
     credit: float | None
+    credit_interval: tuple[float, float] | None
     strength: float
 
 
 def memory_fields(memory: ledger.Memory) -> dict[str, Any]:
-    score = memory.score
+    score, credit = memory.score, credit_of(memory)
     derived = {
         "scope": memory.scope.name,
         "superseded_by": memory.superseded_by_id,
-        "credit": None,
+        "credit": credit and credit.estimate,
+        "credit_interval": credit and credit.interval,
         "strength": score.strength(clock.now()),
         **{name: getattr(score, name) for name in ("retrievals", "outcomes", "utility", "utility_interval")},
     }

@@ -1,3 +1,4 @@
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -42,16 +43,29 @@ def space_named(slug: str | None) -> Space | None:
     return None if slug is None else named(Space.objects.all(), slug)
 
 
-def sign_in_url(user: User) -> str:
+def dashboard_url(name: str, *arguments: Any) -> str:
     address = settings.HOME.address_file
     base = settings.PUBLIC_URL or (address.read_text() if address.exists() else "http://127.0.0.1:8000")
-    return base + reverse("sign-in-link", args=[create_sign_in_token(user)], urlconf="memoryhub.dashboard.urls")
+    return base + reverse(name, args=arguments, urlconf="memoryhub.dashboard.urls")
+
+
+def sign_in_url(user: User) -> str:
+    return dashboard_url("sign-in-link", create_sign_in_token(user))
 
 
 @contextmanager
 def progress_bar(description: str) -> Iterator[Progress]:
-    """On stderr, and only at a terminal."""
+    """On stderr. Into a pipe or a file goes a line every ten seconds instead, so quick work prints nothing."""
     console = Console(stderr=True)
+    printed_at = time.monotonic()
+
+    def report(share: float) -> None:
+        nonlocal printed_at
+        bars.update(task, completed=share)
+        if not console.is_terminal and time.monotonic() > printed_at + 10:
+            printed_at = time.monotonic()
+            console.print(f"{description}: {share:.0%}")
+
     with Bars(console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False) as bars:
         task = bars.add_task(description, total=1)
-        yield lambda share: bars.update(task, completed=share)
+        yield report

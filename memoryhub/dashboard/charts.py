@@ -4,17 +4,19 @@ from collections import defaultdict
 from collections.abc import Callable
 from datetime import date, timedelta
 from html import escape
+from itertools import cycle
 from typing import Any
 
 import plotly.graph_objects as go
 from django.db.models import Sum
 from django.db.models.functions import TruncDate
+from django.urls import reverse
 from django.utils import timezone
 
 from memoryhub.dashboard.display import counted
 from memoryhub.ledger.queries import decisions
 from memoryhub.ledger.states import State
-from memoryhub.recall.models import Score, Tally
+from memoryhub.recall.models import Following, Score, Tally
 from memoryhub.spaces.models import Space
 
 DAYS = 90
@@ -30,6 +32,7 @@ _AXIS = {
     "fixedrange": True,
     "automargin": True,
 }
+_LINES = [("muted", "dot"), ("text", "dash"), ("accent", "solid"), ("text", "solid")]
 _UTILITY = {"range": [-0.05, 1.08], "tickvals": [0, 0.25, 0.5, 0.75, 1]}
 
 
@@ -56,7 +59,10 @@ def outcomes_by_day(space: Space, link: Link) -> Figure | None:
     )
     curated: dict[date, list[str]] = defaultdict(list)
     for at, verb, actor in (
-        decisions(space).filter(at__gte=since).exclude(verb="expire").values_list("at", "verb", "actor")[:2000]
+        decisions(space)
+        .filter(at__gte=since)
+        .exclude(verb__in=["expire", "falsify"])
+        .values_list("at", "verb", "actor")[:2000]
     ):
         curated[timezone.localdate(at)].append(escape(f"{verb} by {actor}"))
     marks = go.Scatter(
@@ -100,6 +106,52 @@ def retrievals_against_utility(space: Space, link: Link) -> Figure | None:
         if traces
         else None
     )
+
+
+def following(found: Following, link: Link) -> Figure:
+    tasks, executions, ids = zip(*found.points, strict=True)
+    points = go.Scatter(
+        name="A task, beside the first experience that it was served",
+        x=tasks,
+        y=executions,
+        mode="markers",
+        marker={"color": "var(--accent)", "size": 6, "opacity": 0.4},
+        hovertext=[f"Tasks {task:.2f} alike, executions {execution:.2f}" for task, execution, _ in found.points],
+        customdata=[link("memory", id) for id in ids],
+    )
+    return _figure([points], {"title": "Similarity of tasks"}, _UTILITY | {"title": "Similarity of executions"})
+
+
+def success_by_task(report: dict[str, Any], title: str) -> Figure:
+    """The arms of a simulation that belong in the chart of this title."""
+    lines = [
+        go.Scatter(
+            name=arm["label"],
+            x=[done for done, _ in arm["curve"]],
+            y=[rate for _, rate in arm["curve"]],
+            mode="lines",
+            line={"color": f"var(--{colour})", "dash": dash, "width": 2},
+            hovertext=[
+                f"{arm['label']}: {rate:.2f} over {counted(arm['curve'][0][0], 'task')}" for _, rate in arm["curve"]
+            ],
+            customdata=[reverse("overview", args=[arm["space"]])] * len(arm["curve"]),
+        )
+        for arm, (colour, dash) in zip((arm for arm in report["arms"] if arm["chart"] == title), cycle(_LINES))
+    ]
+    figure = _figure(lines, {"title": "Tasks done", "rangemode": "tozero"}, _UTILITY | {"title": "Success"})
+    figure["layout"]["shapes"] = [
+        go.layout.Shape(
+            type="line",
+            x0=done,
+            x1=done,
+            y0=0,
+            y1=1.05,
+            line={"color": "var(--edge)", "width": 1},
+            label={"text": name},
+        ).to_plotly_json()
+        for name, done in report["marks"].items()
+    ]
+    return figure
 
 
 def _label(score: Score) -> str:

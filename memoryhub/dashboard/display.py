@@ -10,6 +10,7 @@ from django.utils import timezone
 from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
+from memoryhub.dashboard.sentences import trial_verdict
 from memoryhub.index.terms import UNSPACED
 from memoryhub.ledger.models import Memory
 from memoryhub.review.models import Flag
@@ -17,6 +18,7 @@ from memoryhub.review.models import Flag
 MAX_DIFF_TOKENS = 1500  # Comparing takes time that grows with the square.
 
 register = template.Library()
+register.filter("verdict", trial_verdict)
 
 # All that cannot be seen, less white space and the joiners and selectors inside emoji.
 _INVISIBLE = regex.compile(
@@ -102,3 +104,13 @@ def badge(memory: Memory) -> SafeString:
 @register.filter
 def words(name: str) -> str:
     return name.replace("_", " ")
+
+
+@register.filter
+def percent(share: float) -> str:
+    return f"{100 * share:.1f}"
+
+
+@register.filter
+def signed(number: float) -> str:
+    return f"{number:+.2f}".replace("-", "\N{MINUS SIGN}")

@@ -4,6 +4,7 @@ from memoryhub import clock
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import Cause, State
 from memoryhub.ledger.verbs import Verb
+from memoryhub.pruning.trials import Comparison
 
 DONE = {
     Verb.APPROVE: "Approved",
@@ -33,6 +34,8 @@ _BECAUSE: dict[str | None, str] = {
 
 
 def why_served(memory: Memory) -> str:
+    if memory.state == State.PENDING and memory.events.latest("id").cause == "challenged":
+        return "Not served: it challenged the holder of its key, and waits for more evidence or a person's approval."
     if not memory.is_active:
         return f"Not served: {_BECAUSE[memory.cause or memory.state]}."
     if memory.pinned:
@@ -40,3 +43,12 @@ def why_served(memory: Memory) -> str:
     if memory.expires_at and memory.expires_at <= clock.now():
         return f"Not served: {_BECAUSE[Cause.EXPIRED]}."
     return "Served: it is the current memory of its key." if memory.key else "Served: it is active."
+
+
+def trial_verdict(trial: Comparison) -> str:
+    if trial.interval is None:
+        return "Too few outcomes to tell."
+    low, high = trial.interval
+    if low > 0:
+        return "Tasks go better without these memories."
+    return "Tasks go worse without these memories." if high < 0 else "No clear difference."

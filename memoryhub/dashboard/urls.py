@@ -9,6 +9,7 @@ from memoryhub.dashboard.views import (
     pruning,
     retrievals,
     review,
+    simulations,
     training,
 )
 
@@ -28,6 +29,8 @@ _in_a_space = [
     path("pruning/schedule/", pruning.schedule, name="pruning-schedule"),
     path("pruning/<uuid:id>/", pruning.run, name="pruning-run"),
     path("pruning/<uuid:id>/apply/", pruning.apply, name="pruning-apply"),
+    path("pruning/<uuid:id>/trial/", pruning.start_trial, name="trial-start"),
+    path("pruning/<uuid:id>/trial/end/", pruning.end_trial, name="trial-end"),
     path("training/", training.training, name="training"),
     path("training/examples/<uuid:id>/label/", training.label, name="label"),
     path("training/examples/<uuid:id>/unlabel/", training.unlabel, name="unlabel"),
@@ -46,5 +49,6 @@ urlpatterns = [
     path("sign-out/", entrance.sign_out, name="sign-out"),
     path("spaces/", entrance.spaces, name="spaces"),
     path("spaces/add/", entrance.add_space, name="add-space"),
+    path("simulations/<int:id>/", simulations.simulation, name="simulation"),
     path("s/<slug:slug>/", include(_in_a_space)),
 ]

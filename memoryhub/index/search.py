@@ -39,6 +39,8 @@ class Query:
     tags: Sequence[str] = field(default=())
     among: QuerySet[Any, Any] | None = None
     """The ids to search, in place of those that are served now."""
+    without: QuerySet[Any, Any] | None = None
+    """Ids to leave out."""
 
 
 class Hit(NamedTuple):
@@ -120,11 +122,10 @@ class _Statement:
         if query.among is None:
             conditions.append("entry.active AND (entry.expires_at IS NULL OR entry.expires_at > %(now)s)")
         else:
-            among, values = query.among.query.sql_with_params()
-            names = [f"among_{position}" for position in range(len(values))]
-            self.parameters |= dict(zip(names, values, strict=True))
-            among = among.replace("%%", "%%%%") % tuple(f"%({name})s" for name in names)
-            conditions.append(f"entry.memory_id IN ({among})")
+            conditions.append(f"entry.memory_id IN ({self._subquery('among', query.among)})")
+        if query.without is not None:
+            without = self._subquery("without", query.without)
+            conditions.append(f"NOT EXISTS (SELECT FROM ({without}) AS left_out (id) WHERE id = entry.memory_id)")
         if query.key is not None:
             conditions.append("entry.key = %(key)s")
         if query.kind:
@@ -132,6 +133,12 @@ class _Statement:
         if query.tags:
             conditions.append("entry.tags @> %(tags)s::varchar[]")
         return " AND ".join(conditions)
+
+    def _subquery(self, name: str, ids: QuerySet[Any, Any]) -> str:
+        statement, values = ids.query.sql_with_params()
+        names = [f"{name}_{position}" for position in range(len(values))]
+        self.parameters |= dict(zip(names, values, strict=True))
+        return statement.replace("%%", "%%%%") % tuple(f"%({name})s" for name in names)
 
     def _bm25(self) -> str:
         if not self.parameters["terms"]:
@@ -149,7 +156,7 @@ class _Statement:
             return []
         # Reading each vector's entry costs more than its distance, so the quick plan does it only if it must.
         passing = ""
-        if self.thorough or query.kind or query.tags:
+        if self.thorough or query.kind or query.tags or query.without is not None:
             passing = f"""AND EXISTS (
                 SELECT FROM index_entry AS entry WHERE entry.memory_id = embedding.memory_id AND {self.passes}
             )"""

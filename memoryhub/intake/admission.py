@@ -13,6 +13,7 @@ from memoryhub.accounts.actors import Role, rank
 from memoryhub.index import actions as index
 from memoryhub.index.vectors import Vector
 from memoryhub.intake.drafts import Draft
+from memoryhub.intake.evidence import Weighing
 from memoryhub.intake.table import RESULTS, Case, Result, Row, decide
 from memoryhub.jobs.actions import request_upkeep
 from memoryhub.jobs.models import JobKind
@@ -58,9 +59,14 @@ class Admission:
             | Q(pk__in=seen_ids.values())
         )
         stored = {
-            memory.id: memory for memory in change.load(Memory.objects.filter(same).select_related("scope", "score"))
+            memory.id: memory
+            for memory in change.load(Memory.objects.filter(same).select_related("scope", "score", "credit"))
         }
-        change.load_holders((scopes[draft.write.scope].pk, draft.write.key) for draft in drafts if draft.write.key)
+        slots = {(scopes[draft.write.scope].pk, draft.write.key) for draft in drafts if draft.write.key}
+        change.load_holders(slots)
+        self._weighing = None
+        if slots and self.policy.conflict == "evidence":
+            self._weighing = Weighing(change, filter(None, map(change.holder, slots)))
         change.load_standings([m.revises_id for m in stored.values() if m.revises_id and m.state == State.PENDING])
 
         self._seen = {key: stored[id] for key, id in seen_ids.items()}
@@ -88,6 +94,7 @@ class Admission:
         self._findings += [(memory, finding) for finding in findings]
         if draft.vector is not None and same_text and rank(draft.trust) >= rank(memory.trust):
             self._vectors.setdefault(memory.id, draft.vector)
+        is_news = rank(draft.trust) >= rank(memory.trust) and observed_at >= memory.last_observed_at
         if stored:
             self._repeat(memory, draft, observed_at)
 
@@ -102,10 +109,13 @@ class Admission:
                 observed_at=observed_at,
                 by_agent=self.change.actor.role == Role.AGENT,
                 strongly_flagged=any(finding.strong for finding in findings),
+                # An agent that edits its own memory corrects it, and is not a second witness.
+                weighs_evidence=self._weighing is not None and revising is None,
             )
             row = decide(case)
             self._follow(row, case, draft)
-            result = RESULTS[row]
+            self._weigh(row, case, findings, is_news)
+            result = Result.SUPERSEDED if row is Row.CHALLENGE and memory.is_active else RESULTS[row]
             if revising and memory.is_active and memory is not revising:
                 self._retire(revising, memory, draft)
             expire_if_due(self.change, memory)
@@ -117,6 +127,8 @@ class Admission:
         space = self.change.space
         open_scores(self._new)
         raise_flags(self._findings)
+        if self._weighing:
+            self._weighing.save()
         index.store_vectors(self._vectors)
         index.await_vectors(space, [memory.id for memory in self._new if memory.id not in self._vectors])
         if self._has_experience:
@@ -144,6 +156,7 @@ class Admission:
             **{name: getattr(draft.write, name) for name in content},
             **_provenance(draft, observed_at),
         )
+        Memory.credit.related.set_cached_value(memory, None)  # Or showing it would ask for one.
         self._new.append(memory)
         self._remember(memory)
         return memory
@@ -171,6 +184,8 @@ class Admission:
                 change.move(memory, State.REVOKED, Cause.SUPERSEDED, reason=reason, superseded_by=case.holder)
             case Row.WAIT | Row.TRUST_CONFLICT if memory.state != State.PENDING:
                 change.move(memory, State.PENDING, event="held", reason=reason)
+            case Row.CHALLENGE if memory.state != State.PENDING:
+                change.move(memory, State.PENDING, event="challenged", reason=reason)
             case Row.REPROMOTE:
                 if memory.expires_at != draft.write.expires_at:
                     forgive_expiry(change, memory)
@@ -179,6 +194,17 @@ class Admission:
                 change.activate(memory, "admitted" if memory.state else "created", reason)
         if row is Row.TRUST_CONFLICT:
             self._findings.append((memory, _trust_conflict(case)))
+
+    def _weigh(self, row: Row, case: Case, findings: list[Finding], is_news: bool) -> None:
+        holder = case.holder
+        if not (self._weighing and case.weighs_evidence and holder):
+            return
+        if findings:
+            self._weighing.doubted.add(case.memory.id)
+        if row is Row.CHALLENGE:
+            self._weighing.observe(holder, supports=False, challenger=case.memory)
+        elif row is Row.REPEAT and case.memory is holder and is_news:
+            self._weighing.observe(holder, supports=True)
 
     def _impose(self, memory: Memory, revised: Memory, draft: Draft) -> Result:
         """A person's edit, which skips the table."""

@@ -29,6 +29,7 @@ class Row(Enum):
     LATE = auto()
     WAIT = auto()
     TRUST_CONFLICT = auto()
+    CHALLENGE = auto()
     REPROMOTE = auto()
     SUPERSEDE = auto()
     CREATE = auto()
@@ -42,6 +43,7 @@ RESULTS = {
     Row.LATE: Result.LATE,
     Row.WAIT: Result.HELD,
     Row.TRUST_CONFLICT: Result.HELD,
+    Row.CHALLENGE: Result.HELD,
     Row.REPROMOTE: Result.REPROMOTED,
     Row.SUPERSEDE: Result.SUPERSEDED,
     Row.CREATE: Result.CREATED,
@@ -58,6 +60,7 @@ class Case:
     observed_at: datetime
     by_agent: bool
     strongly_flagged: bool
+    weighs_evidence: bool
 
     @property
     def holder(self) -> Memory | None:
@@ -74,6 +77,7 @@ def decide(case: Case) -> Row:
         Row.LATE: holder and case.observed_at < holder.last_observed_at,
         Row.WAIT: admission == "review" and case.by_agent,
         Row.TRUST_CONFLICT: (holder and holder.pinned) or (last_holder and rank(last_holder.trust) > rank(case.trust)),
+        Row.CHALLENGE: case.weighs_evidence and holder and holder.trust == case.trust,
         Row.REPROMOTE: memory.state in RETIRED,
         Row.SUPERSEDE: holder,
         Row.CREATE: True,

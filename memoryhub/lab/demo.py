@@ -26,7 +26,7 @@ from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import Kind
 from memoryhub.ledger.verbs import Verb
 from memoryhub.pruning.actions import run_scheduled
-from memoryhub.recall.outcomes import Report, report_retrieval
+from memoryhub.recall.outcomes import Report
 from memoryhub.recall.search import Search, search
 from memoryhub.review.actions import report
 from memoryhub.spaces.actions import create_space
@@ -125,12 +125,8 @@ class _Story:
                     task_id=task_id,
                 )
         utility = float(right and self.random.random() > BAD_LUCK)
-        report_retrieval(
-            self.space,
-            found.retrieval_id,
-            Report(utility=utility, used=[used.id] if used else []),
-            actor=AGENT,
-        )
+        outcome = Report(utility=utility, used=[used.id] if used else [])
+        reports.report(self.space, outcome, actor=AGENT, retrieval_id=found.retrieval_id)
 
     def _open_shop(self) -> None:
         for key, (text, value) in shop.FACTS.items():

@@ -82,6 +82,11 @@ class Change:
         light = Memory.objects.only("scope", "key", "revises", *_MUTABLE)
         return self.load(light.filter(pk__in=ids).order_by("last_observed_at", "id"))
 
+    def get(self, ids: Collection[UUID]) -> list[Memory]:
+        """In the order given, and including those that this change has made."""
+        self.load_standings([id for id in ids if id not in self._memories])
+        return [self._memories[id] for id in ids]
+
     def load_holders(self, slots: Iterable[Slot | None]) -> None:
         """Call before asking about these slots, or activating a memory in one."""
         if not (wanted := {slot for slot in slots if slot and slot not in self._last_holders}):

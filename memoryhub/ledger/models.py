@@ -166,3 +166,31 @@ class Event(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["memory", "id"], name="event_by_memory")]
+
+
+class Observation(models.Model):
+    """In evidence mode, a write or an outcome that spoke for or against a holder."""
+
+    memory = models.ForeignKey(Memory, models.PROTECT, related_name="observations", db_index=False)
+    at = models.DateTimeField()
+    actor = models.CharField()
+    supports = models.BooleanField()
+    challenger = models.ForeignKey(Memory, models.PROTECT, null=True, related_name="challenges")
+    task = models.UUIDField(null=True, help_text="For an outcome, the first retrieval of its task.")
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["memory", "id"], name="observation_by_memory"),
+            models.Index(fields=["task"], condition=Q(task__isnull=False), name="observation_by_task"),
+        ]
+
+
+class Tenure(models.Model):
+    """A holder's observations in sum. They hold while `since` is its `active_since`."""
+
+    memory = models.OneToOneField(Memory, models.PROTECT, primary_key=True)
+    since = models.DateTimeField()
+    supports = models.PositiveIntegerField(default=0)
+    conflicts = models.PositiveIntegerField(default=0)
+    run = models.PositiveIntegerField(default=0)
+    challengers = models.JSONField(default=list, help_text="[id, sightings] since the last support, latest last.")

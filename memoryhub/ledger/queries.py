@@ -80,6 +80,12 @@ def derived_from(memories: QuerySet[Memory], parent: Memory) -> QuerySet[Memory]
     return memories.filter(pk__in=naming.values("memory")).exclude(pk=parent.pk)
 
 
+def evidence(memory: Memory) -> dict[str, int]:
+    """How many observations have been for and against it since it last became active."""
+    since = memory.observations.filter(at__gte=memory.active_since or memory.created_at)
+    return since.aggregate(pro=Count("pk", filter=Q(supports=True)), contra=Count("pk", filter=Q(supports=False)))
+
+
 def count_by_state(space: Space) -> dict[str, int]:
     counted = Memory.objects.filter(space=space).values_list("state").annotate(count=Count("*"))
     return dict.fromkeys(State.values, 0) | dict(counted)

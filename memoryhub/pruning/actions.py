@@ -15,8 +15,10 @@ from memoryhub.jobs.runner import Progress, unwatched
 from memoryhub.ledger.change import changing
 from memoryhub.ledger.models import Batch, Event
 from memoryhub.ledger.states import Cause, State
+from memoryhub.pruning import trials
 from memoryhub.pruning.models import Pruning
 from memoryhub.pruning.previews import Preview
+from memoryhub.recall import scores
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import Kinds, Rules
 
@@ -50,6 +52,8 @@ def preview(
     """Does nothing if the pruning `id` exists."""
     if made := Pruning.objects.filter(pk=id).first():
         return made
+    if rules.credit:
+        scores.update(space)
     draft = Preview(space, rules, kinds)
     with transaction.atomic():
         candidates, count = draft.candidates(), 0
@@ -79,6 +83,7 @@ def apply(pruning: Pruning, *, actor: Actor, progress: Progress = unwatched) -> 
     Batch.objects.bulk_create([batch], ignore_conflicts=True)
     pruning.batch_id = batch.id
     pruning.save(update_fields=["batch"])
+    trials.end(pruning)
     remaining, done = pruning.candidates.order_by("memory_id"), 0
     while chunk := {candidate.memory_id: candidate for candidate in remaining[:CHUNK]}:
         with changing(pruning.space, batch.verb, actor=actor, batch_id=batch.id) as change:
@@ -96,10 +101,11 @@ def apply(pruning: Pruning, *, actor: Actor, progress: Progress = unwatched) -> 
 
 
 def run_scheduled(space: Space, id: UUID, progress: Progress = unwatched) -> Pruning:
-    """Preview by the policy, and apply if `auto` is on and no scope would lose over half."""
+    """Preview by the policy, and apply if `auto` is on, no scope would lose over half, and no trial is running."""
     policy = space.policy.pruning
     pruning = preview(space, id, policy.rules, policy.kinds, actor=WORKER.name, scheduled=True)
-    if policy.auto and pruning.count and not pruning.summary["over_half"]:
+    if policy.auto and pruning.count and not pruning.summary["over_half"] and not space.trial_id:
         apply(pruning, actor=WORKER, progress=progress)
-    Pruning.objects.filter(space=space, scheduled=True, batch=None, created_at__lt=pruning.created_at).delete()
+    unused = Pruning.objects.filter(space=space, scheduled=True, batch=None, trial_started_at=None)
+    unused.filter(created_at__lt=pruning.created_at).delete()
     return pruning

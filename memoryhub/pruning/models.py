@@ -20,11 +20,14 @@ class Pruning(models.Model):
     summary = models.JSONField(help_text="A `previews.Summary`.")
     batch = models.OneToOneField(Batch, models.PROTECT, null=True, help_text="Set when applying starts.")
     applied_at = models.DateTimeField(null=True, help_text="Set when it ends.")
+    trial_started_at = models.DateTimeField(null=True)
+    trial_ended_at = models.DateTimeField(null=True)
+    trial_halves = models.JSONField(null=True, help_text="With and without, frozen when the trial ends.")
 
     @property
     def status(self) -> str:
         if self.batch is None:
-            return "previewed"
+            return "tried" if self.trial_ended_at else "on trial" if self.trial_started_at else "previewed"
         if len(self.batch.undos.all()):
             return "undone"
         return "applied" if self.applied_at else "being applied"

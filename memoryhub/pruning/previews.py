@@ -1,11 +1,12 @@
 """Working out what a pruning would take, without changing anything."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import groupby
+from uuid import UUID
 
-from memoryhub.index.models import Corpus
 from memoryhub.ledger.states import Cause
 from memoryhub.pruning import rules as rule_of
 from memoryhub.pruning.models import Candidate
@@ -18,6 +19,13 @@ from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import Rules
 
 RECENT_OUTCOMES = 1000
+
+_HALVED = "In {} it would take over half of the active memories."
+_SHORT_WINDOW = (
+    "In {} the window is too short: its retrievals had fewer results in all than there are memories, "
+    "so many had no chance to be served."
+)
+_STILL_OVER = "In {} it cannot get down to the capacity, because the rest are pinned or of other kinds."
 
 
 @dataclass
@@ -33,67 +41,70 @@ class Summary:
 
 
 class Preview:
-    """Iterate over `candidates` within a transaction. `summary` is filled in by the end."""
+    """Iterate over `candidates` within a transaction. `summary` is filled in by the end.
+
+    Counts are brought up to date first. Credit is taken as it is stored.
+    """
 
     def __init__(self, space: Space, rules: Rules, kinds: Sequence[str]) -> None:
         scores.fold(space)
         self.space, self.rules, self.kinds = space, rules, kinds
         self.summary = Summary()
+        self._unjudged: Counter[tuple[str, str]] = Counter()
+        self._warned_scopes: Counter[str] = Counter()
         self._judges: dict[Cause, Callable[[Record], Judgement]] = {}
         if rules.periodic:
             self._judges[Cause.PERIODIC] = partial(rule_of.periodic, rules.periodic)
         if rules.history:
             self._judges[Cause.HISTORY] = partial(rule_of.history, rules.history, mean_utility(space))
+        if rules.credit:
+            self._judges[Cause.CREDIT] = rule_of.credit
+        if rules.decay:
+            self._judges[Cause.DECAY] = partial(rule_of.decay, rules.decay)
 
     def candidates(self) -> Iterator[Candidate]:
         outcomes = Outcome.objects.filter(space=self.space).order_by("-at")[:RECENT_OUTCOMES]
         recent = list(outcomes.values_list("utility", "retrieval__served"))
-        recently_served = {id for _, served in recent for id in served}
-        taken_of_recent = set()
+        taken: set[UUID] = set()
         by_rule: Counter[str] = Counter()
-        by_scope: Counter[int] = Counter()
-        unjudged: Counter[tuple[str, str]] = Counter()
-        window_servings: dict[int, int] = defaultdict(int)
-
-        for record in read_records(self.space, self.kinds, self.rules.periodic.window if self.rules.periodic else 0):
-            self.summary.considered += 1
-            if record.window_start:
-                window_servings[record.scope_id] = record.window_servings
-            judgements = {cause: judge(record) for cause, judge in self._judges.items()}
-            unjudged.update((cause, j.why) for cause, j in judgements.items() if isinstance(j, CannotJudge))
-            if reasons := {cause: j.why for cause, j in judgements.items() if isinstance(j, Prune)}:
-                cause = next(iter(reasons))
+        records = read_records(self.space, self.rules, self.kinds)
+        for _, scope in groupby(records, lambda record: record.scope_id):
+            for record, cause, why in self._judge_scope(scope):
                 by_rule[cause] += 1
-                by_scope[record.scope_id] += 1
-                taken_of_recent |= {record.id} & recently_served
-                yield Candidate(
-                    memory_id=record.id,
-                    rule=cause,
-                    why=" ".join(reasons.values()),
-                    changed_at=record.changed_at,
-                )
+                taken.add(record.id)
+                yield Candidate(memory_id=record.id, rule=cause, why=why, changed_at=record.changed_at)
 
-        self.summary.by_rule = dict(by_rule)
-        self.summary.unjudged = [{"rule": rule, "why": why, "count": n} for (rule, why), n in sorted(unjudged.items())]
+        summary = self.summary
+        summary.by_rule = dict(by_rule)
+        summary.unjudged = [{"rule": rule, "why": why, "count": n} for (rule, why), n in sorted(self._unjudged.items())]
+        summary.over_half = _HALVED in self._warned_scopes
+        summary.warnings = [
+            warning.format("1 scope" if n == 1 else f"{n:,} scopes") for warning, n in self._warned_scopes.items()
+        ]
         for name, good in {"good": True, "bad": False}.items():
             lists = [served for utility, served in recent if (utility >= Outcome.GOOD_FROM) == good]
-            self.summary.recent[name] = {
-                "of": len(lists),
-                "in": sum(not taken_of_recent.isdisjoint(ids) for ids in lists),
-            }
-        self._warn(by_scope, window_servings)
+            summary.recent[name] = {"of": len(lists), "in": sum(not taken.isdisjoint(ids) for ids in lists)}
 
-    def _warn(self, by_scope: Counter[int], window_servings: dict[int, int]) -> None:
-        sizes = dict(Corpus.objects.filter(scope__space=self.space).values_list("scope", "entries"))
-        if halved := sum(2 * count > sizes[scope_id] for scope_id, count in by_scope.items()):
-            self.summary.over_half = True
-            self.summary.warnings.append(f"It would take over half of the active memories in {_scopes(halved)}.")
-        if short := sum(servings < sizes[scope_id] for scope_id, servings in window_servings.items()):
-            self.summary.warnings.append(
-                f"The window is too short for {_scopes(short)}: its retrievals had fewer results in all than there are "
-                "memories, so many had no chance to be served."
-            )
+    def _judge_scope(self, records: Iterable[Record]) -> Iterator[tuple[Record, Cause, str]]:
+        """The first rule that takes a memory is its cause, and all that do give their reason."""
+        capacity, left, going = self.rules.capacity, [], 0
+        for record in records:
+            self.summary.considered += 1
+            judgements = {cause: judge(record) for cause, judge in self._judges.items()}
+            self._unjudged.update((cause, j.why) for cause, j in judgements.items() if isinstance(j, CannotJudge))
+            if reasons := {cause: j.why for cause, j in judgements.items() if isinstance(j, Prune)}:
+                going += 1
+                yield record, next(iter(reasons)), " ".join(reasons.values())
+            elif capacity and record.scope_size > capacity.max:
+                left.append(record)
 
-
-def _scopes(count: int) -> str:
-    return "1 scope" if count == 1 else f"{count:,} scopes"
+        size = record.scope_size
+        for surplus, prune in rule_of.capacity(capacity, left, size - going) if capacity else []:
+            going += 1
+            yield surplus, Cause.CAPACITY, prune.why
+        warnings = {
+            _HALVED: 2 * going > size,
+            _SHORT_WINDOW: record.window_start and record.window_servings < size,
+            _STILL_OVER: capacity and size - going > capacity.max,
+        }
+        self._warned_scopes.update(warning for warning, applies in warnings.items() if applies)

@@ -13,6 +13,6 @@ def get_pruning(space: Space, id: UUID) -> Pruning:
 
 
 def waiting_preview(space: Space) -> Pruning | None:
-    """The newest pruning, if it would take something and nobody has applied it."""
+    """The newest pruning, if it would take something and nobody has tried or applied it."""
     newest = Pruning.objects.filter(space=space, count__gt=0).order_by("-created_at").first()
-    return newest if newest and newest.batch_id is None else None
+    return newest if newest and newest.batch_id is None and newest.trial_started_at is None else None

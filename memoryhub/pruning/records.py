@@ -6,13 +6,17 @@ from decimal import Decimal
 from typing import NamedTuple
 from uuid import UUID
 
-from memoryhub import sql
+from memoryhub import clock, sql
+from memoryhub.recall.estimates import HALF_LIFE
 from memoryhub.spaces.models import Space
+from memoryhub.spaces.policy import Rules
 
 
 class Record(NamedTuple):
     id: UUID
     scope_id: int
+    scope_size: int
+    """All of the scope's active memories, whether or not a rule may touch them."""
     changed_at: datetime
     active_since: datetime
     outcomes: int
@@ -22,9 +26,18 @@ class Record(NamedTuple):
     window_servings: int
     """How many results those retrievals had in all."""
     served_in_window: int
+    strength: float
+    credit: float | None
+    credit_margin: float | None
+    credit_outcomes: int | None
+    inseparable: int | None
 
 
-_RECORDS = """
+def _decayed(moment: str) -> str:
+    return f"power(0.5::float, least(900, greatest(0, date_part('epoch', %(now)s - {moment}) / %(half_life)s)))"
+
+
+_RECORDS = f"""
     WITH recent AS MATERIALIZED (
         SELECT scope.id AS scope_id, place.at, retrieval.served FROM spaces_scope AS scope, LATERAL (
             SELECT at, retrieval_id FROM recall_scoperetrieval WHERE scope_id = scope.id
@@ -36,19 +49,47 @@ _RECORDS = """
         FROM recent GROUP BY scope_id HAVING count(*) = %(window)s
     ), servings AS (
         SELECT scope_id, id, count(*) AS times FROM recent, unnest(served) AS id GROUP BY scope_id, id
+    ), logged AS (
+        SELECT memory.id, count(*) AS times, min(at) AS first_at,
+               sum({_decayed("at")}) FILTER (WHERE at >= active_since) AS gain
+        FROM recall_retrieval AS retrieval, unnest(served) AS result (id) JOIN ledger_memory AS memory USING (id)
+        WHERE %(from_log)s AND retrieval.space_id = %(space)s GROUP BY memory.id
     )
-    SELECT memory.id, memory.scope_id, changed_at, active_since,
+    SELECT memory.id, memory.scope_id, corpus.entries, changed_at, active_since,
            fresh * fresh_outcomes, fresh * fresh_utility_sum,
-           windows.start, coalesce(windows.servings, 0), coalesce(servings.times, 0)
+           windows.start, coalesce(windows.servings, 0), coalesce(servings.times, 0),
+           {_decayed("active_since")} + CASE
+               WHEN NOT %(from_log)s THEN fresh * greatest(fresh_gain, 1e-30) * {_decayed("folded_at")}
+               -- Retrievals that the log no longer has are counted as late as they could have been.
+               WHEN latest_gone >= active_since THEN coalesce(gain, 0)
+                   + greatest(retrievals - coalesce(logged.times, 0), 0) * {_decayed("latest_gone")}
+               ELSE coalesce(gain, 0)
+           END,
+           credit.estimate, credit.margin, credit.outcomes, credit.inseparable
     FROM ledger_memory AS memory
+    JOIN index_corpus AS corpus USING (scope_id)
     JOIN recall_score AS score ON score.memory_id = memory.id
+    LEFT JOIN recall_credit AS credit ON credit.memory_id = memory.id AND credit.since = active_since
     LEFT JOIN windows USING (scope_id)
-    LEFT JOIN servings USING (scope_id, id),
-    LATERAL (SELECT (fresh_since = active_since IS TRUE)::int AS fresh) AS spell
+    LEFT JOIN servings USING (scope_id, id)
+    LEFT JOIN logged USING (id),
+    LATERAL (
+        SELECT (fresh_since = active_since IS TRUE)::int AS fresh, coalesce(first_at, last_served_at) AS latest_gone
+    ) AS spell
     WHERE memory.space_id = %(space)s AND state = 'active' AND NOT pinned AND kind = ANY(%(kinds)s)
+    ORDER BY memory.scope_id
 """
 
 
-def read_records(space: Space, kinds: Sequence[str], window: int) -> Iterator[Record]:
-    """The memories that a rule may touch. Call within a transaction."""
-    return map(Record._make, sql.stream(_RECORDS, {"space": space.pk, "kinds": list(kinds), "window": window}))
+def read_records(space: Space, rules: Rules, kinds: Sequence[str]) -> Iterator[Record]:
+    """The memories that a rule may touch, scope by scope. Call within a transaction."""
+    half_life = rules.decay.half_life_days * 86400 if rules.decay else HALF_LIFE.total_seconds()
+    parameters = {
+        "space": space.pk,
+        "kinds": list(kinds),
+        "window": rules.periodic.window if rules.periodic else 0,
+        "now": clock.now(),
+        "half_life": half_life,
+        "from_log": half_life != HALF_LIFE.total_seconds(),  # The stored strength has only the one half-life.
+    }
+    return map(Record._make, sql.stream(_RECORDS, parameters))

@@ -1,10 +1,14 @@
 """The rules, as pure functions. `periodic` and `history` are from Xiong et al., arXiv 2505.16067."""
 
+import heapq
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
 from memoryhub.pruning.records import Record
-from memoryhub.spaces.policy import HistoryRule, PeriodicRule
+from memoryhub.spaces.policy import CapacityRule, DecayRule, HistoryRule, PeriodicRule
+
+UNSCORED = Decimal("0.5")
 
 
 @dataclass(frozen=True)
@@ -39,3 +43,40 @@ def history(rule: HistoryRule, space_mean: Decimal | None, record: Record) -> Ju
         utility = record.utility_sum / record.outcomes
         return Prune(f"Utility {utility:.2f} over {record.outcomes:,} outcomes, which is {beta:.2f} or less.")
     return None
+
+
+def credit(record: Record) -> Judgement:
+    if not record.credit_outcomes:
+        return CannotJudge("with no outcomes")
+    if record.inseparable:
+        return CannotJudge("always served together with another, so that the two cannot be told apart")
+    if record.credit is None or record.credit_margin is None:
+        return CannotJudge("never served beside another that has outcomes")
+    if record.credit + record.credit_margin < 0:
+        return Prune(
+            f"Tasks score {-record.credit:.2f} ± {record.credit_margin:.2f} less with it than with its companions, "
+            f"over {record.credit_outcomes:,} outcomes."
+        )
+    return None
+
+
+def decay(rule: DecayRule, record: Record) -> Judgement:
+    if record.strength < rule.floor:
+        return Prune(
+            f"Strength {record.strength:.2g}, under {rule.floor:g}, at a half-life of {rule.half_life_days:g} days."
+        )
+    return None
+
+
+def capacity(rule: CapacityRule, left: Sequence[Record], size: int) -> list[tuple[Record, Prune]]:
+    """Of the records that the other rules `left` in a scope, which then has `size`. Of equals, the oldest go."""
+
+    def utility(record: Record) -> Decimal:
+        return record.utility_sum / record.outcomes if record.outcomes else UNSCORED
+
+    def why(record: Record) -> Prune:
+        score = f"utility {utility(record):.2f}" if record.outcomes else f"no outcomes, counted as {UNSCORED}"
+        return Prune(f"Among the least useful ({score}) in a scope of {size:,}, where {rule.max:,} may stay.")
+
+    going = heapq.nsmallest(max(size - rule.max, 0), left, key=lambda r: (utility(r), r.active_since, r.id))
+    return [(record, why(record)) for record in going]

@@ -3,30 +3,32 @@
 from collections.abc import Collection, Sequence
 from uuid import UUID
 
-from uuid_utils.compat import uuid7
-
 from memoryhub import clock, sql
 from memoryhub.accounts.actors import Actor
+from memoryhub.index.search import Hit
+from memoryhub.recall.withholding import Arm
 from memoryhub.spaces.models import Scope, Space
 
 
 def record(
     space: Space,
+    id: UUID,
     *,
     actor: Actor,
     scopes: Collection[Scope],
     query: str | None,
     task_id: str | None,
     served: Sequence[UUID],
-    scores: Sequence[float] = (),
-) -> UUID:
-    id = uuid7()
+    arm: Arm | None,
+    hits: Sequence[Hit] = (),
+) -> None:
     sql.execute(
         """
         WITH retrieval AS (
-            INSERT INTO recall_retrieval (id, space_id, at, actor, query, scopes, task_id, served, scores)
+            INSERT INTO recall_retrieval
+                (id, space_id, at, actor, query, scopes, task_id, served, scores, cosines, trial_id, withheld)
             VALUES (%(id)s, %(space)s, coalesce(%(at)s, clock_timestamp()), %(actor)s, %(query)s,
-                    %(names)s, %(task)s, %(served)s, %(scores)s)
+                    %(names)s, %(task)s, %(served)s, %(scores)s, %(cosines)s, %(trial)s, %(withheld)s)
             RETURNING id, space_id, at, served
         ), places AS (
             INSERT INTO recall_scoperetrieval (scope_id, retrieval_id, at)
@@ -45,7 +47,9 @@ def record(
             "scopes": [scope.pk for scope in scopes],
             "task": task_id,
             "served": list(served),
-            "scores": [float(score) for score in scores],
+            "scores": [float(hit.score) for hit in hits],
+            "cosines": [hit.cosine for hit in hits],
+            "trial": arm.trial_id if arm else None,
+            "withheld": arm is not None and arm.withholds,
         },
     )
-    return id

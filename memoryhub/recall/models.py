@@ -29,11 +29,15 @@ class Retrieval(models.Model):
     task_id = models.CharField(null=True)
     served = ArrayField(models.UUIDField())
     scores = ArrayField(models.FloatField(), help_text="Empty if another store answered.")
+    cosines = ArrayField(models.FloatField(null=True), default=list)
+    trial_id = models.UUIDField(null=True)
+    withheld = models.BooleanField(default=False, help_text="It went without the memories on trial.")
 
     class Meta:
         indexes = [
             models.Index(fields=["space", "at", "id"], name="retrieval_by_time"),
             models.Index(fields=["space", "task_id"], condition=Q(task_id__isnull=False), name="retrieval_by_task"),
+            models.Index(fields=["trial_id"], condition=Q(trial_id__isnull=False), name="retrieval_by_trial"),
             GinIndex(fields=["served"], name="retrieval_by_memory"),
         ]
 
@@ -136,3 +140,49 @@ class Score(models.Model):
         gained = self.folded_at is not None and self.fresh_since == since
         gain = self.fresh_gain * estimates.decay(now - self.folded_at) if gained and self.folded_at else 0
         return estimates.decay(now - since) + gain
+
+
+class Credit(models.Model):
+    """As of the last scan or pruning, from the outcomes after `since`. It holds while that is `active_since`."""
+
+    memory = models.OneToOneField(Memory, models.PROTECT, primary_key=True)
+    space = models.ForeignKey(Space, models.PROTECT)
+    since = models.DateTimeField()
+    outcomes = models.IntegerField()
+    estimate = models.FloatField(null=True, help_text="Null if it has no companion, or cannot be told from one.")
+    margin = models.FloatField()
+    inseparable = models.IntegerField(help_text="How many others were in exactly the same tasks.")
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        return None if self.estimate is None else (self.estimate - self.margin, self.estimate + self.margin)
+
+
+class FoldedTasks(models.Model):
+    """What is left of the tasks that were served the same, once the log has let them go."""
+
+    id = models.UUIDField(primary_key=True)
+    space = models.ForeignKey(Space, models.PROTECT)
+    counted = ArrayField(models.UUIDField())
+    served = ArrayField(models.UUIDField())
+    since = models.DateTimeField(help_text="Stands in for their times: each is on the same side of any `active_since`.")
+    tasks = models.IntegerField()
+    utility_sum = models.FloatField()
+    utility_squares = models.FloatField()
+
+
+class Withheld(models.Model):
+    """A memory that the running trial keeps from half of the tasks."""
+
+    memory = models.OneToOneField(Memory, models.PROTECT, primary_key=True)
+    trial_id = models.UUIDField(db_index=True)
+    changed_at = models.DateTimeField(help_text="The memory's, when it was previewed.")
+
+
+class Following(models.Model):
+    """How closely a space's agent follows the experiences that it is served, as of the last scan."""
+
+    space = models.OneToOneField(Space, models.PROTECT, primary_key=True)
+    at = models.DateTimeField()
+    points = models.JSONField(help_text="[similarity of tasks, similarity of executions, memory id]")
+    correlation = models.FloatField(null=True)

@@ -6,13 +6,12 @@ different reports, the latest counts. A retrieval without a task id is a task by
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 from typing import Annotated, Any
 from uuid import UUID
 
-from django.db import transaction
-from django.db.models import QuerySet
 from pydantic import Field
 
 from memoryhub import clock
@@ -24,8 +23,16 @@ from memoryhub.jobs.models import JobKind
 from memoryhub.recall.models import Delta, Outcome, Retrieval
 from memoryhub.spaces.models import Space
 
-Counted = dict[UUID | None, tuple[datetime, float]]
+Counted = dict[Any, tuple[datetime, float]]
 """For each memory, and under None for the task itself: the time of the retrieval, and the utility."""
+
+
+_TASK = """
+    SELECT id, at, served FROM recall_retrieval
+    WHERE space_id = %(space)s AND (id = %(id)s OR task_id = coalesce(
+        %(task)s, (SELECT task_id FROM recall_retrieval WHERE space_id = %(space)s AND id = %(id)s)
+    )) ORDER BY at, id FOR NO KEY UPDATE
+"""
 
 
 class Report(Input):
@@ -34,27 +41,25 @@ class Report(Input):
     execution: Text | None = None
 
 
-def report_retrieval(space: Space, id: UUID, report: Report, *, actor: Actor) -> list[Retrieval]:
-    retrieval = Retrieval.objects.filter(space=space, pk=id).first()
-    if retrieval is None:
-        raise NotFound(f"This space has no retrieval {id}.")
-    task = {"task_id": retrieval.task_id} if retrieval.task_id else {"pk": id}
-    return _record(space, Retrieval.objects.filter(space=space, **task), report, actor, only=id)
+@dataclass(frozen=True)
+class Recorded:
+    retrieval_ids: list[UUID]
+    task: UUID
+    """The task's first retrieval."""
+    blamed_before: Counted
+    blamed: Counted
+    """The memories that the task's reports single out: by naming them in `used`, or by their being served alone."""
 
 
-def report_task(space: Space, task_id: str, report: Report, *, actor: Actor) -> list[Retrieval]:
-    return _record(space, Retrieval.objects.filter(space=space, task_id=task_id), report, actor)
-
-
-@transaction.atomic
-def _record(
-    space: Space, task: QuerySet[Retrieval], report: Report, actor: Actor, only: UUID | None = None
-) -> list[Retrieval]:
+def record(space: Space, report: Report, *, actor: Actor, retrieval_id: UUID | None, task_id: str | None) -> Recorded:
+    """Call within a transaction."""
     # Without the lock, two reports at once would both subtract the outcome that they replace.
-    retrievals = list(task.select_for_update(no_key=True).order_by("at", "id").defer("query"))
-    if not retrievals:
+    locking = Retrieval.objects.raw(_TASK, {"space": space.pk, "id": retrieval_id, "task": task_id})
+    if not (retrievals := list(locking)):
+        if retrieval_id:
+            raise NotFound(f"This space's log has no retrieval {retrieval_id}.")
         raise NotFound("no logged search has this task id", field="task_id")
-    reported = [retrieval for retrieval in retrievals if only in {None, retrieval.id}]
+    reported = [retrieval for retrieval in retrievals if retrieval_id in {None, retrieval.id}]
     if unserved := set(report.used or ()).difference(*(retrieval.served for retrieval in reported)):
         raise Invalid(f"names {unserved.pop()}, which was not served", field="used")
 
@@ -83,16 +88,21 @@ def _record(
     Delta.objects.bulk_create([*_deltas(space, before, -1, unless=after), *_deltas(space, after, +1, unless=before)])
     if report.execution or any(outcome.execution for outcome in earlier.values()):
         request_upkeep(space, JobKind.COLLECT, delay=2, since=now.isoformat())
-    return reported
+    blamed = (_counted(retrievals, reports, singled_out=True) for reports in (earlier, earlier | outcomes))
+    return Recorded([retrieval.id for retrieval in reported], retrievals[0].id, *blamed)
 
 
-def _counted(retrievals: Sequence[Retrieval], outcomes: dict[UUID, Outcome]) -> Counted:
+def _counted(retrievals: Sequence[Retrieval], outcomes: dict[UUID, Outcome], *, singled_out: bool = False) -> Counted:
     counted: Counted = {}
     reported = [retrieval for retrieval in retrievals if retrieval.id in outcomes]
     for retrieval in sorted(reported, key=lambda retrieval: outcomes[retrieval.id].at):
         outcome = outcomes[retrieval.id]
-        for id in (None, *(retrieval.served if outcome.used is None else outcome.used)):
-            counted[id] = retrieval.at, outcome.utility
+        ids: list[Any] = retrieval.served if outcome.used is None else outcome.used
+        if not singled_out:
+            ids = [None, *ids]
+        elif outcome.used is None and len(ids) > 1:
+            continue
+        counted |= dict.fromkeys(ids, (retrieval.at, outcome.utility))
     return counted
 
 

@@ -5,13 +5,18 @@ from uuid import UUID
 from django.db.models import QuerySet, Sum
 
 from memoryhub.ledger.models import Memory
-from memoryhub.recall.models import Retrieval, Tally
+from memoryhub.recall.models import Credit, Retrieval, Tally
 from memoryhub.spaces.models import Space
 
 
 def scored(space: Space) -> QuerySet[Memory]:
     """A space's memories, with all that it takes to show one."""
-    return Memory.objects.filter(space=space).select_related("scope", "score")
+    return Memory.objects.filter(space=space).select_related("scope", "score", "credit")
+
+
+def credit_of(memory: Memory) -> Credit | None:
+    """None if it has had no outcome since it last became active."""
+    return memory.credit if hasattr(memory, "credit") and memory.credit.since == memory.active_since else None
 
 
 def retrievals(

@@ -81,6 +81,14 @@ def fold(space: Space) -> None:
             [(drained,)] = sql.rows(_FOLD, parameters)
 
 
+def update(space: Space) -> None:
+    """The counters, and credit too."""
+    from memoryhub.recall.credit import update_credit  # SciPy is slow to import, and only workers need it.
+
+    fold(space)
+    update_credit(space)
+
+
 def fold_all() -> None:
     for space in Space.objects.filter(pk__in=Delta.objects.values("space_id")):
         fold(space)

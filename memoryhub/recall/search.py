@@ -2,11 +2,12 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 from uuid import UUID
 
 from django.db.models import Q, QuerySet
 from pydantic import BeforeValidator, Field, StrictBool
+from uuid_utils.compat import uuid7
 
 from memoryhub import clock
 from memoryhub.accounts.actors import Actor, Permission
@@ -20,6 +21,7 @@ from memoryhub.ledger.queries import served_at, served_now
 from memoryhub.ledger.states import Kind
 from memoryhub.recall import log
 from memoryhub.recall.queries import scored
+from memoryhub.recall.withholding import Arm, arm_of
 from memoryhub.spaces.actions import ensure_scopes
 from memoryhub.spaces.models import Scope, Space
 
@@ -78,6 +80,9 @@ def search(space: Space, request: Search, *, actor: Actor) -> Found:
     else:
         scopes = list(Scope.objects.filter(space=space, name__in=request.scope))
     scope_ids = [scope.pk for scope in scopes]
+    id = uuid7()
+    # An unlogged search of a task must not show it what its logged ones withhold.
+    arm = _arm(space, request.task_id, id) if logged or (request.task_id and not request.as_of) else None
     past = served_at(Memory.objects.filter(scope__in=scope_ids), request.as_of) if request.as_of else None
     query = index.Query(
         scope_ids=scope_ids,
@@ -89,22 +94,24 @@ def search(space: Space, request: Search, *, actor: Actor) -> Found:
         kind=request.kind,
         tags=request.tags,
         among=None if past is None else past.values("id"),
+        without=arm.hidden if arm else None,
     )
     results = _fetch(space, query)
     if request.min_score is not None:
-        results = [(memory, score) for memory, score in results if score >= request.min_score]
-    retrieval_id = None
+        results = [(memory, hit) for memory, hit in results if hit.score >= request.min_score]
     if logged:
-        retrieval_id = log.record(
+        log.record(
             space,
+            id,
             actor=actor,
             scopes=scopes,
             query=request.query or request.key,
             task_id=request.task_id,
             served=[memory.id for memory, _ in results],
-            scores=[score for _, score in results],
+            arm=arm,
+            hits=[hit for _, hit in results],
         )
-    return Found(retrieval_id, results, by_vector=vector is not None)
+    return Found(id if logged else None, [(memory, hit.score) for memory, hit in results], vector is not None)
 
 
 def browse(space: Space, text: str, among: QuerySet[Memory]) -> list[Memory]:
@@ -122,28 +129,38 @@ def browse(space: Space, text: str, among: QuerySet[Memory]) -> list[Memory]:
 
 def log_outside_search(space: Space, request: OutsideSearch, *, actor: Actor) -> Found:
     """Without a scope, keys are looked up in the default one, and ids wherever they are."""
-    ids = {name: id for name in request.served if (id := _as_id(name))}
+    ids = {name: parsed for name in request.served if (parsed := _as_id(name))}
     in_scope = Q(scope__name__in=request.scope or [""])
     named = (Q(key__in=request.served) & in_scope) | (Q(pk__in=ids.values()) & (in_scope if request.scope else Q()))
-    active = list(served_now(scored(space), clock.now()).filter(named))
+    id = uuid7()
+    arm = _arm(space, request.task_id, id)
+    active = served_now(scored(space), clock.now()).filter(named)
+    if arm and (hidden := arm.hidden) is not None:
+        active = active.exclude(pk__in=hidden)
     ranked = [
         memory for name in request.served for memory in active if name == memory.key or ids.get(name) == memory.id
     ]
     memories = list(dict.fromkeys(ranked))
     scopes = ensure_scopes(space, request.scope or [memory.scope.name for memory in memories] or [""])
     served = [memory.id for memory in memories]
-    id = log.record(
+    log.record(
         space,
+        id,
         actor=actor,
         scopes=scopes.values(),
         query=request.query,
         task_id=request.task_id,
         served=served,
+        arm=arm,
     )
     return Found(id, [(memory, 1) for memory in memories])
 
 
-def _as_id(name: Any) -> UUID | None:
+def _arm(space: Space, task_id: str | None, retrieval_id: UUID) -> Arm | None:
+    return arm_of(space.trial_id, task_id or str(retrieval_id)) if space.trial_id else None
+
+
+def _as_id(name: str) -> UUID | None:
     with suppress(ValueError):
         return UUID(name)
     return None
@@ -158,12 +175,12 @@ def _vector(space: Space, request: Search) -> Vector | None:
     return sent
 
 
-def _fetch(space: Space, query: index.Query) -> list[tuple[Memory, float]]:
+def _fetch(space: Space, query: index.Query) -> list[tuple[Memory, index.Hit]]:
     # A memory may be revoked between the two statements. Another round finds one to take its place.
     for _ in range(5):
         hits = index.search(query)
         memories = scored(space).in_bulk([hit.memory_id for hit in hits])
-        results = [(memories[hit.memory_id], hit.score) for hit in hits]
+        results = [(memories[hit.memory_id], hit) for hit in hits]
         if query.among is not None or all(memory.is_active for memory in memories.values()):
             return results
-    return [(memory, score) for memory, score in results if memory.is_active]
+    return [(memory, hit) for memory, hit in results if memory.is_active]

@@ -1,10 +1,10 @@
 from uuid import UUID
 
-from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
 
 from memoryhub.errors import NotFound
-from memoryhub.ledger.models import Memory
-from memoryhub.ledger.states import WAITING
+from memoryhub.ledger.models import Memory, Observation
+from memoryhub.ledger.states import WAITING, State
 from memoryhub.review.models import Flag, FlagStatus
 from memoryhub.spaces.models import Space
 
@@ -21,9 +21,11 @@ def get_flag(space: Space, id: UUID) -> Flag:
 
 
 def to_review(space: Space) -> QuerySet[Memory]:
-    """The memories that wait for a person: those with an open flag, and those that are held."""
-    held = Memory.objects.filter(space=space, state__in=WAITING).values("id")
-    return Memory.objects.filter(pk__in=held.union(open_flags(space).values("memory")))
+    """The memories that wait for a person: those with an open flag, and those held for more than evidence."""
+    held = Memory.objects.filter(space=space, state__in=WAITING)
+    if space.policy.conflict == "evidence" and space.policy.admission != "review":
+        held = held.exclude(Q(Exists(Observation.objects.filter(challenger=OuterRef("pk")))), state=State.PENDING)
+    return Memory.objects.filter(pk__in=held.values("id").union(open_flags(space).values("memory")))
 
 
 def queue(space: Space) -> QuerySet[Memory]:

@@ -13,6 +13,7 @@ class Space(models.Model):
     slug = models.SlugField(max_length=64, unique=True)
     stored_policy = models.JSONField()
     stored_embedder = models.JSONField()
+    trial_id = models.UUIDField(null=True, help_text="The pruning on trial. Here, so that a search need not ask.")
     created_at = models.DateTimeField(default=clock.now)
 
     @property

@@ -29,11 +29,31 @@ class HistoryRule(Input):
     beta: Fraction | None = None
 
 
+class CreditRule(Input):
+    """Its credit is confidently negative."""
+
+
+class DecayRule(Input):
+    """Its strength is under `floor`."""
+
+    half_life_days: Annotated[float, Field(strict=True, ge=1e-6, le=36_500)] = 30
+    floor: Annotated[float, Field(strict=True, ge=0, le=1_000_000)] = 0.05
+
+
+class CapacityRule(Input):
+    """Its scope has over `max` active memories after the other rules, and it is among the least useful."""
+
+    max: Count
+
+
 class Rules(Input):
     """A rule that is left out is off."""
 
     periodic: PeriodicRule | None = None
     history: HistoryRule | None = None
+    credit: CreditRule | None = None
+    decay: DecayRule | None = None
+    capacity: CapacityRule | None = None
 
 
 RULE_TYPES: dict[str, type[Input]] = {name: get_args(field.annotation)[0] for name, field in Rules.model_fields.items()}
@@ -46,9 +66,20 @@ class PruningPolicy(Input):
     rules: Rules = Rules(periodic=PeriodicRule(), history=HistoryRule())
 
 
+class EvidencePolicy(Input):
+    """A holder is falsified by a poor record, or by a run of conflicts that its own record makes unlikely."""
+
+    observations: PositiveCount = 5
+    min_support: Fraction = 0.3
+    run_chance: Fraction = 0.005
+    challenger_sightings: PositiveCount = 2
+
+
 class Policy(Input):
     admission: Literal["all", "evaluator", "review"] = "evaluator"
-    conflict: Literal["replace"] = "replace"
+    conflict: Literal["replace", "evidence"] = "replace"
+    evidence: EvidencePolicy = EvidencePolicy()
+    retention_days: Annotated[int, Field(strict=True, ge=0, le=36_500)] | None = None
     pruning: PruningPolicy = PruningPolicy()
 
 

@@ -20,7 +20,7 @@ from memoryhub.ledger import queries as ledger
 from memoryhub.ledger.models import Event, Memory
 from memoryhub.ledger.states import Cause
 from memoryhub.ledger.verbs import APPLIES_TO, Verb
-from memoryhub.recall.queries import retrievals, scored
+from memoryhub.recall.queries import credit_of, retrievals, scored
 from memoryhub.training.models import Dataset
 
 MAX_CHAIN = 30
@@ -50,6 +50,9 @@ def memory(request: Visit, id: UUID) -> HttpResponse:
         "why": why_served(memory),
         "verbs": _verbs_for(memory),
         "strength": memory.score.strength(clock.now()),
+        "credit": credit_of(memory),
+        "evidence": ledger.evidence(memory),
+        "observations": memory.observations.select_related("challenger").order_by("-id")[:MAX_ROWS],
         "metadata": [(name, json.dumps(value, ensure_ascii=False)) for name, value in memory.metadata.items()][:50],
         "chain": [
             (link, older and older.text, older and older.execution) for link, older in zip_longest(shown, shown[1:])

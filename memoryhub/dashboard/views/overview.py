@@ -12,7 +12,9 @@ from memoryhub.index.queries import count_unembedded
 from memoryhub.jobs import queries as jobs
 from memoryhub.ledger import queries as ledger
 from memoryhub.ledger.models import Memory
-from memoryhub.pruning.queries import waiting_preview
+from memoryhub.pruning import trials
+from memoryhub.pruning.queries import get_pruning, waiting_preview
+from memoryhub.recall.models import Following
 from memoryhub.review.queries import open_flags
 from memoryhub.training.queries import labelling
 
@@ -23,7 +25,12 @@ COMING_BACK_WITHIN = timedelta(days=14)
 def overview(request: Visit) -> HttpResponse:
     space, link = request.space, partial(url, request)
     counts = ledger.count_by_state(space)
+    following = Following.objects.filter(space=space).exclude(points=[]).first()
     context = {
+        "following": following,
+        "following_chart": following and charts.following(following, link),
+        "simulation": space.simulations.exclude(report=None).first(),
+        "trial": space.trial_id and trials.compare(get_pruning(space, space.trial_id)),
         "counts": counts,
         "total": sum(counts.values()),
         "signals": open_flags(space).values_list("signal").annotate(Count("pk")).order_by("signal"),

@@ -11,7 +11,7 @@ from memoryhub.dashboard.pages import Visit, action, go, page, show, url, valida
 from memoryhub.errors import Invalid
 from memoryhub.index.queries import count_active
 from memoryhub.ledger.states import Kind
-from memoryhub.pruning import actions
+from memoryhub.pruning import actions, trials
 from memoryhub.pruning.actions import PreviewRequest
 from memoryhub.pruning.models import Candidate, Pruning
 from memoryhub.pruning.previews import Preview
@@ -42,7 +42,7 @@ def pruning(request: Visit) -> HttpResponse:
         return show(request, "pruning/_live.html", context)
     runs = Pruning.objects.filter(space=request.space).exclude(scheduled=True, count=0).prefetch_related("batch__undos")
     context |= {
-        "controls": {name: getattr(asked.rules, name) or rule() for name, rule in RULE_TYPES.items()},
+        "controls": {name: getattr(asked.rules, name) or rule.model_construct() for name, rule in RULE_TYPES.items()},
         "kinds": Kind.values,
         "runs": runs.order_by("-created_at")[:20],
         "may_administer": request.actor.may(Permission.ADMINISTER),
@@ -79,6 +79,7 @@ def run(request: Visit, id: UUID) -> HttpResponse:
         "rows": _rows(request, listed.items),
         "page": listed,
     }
+    context["trial"] = trials.compare(found) if found.trial_started_at else None
     return show(request, "pruning/run.html", context)
 
 
@@ -86,6 +87,18 @@ def run(request: Visit, id: UUID) -> HttpResponse:
 def apply(request: Visit, id: UUID) -> HttpResponse:
     job = actions.request_apply(get_pruning(request.space, id), actor=request.actor)
     return go(request, url(request, "job", job.id))
+
+
+@action
+def start_trial(request: Visit, id: UUID) -> HttpResponse:
+    trials.start(get_pruning(request.space, id))
+    return go(request, url(request, "pruning-run", id))
+
+
+@action
+def end_trial(request: Visit, id: UUID) -> HttpResponse:
+    trials.end(get_pruning(request.space, id))
+    return go(request, url(request, "pruning-run", id))
 
 
 def _asked(form: QueryDict) -> PruningPolicy:

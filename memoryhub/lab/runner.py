@@ -1,0 +1,65 @@
+"""Running an experiment's arms, each in a space of its own, side by side."""
+
+import multiprocessing
+from dataclasses import asdict
+from datetime import datetime
+
+import django
+from django.db import transaction
+from django.utils import timezone
+
+from memoryhub import clock, sql
+from memoryhub.curation.scans import scan
+from memoryhub.index.queries import count_active
+from memoryhub.jobs.runner import Progress, unwatched
+from memoryhub.lab.experiment import STEP, Arm, ArmReport, Experiment, Rate, Report, curve
+from memoryhub.lab.models import Simulation
+from memoryhub.recall.models import Retrieval
+from memoryhub.spaces.actions import create_space
+from memoryhub.spaces.models import Space
+
+
+def simulate(
+    name: str, experiment: Experiment, *, processes: int, progress: Progress = unwatched
+) -> tuple[Simulation, Report]:
+    arms = experiment.arms()
+    start = timezone.now() - STEP * (experiment.length + 1)
+    with transaction.atomic(), clock.set_to(start):
+        simulation = Simulation.objects.create(name=name)
+        spaces = [
+            create_space(f"{name}-{simulation.pk}-{arm.slug}", policy=arm.policy, embedder=arm.embedder) for arm in arms
+        ]
+        simulation.spaces.set(spaces)
+
+    work = [(experiment, arm, space, start) for arm, space in zip(arms, spaces, strict=True)]
+    with multiprocessing.get_context("spawn").Pool(min(processes, len(arms)), django.setup) as pool:
+        running = pool.starmap_async(_run_arm, work, chunksize=1)
+        while not running.ready():
+            running.wait(1)
+            progress(Retrieval.objects.filter(space__in=spaces).count() / (len(arms) * experiment.length))
+        outcomes = running.get()
+
+    reports = [
+        ArmReport(
+            label=arm.label,
+            space=space.slug,
+            success=[Rate.of(measure, results[stretch]) for measure, stretch in experiment.measures().items()],
+            paper=arm.paper,
+            memories=count_active(space),
+            chart=arm.chart,
+            curve=curve(results),
+        )
+        for arm, space, results in zip(arms, spaces, outcomes, strict=True)
+    ]
+    remarks = experiment.remarks({arm.slug: results for arm, results in zip(arms, outcomes, strict=True)})
+    report = Report(experiment.title, experiment.seed, experiment.headline, reports, **remarks)
+    simulation.report = asdict(report)
+    simulation.save(update_fields=["report"])
+    return simulation, report
+
+
+def _run_arm(experiment: Experiment, arm: Arm, space: Space, start: datetime) -> list[bool]:
+    sql.execute("SET synchronous_commit = off")  # Only this connection's, and a crash loses only a simulation.
+    outcomes = experiment.run(arm, space, start)
+    scan(space)
+    return outcomes

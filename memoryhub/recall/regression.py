@@ -1,0 +1,137 @@
+"""Each memory's own effect on outcomes, with its companions' share taken out.
+
+A mean blames good memories for bad company and for hard tasks. So outcomes are regressed on which memories
+they counted for (ridge), and each memory's coefficient is compared with those of the memories that it was
+served beside. How hard a topic is lifts or sinks them all alike, and cancels.
+
+An exact standard error needs the inverse of a matrix as wide as the space. Instead the same system is solved
+again for made-up outcomes whose true effects are known, and the misses are measured. Memories that are seldom
+apart get wide intervals that way, as they should.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse, special
+
+CONFIDENCE = 2.5
+"""In standard errors."""
+RIDGE = 2.0
+EFFECT_SIZE = 0.35
+"""The spread of the made-up effects."""
+MIN_NOISE = 0.05
+
+# These bound the time. With fewer draws or steps, intervals come out wider, never narrower.
+BLOCK = 8
+MIN_DRAWS, MAX_DRAWS = 16, 400
+DRAWS_BUDGET = 100_000_000
+MAX_STEPS = 30
+
+Floats = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Tasks:
+    """A row is one task, or `count` tasks that were served the same. A column is a memory."""
+
+    counted: sparse.csr_array
+    served: sparse.csr_array
+    count: Floats
+    total: Floats
+    squares: Floats
+
+
+@dataclass(frozen=True)
+class Effects:
+    """By column. `estimate` is NaN for a memory that has no companion, or cannot be told from one."""
+
+    estimate: Floats
+    margin: Floats
+    outcomes: Floats
+    inseparable: NDArray[np.intp]
+    """How many others were in exactly the same tasks."""
+
+
+def estimate_effects(tasks: Tasks) -> Effects:
+    random = np.random.default_rng(0)
+    counted, count = tasks.counted, tasks.count
+    outcomes = counted.T @ count
+    mean = tasks.total.sum(dtype=np.float64) / count.sum(dtype=np.float64)
+    solve = _solver(tasks, outcomes)
+    contrast, has_companions = _contrast(tasks, outcomes)
+
+    centred = (tasks.total - np.float32(mean) * count)[:, None]
+    coefficients = solve(counted.T @ centred, np.zeros((len(outcomes), 1), np.float32))
+    noise = _noise(tasks, outcomes, np.float32(mean) + (counted @ coefficients)[:, 0])
+
+    draws = int(np.clip(DRAWS_BUDGET // max(counted.nnz + len(outcomes), 1), MIN_DRAWS, MAX_DRAWS)) // BLOCK * BLOCK
+    variance = np.zeros(len(outcomes), np.float32)
+    for _ in range(draws // BLOCK):
+        effects = EFFECT_SIZE * random.standard_normal((len(outcomes), BLOCK), np.float32)
+        luck = random.standard_normal((len(count), BLOCK), np.float32) * (noise * np.sqrt(count))[:, None]
+        # Starting from the whole miss, so that what the steps leave unsettled counts as unknown.
+        misses = solve(counted.T @ luck + RIDGE * effects, effects)
+        variance += np.square(contrast(misses)).sum(axis=1) / draws
+    reach = np.float32(special.stdtrit(draws, special.ndtr(CONFIDENCE)))  # The variance is itself an estimate.
+
+    _, group, sizes = np.unique(counted.T @ random.random(len(count)), return_inverse=True, return_counts=True)
+    inseparable = sizes[group] - 1
+    estimate = np.where(has_companions & (inseparable == 0), contrast(coefficients)[:, 0], np.nan)
+    return Effects(estimate, reach * np.sqrt(variance), outcomes, inseparable)
+
+
+def _solver(tasks: Tasks, outcomes: Floats) -> Callable[[Floats, Floats], Floats]:
+    """Conjugate gradients on the ridge system. SciPy's takes one right side, and these share each pass."""
+    diagonal = (outcomes + RIDGE)[:, None]
+
+    def times(vectors: Floats) -> Floats:
+        by_task = tasks.counted @ vectors
+        by_task *= tasks.count[:, None]
+        return np.asarray(tasks.counted.T @ by_task + RIDGE * vectors)
+
+    def dot(left: Floats, right: Floats) -> Floats:
+        return np.asarray(np.einsum("ij,ij->j", left, right) + np.float32(1e-20))
+
+    def solve(right: Floats, start: Floats) -> Floats:
+        solution, residual = start.copy(), right - times(start)
+        direction = residual / diagonal
+        size = dot(residual, direction)
+        for _ in range(MAX_STEPS):
+            if size.max() < 1e-5 * len(outcomes):
+                break
+            pushed = times(direction)
+            step = size / dot(direction, pushed)
+            solution += step * direction
+            residual -= step * pushed
+            scaled = residual / diagonal
+            last, size = size, dot(residual, scaled)
+            direction = scaled + size / last * direction
+        return solution
+
+    return solve
+
+
+def _contrast(tasks: Tasks, outcomes: Floats) -> tuple[Callable[[Floats], Floats], NDArray[np.bool_]]:
+    """A function from coefficients to each one less the mean of its companions', and which have any."""
+    scored = (outcomes > 0).astype(np.float32)[:, None]
+    servings = (tasks.served.T @ tasks.count)[:, None]
+
+    def beside(values: Floats) -> Floats:
+        return np.asarray(tasks.served.T @ (tasks.count[:, None] * (tasks.served @ values)) - servings * values)
+
+    companions = beside(scored)
+    return lambda values: values - beside(scored * values) / np.maximum(companions, 1), companions[:, 0] > 0.5
+
+
+def _noise(tasks: Tasks, outcomes: Floats, fitted: Floats) -> Floats:
+    """The spread of each row's outcome about the fit: the space's, or its memories' own where that is larger."""
+    counted, count = tasks.counted, tasks.count
+    missed = np.maximum(tasks.squares - 2 * fitted * tasks.total + count * fitted**2, 0)
+    # A fit to few outcomes misses by less than the truth would.
+    freedom = count * np.maximum(1 - counted @ (1 / (outcomes + RIDGE)), 0.25)
+    pooled = max(float(missed.sum() / freedom.sum()), MIN_NOISE**2)
+    by_memory = (counted.T @ missed) / np.maximum(counted.T @ freedom, 1e-6)
+    local = (counted @ by_memory) / np.maximum(np.diff(counted.indptr), 1)
+    return np.asarray(np.sqrt(np.clip(local, pooled, max(pooled, 0.25))), np.float32)
