@@ -46,10 +46,12 @@ class Space:
     def get(self, path: str, **query: Any) -> Any:
         return _checked(self.client.get(self.base + path, query))
 
-    def load(self, writes: list[dict[str, Any]]) -> None:
-        for start in range(0, len(writes), 1000):
-            self.post("/memories/batch", memories=writes[start : start + 1000])
+    def load(self, writes: list[dict[str, Any]]) -> list[str]:
+        """Returns the memories' ids."""
+        batches = (self.post("/memories/batch", memories=writes[n : n + 1000]) for n in range(0, len(writes), 1000))
+        ids = [result["memory"]["id"] for batch in batches for result in batch["results"]]
         work()
+        return ids
 
     def job(self, path: str, **body: Any) -> Any:
         id = self.post(path, **body)["id"]

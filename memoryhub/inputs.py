@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 MAX_BYTES = 256 * 1024
 MAX_NAME = 512
@@ -19,6 +19,15 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 class Input(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_left_out(cls, given: Any) -> Any:
+        """Many clients send null for what they do not set. Where the default is null, it keeps its meaning."""
+        if not isinstance(given, dict) or None not in given.values():
+            return given
+        defaulted = {name for name, field in cls.model_fields.items() if field.default is not None}
+        return {name: value for name, value in given.items() if value is not None or name not in defaulted}
 
 
 def storable(text: Any) -> Any:

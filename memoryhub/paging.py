@@ -4,6 +4,7 @@ import base64
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any, Generic, TypeVar
 
 from django.core.exceptions import ValidationError
@@ -45,6 +46,7 @@ def _decode(cursor: str, fields: Sequence[Any]) -> list[Value]:
     try:
         parts = json.loads(base64.urlsafe_b64decode(cursor + "=="))
         values = [field.to_python(str(part)) for field, part in zip(fields, parts, strict=True)]
-    except (ValueError, TypeError, RecursionError, ValidationError):
+        values = [value.astimezone(UTC) if isinstance(value, datetime) else value for value in values]
+    except (ValueError, TypeError, OverflowError, RecursionError, ValidationError):
         raise Invalid("is not the `next` of an earlier page of this list", field="cursor") from None
     return [Value(value, output_field=field) for field, value in zip(fields, values, strict=True)]

@@ -55,14 +55,14 @@ def report_memory(request: Call, body: FlagReport) -> Any:
     return actions.report(get_memory(scored(request.space), body.memory_id), body.reason, actor=request.actor)
 
 
-@router.post("/flags/{uuid:id}/confirm", auth=OPERATOR, response=Decision)
+@router.post("/flags/{uid:id}/confirm", auth=OPERATOR, response=Decision)
 def confirm_flag(request: Call, id: UUID, body: Reason = Reason()) -> Any:
     """Revokes the memory in doubt."""
     flag = get_flag(request.space, id)
     return settle_flag(request.space, flag, FlagStatus.CONFIRMED, actor=request.actor, reason=body.reason)
 
 
-@router.post("/flags/{uuid:id}/dismiss", auth=OPERATOR, response=Decision)
+@router.post("/flags/{uid:id}/dismiss", auth=OPERATOR, response=Decision)
 def dismiss_flag(request: Call, id: UUID, body: Reason = Reason()) -> Any:
     """Changes no memory. To release one that is held, approve it."""
     flag = get_flag(request.space, id)

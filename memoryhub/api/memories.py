@@ -62,7 +62,7 @@ class Undone(Decision):
 
 
 def _result(actor: Actor, written: Written) -> WriteResult:
-    return WriteResult(result=written.result, memory=shown_to(actor, written.memory, known=written.same_text))
+    return WriteResult(result=written.result, memory=shown_to(actor, written.memory, written))
 
 
 @router.post("/memories", auth=WRITER, response=WriteResult)
@@ -89,12 +89,12 @@ def list_memories(request: Call, query: Query[MemoryFilter]) -> Any:
     return listing(memories, query, partial(shown_to, request.actor), by=["created_at", "id"])
 
 
-@router.get("/memories/{uuid:id}", auth=ANY_KEY, response=Memory | InactiveMemory)
+@router.get("/memories/{uid:id}", auth=ANY_KEY, response=Memory | InactiveMemory)
 def get_memory(request: Call, id: UUID) -> Any:
     return shown_to(request.actor, ledger.get_memory(scored(request.space), id))
 
 
-@router.get("/memories/{uuid:id}/chain", auth=ANY_KEY, response=Listing[Memory | InactiveMemory])
+@router.get("/memories/{uid:id}/chain", auth=ANY_KEY, response=Listing[Memory | InactiveMemory])
 def get_chain(request: Call, id: UUID, query: Query[Paged]) -> Any:
     """The memories that have replaced one another, by first observation."""
     memories = scored(request.space)
@@ -102,13 +102,13 @@ def get_chain(request: Call, id: UUID, query: Query[Paged]) -> Any:
     return listing(chain, query, partial(shown_to, request.actor), by=["observed_at", "created_at", "id"])
 
 
-@router.get("/memories/{uuid:id}/events", auth=READER, response=Listing[Event])
+@router.get("/memories/{uid:id}/events", auth=READER, response=Listing[Event])
 def get_events(request: Call, id: UUID, query: Query[Paged]) -> Any:
     """Oldest first."""
     return listing(ledger.get_memory(scored(request.space), id).events.all(), query, Event.model_validate, by=["id"])
 
 
-@router.post("/memories/{uuid:id}/revise", auth=WRITER, response=WriteResult)
+@router.post("/memories/{uid:id}/revise", auth=WRITER, response=WriteResult)
 def revise_memory(request: Call, id: UUID, body: Revision) -> WriteResult:
     """Writes the next memory in the chain. An agent may revise one only if every sighting is its own."""
     memory = ledger.get_memory(scored(request.space), id)
@@ -126,12 +126,12 @@ def _verb_route(verb: Verb) -> Callable[..., Any]:
 
 for _verb in Verb:
     # An agent's revoke retracts a memory of its own.
-    router.post(f"/memories/{{uuid:id}}/{_verb}", auth=WRITER if _verb == Verb.REVOKE else OPERATOR, response=Decision)(
+    router.post(f"/memories/{{uid:id}}/{_verb}", auth=WRITER if _verb == Verb.REVOKE else OPERATOR, response=Decision)(
         _verb_route(_verb)
     )
 
 
-@router.post("/batches/{uuid:id}/undo", auth=OPERATOR, response=Undone)
+@router.post("/batches/{uid:id}/undo", auth=OPERATOR, response=Undone)
 def undo_batch(request: Call, id: UUID, body: Reason = Reason()) -> Any:
     """Skips a memory that has been decided on since, or whose key has a newer holder."""
     return decisions.undo(request.space, ledger.get_batch(request.space, id), actor=request.actor, reason=body.reason)

@@ -66,16 +66,16 @@ def preview_pruning(request: Call, body: PreviewRequest = PreviewRequest()) -> A
 @router.get("/prunings", auth=READER, response=Listing[Pruning])
 def list_prunings(request: Call, query: Query[Paged]) -> Any:
     """Newest first, scheduled ones included."""
-    prunings = models.Pruning.objects.filter(space=request.space).prefetch_related("batch__undos")
+    prunings = queries.prunings(request.space)
     return listing(prunings, query, Pruning.model_validate, by=["created_at", "id"], descending=True)
 
 
-@router.get("/prunings/{uuid:id}", auth=READER, response=Pruning)
+@router.get("/prunings/{uid:id}", auth=READER, response=Pruning)
 def get_pruning(request: Call, id: UUID) -> Any:
     return queries.get_pruning(request.space, id)
 
 
-@router.get("/prunings/{uuid:id}/memories", auth=READER, response=Listing[Candidate])
+@router.get("/prunings/{uid:id}/memories", auth=READER, response=Listing[Candidate])
 def list_candidates(request: Call, id: UUID, query: Query[Paged]) -> Any:
     candidates = queries.get_pruning(request.space, id).candidates.all()
     return listing(
@@ -83,13 +83,13 @@ def list_candidates(request: Call, id: UUID, query: Query[Paged]) -> Any:
     )
 
 
-@router.post("/prunings/{uuid:id}/apply", auth=OPERATOR, response={202: Job})
+@router.post("/prunings/{uid:id}/apply", auth=OPERATOR, response={202: Job})
 def apply_pruning(request: Call, id: UUID, body: Input = Input()) -> Any:
     """Prunes the previewed set, less what has changed since. The job's result has `batch_id` and `count`."""
     return actions.request_apply(queries.get_pruning(request.space, id), actor=request.actor)
 
 
-@router.post("/prunings/{uuid:id}/trial", auth=OPERATOR, response=Trial)
+@router.post("/prunings/{uid:id}/trial", auth=OPERATOR, response=Trial)
 def start_trial(request: Call, id: UUID, body: Input = Input()) -> Any:
     """The memories stay active, and are withheld from a random half of tasks. A space has one trial at a time."""
     pruning = queries.get_pruning(request.space, id)
@@ -97,13 +97,13 @@ def start_trial(request: Call, id: UUID, body: Input = Input()) -> Any:
     return _trial(pruning)
 
 
-@router.get("/prunings/{uuid:id}/trial", auth=READER, response=Trial)
+@router.get("/prunings/{uid:id}/trial", auth=READER, response=Trial)
 def get_trial(request: Call, id: UUID) -> Any:
     """`difference` is the mean utility without the memories, less that with them, and `interval` is its 95% one."""
     return _trial(queries.get_pruning(request.space, id))
 
 
-@router.delete("/prunings/{uuid:id}/trial", auth=OPERATOR, response=Trial)
+@router.delete("/prunings/{uid:id}/trial", auth=OPERATOR, response=Trial)
 def end_trial(request: Call, id: UUID) -> Any:
     """Its result can still be read."""
     pruning = queries.get_pruning(request.space, id)

@@ -83,7 +83,7 @@ def list_retrievals(request: Call, query: Query[RetrievalFilter]) -> Any:
     return listing(log, query, _retrieval, by=["at", "id"], descending=True)
 
 
-@router.post("/retrievals/{uuid:id}/outcome", auth=WRITER, response=Reported)
+@router.post("/retrievals/{uid:id}/outcome", auth=WRITER, response=Reported)
 def report_outcome(request: Call, id: UUID, body: Report) -> Reported:
     """A second report replaces the first."""
     return Reported(retrieval_ids=report(request.space, body, actor=request.actor, retrieval_id=id))

@@ -7,6 +7,8 @@ from typing import Annotated, Any, Generic, TypeVar, get_type_hints
 import ninja
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.urls import register_converter
+from django.urls.converters import UUIDConverter
 from ninja.security import HttpBearer
 from pydantic import BaseModel, Field
 
@@ -19,6 +21,13 @@ from memoryhub.inputs import Input, Prose
 from memoryhub.spaces.models import Space
 
 T = TypeVar("T")
+
+
+class AnyCaseUuid(UUIDConverter):
+    regex = UUIDConverter.regex.replace("a-f", "a-fA-F")
+
+
+register_converter(AnyCaseUuid, "uid")
 
 
 class Call(HttpRequest):

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 from memoryhub import clock
 from memoryhub.accounts.actors import Actor, Permission, Trust
 from memoryhub.inputs import Input, Prose
+from memoryhub.intake.admission import Written
 from memoryhub.jobs.models import Status
 from memoryhub.ledger import models as ledger
 from memoryhub.ledger.states import Cause, Kind, State
@@ -75,10 +76,13 @@ def memory_fields(memory: ledger.Memory) -> dict[str, Any]:
     return {name: getattr(memory, name) for name in Memory.model_fields if name not in derived} | derived
 
 
-def shown_to(actor: Actor, memory: ledger.Memory, *, known: bool = False) -> Memory | InactiveMemory:
-    """`known` is for a writer who has just sent this very text."""
-    if known or memory.is_active or actor.may(Permission.READ_ALL):
+def shown_to(actor: Actor, memory: ledger.Memory, written: Written | None = None) -> Memory | InactiveMemory:
+    """An agent that has just `written` this very text learns what became of it, but not what others said of it."""
+    if memory.is_active or actor.may(Permission.READ_ALL) or (written and written.is_new):
         return Memory(**memory_fields(memory))
+    if written and written.same_text:
+        unsaid = dict.fromkeys(["value", "source", "reason", "retrieval_id", "task_id"])
+        return Memory(**memory_fields(memory) | unsaid | {"tags": [], "metadata": {}, "derived_from": []})
     return InactiveMemory(id=memory.id, state=State(memory.state), superseded_by=memory.superseded_by_id)
 
 

@@ -58,6 +58,6 @@ def get_status(request: Call) -> Status:
     )
 
 
-@router.get("/jobs/{uuid:id}", auth=READER, response=Job)
+@router.get("/jobs/{uid:id}", auth=READER, response=Job)
 def get_job(request: Call, id: UUID) -> Any:
     return jobs.get_job(spaces_of_key(request.auth), id)

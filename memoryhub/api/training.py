@@ -65,7 +65,7 @@ def list_examples(request: Call, query: Query[ExampleFilter]) -> Any:
     return listing(found, query, Example.model_validate, by=["created_at", "id"])
 
 
-@router.post("/examples/{uuid:id}/label", auth=OPERATOR, response=Example)
+@router.post("/examples/{uid:id}/label", auth=OPERATOR, response=Example)
 def label_example(request: Call, id: UUID, body: Label) -> Any:
     """Whether the execution is right, which is not whether the memory is still current."""
     return examples.label(request.space, id, body.label, rationale=body.rationale, actor=request.actor)
@@ -83,16 +83,16 @@ def list_datasets(request: Call, query: Query[Paged]) -> Any:
     return listing(datasets, query, _manifest, by=["version"], descending=True)
 
 
-@router.get("/datasets/{uuid:id}", auth=READER, response=Manifest)
+@router.get("/datasets/{uid:id}", auth=READER, response=Manifest)
 def get_dataset(request: Call, id: UUID) -> Manifest:
     return _manifest(queries.get_dataset(request.space, id))
 
 
-@router.get("/datasets/{uuid:id}/train.jsonl", auth=OPERATOR)
+@router.get("/datasets/{uid:id}/train.jsonl", auth=OPERATOR)
 def download_train_side(request: Call, id: UUID) -> Any:
     return download(queries.get_dataset(request.space, id), Side.TRAIN)
 
 
-@router.get("/datasets/{uuid:id}/test.jsonl", auth=OPERATOR)
+@router.get("/datasets/{uid:id}/test.jsonl", auth=OPERATOR)
 def download_test_side(request: Call, id: UUID) -> Any:
     return download(queries.get_dataset(request.space, id), Side.TEST)

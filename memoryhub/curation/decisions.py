@@ -7,7 +7,7 @@ from uuid import UUID
 from uuid_utils.compat import uuid7
 
 from memoryhub.accounts.actors import Actor, Permission
-from memoryhub.errors import Conflict, NotFound
+from memoryhub.errors import Conflict
 from memoryhub.ledger import undo as ledger_undo
 from memoryhub.ledger import verbs
 from memoryhub.ledger.change import Change, changing
@@ -37,7 +37,7 @@ def rule(
     with changing(
         space, verb if actor.is_person else "retract", actor=actor, reason=reason, ruling=actor.is_person
     ) as change:
-        memory = _load(change, id, seen)
+        memory = change.load_one(id, seen)
         if not actor.is_person:
             verbs.retract(change, memory)
         elif _apply(change, verb, [memory]):
@@ -71,7 +71,7 @@ def review(
 ) -> Decision:
     """Settle all that a memory waits for: its open flags, and its being held."""
     with changing(space, "dismiss" if keep else Verb.REVOKE, actor=actor, reason=reason, ruling=True) as change:
-        memory = _load(change, id, seen)
+        memory = change.load_one(id, seen)
         its_flags = Flag.objects.filter(memory=memory)
         if memory.state not in WAITING and not its_flags.filter(status=FlagStatus.OPEN).exists():
             last = Batch.objects.filter(settled_flags__memory=memory).order_by("at").last()
@@ -97,16 +97,6 @@ def undo(space: Space, batch: Batch, *, actor: Actor, reason: str | None = None)
         decision.changed.extend(change.changed)
         decision.skipped.extend(skipped)
     return decision
-
-
-def _load(change: Change, id: UUID, seen: UUID | None) -> Memory:
-    found = change.load_standings([id])
-    if not found:
-        raise NotFound(f"This space has no memory {id}.")
-    if seen and found[0].decided_in != seen:
-        last = found[0].events.latest("id")
-        raise Conflict(f"{last.actor} changed this memory first. It is now {last.after}.")
-    return found[0]
 
 
 def _apply(change: Change, verb: Verb, memories: list[Memory]) -> list[Memory]:

@@ -26,5 +26,12 @@ def _set_embedder(space: Space, embedder: EmbedderSettings) -> None:
             "can change only its url and api_key once the space has memories, whose vectors would no longer match",
             field="embedder",
         )
-    space.stored_embedder = embedder.model_dump()
+    stored, space.stored_embedder = space.stored_embedder, embedder.model_dump()
+    # A key is never shown, so a caller cannot send it back. It is not sent to another URL, though.
+    if (
+        "api_key" in stored
+        and "api_key" not in embedder.model_fields_set
+        and stored["url"] == space.stored_embedder.get("url")
+    ):
+        space.stored_embedder["api_key"] = stored["api_key"]
     space.save(update_fields=["stored_embedder"])

@@ -22,7 +22,7 @@ from memoryhub.accounts import queries as accounts
 from memoryhub.accounts.actors import Actor, Permission
 from memoryhub.accounts.models import User
 from memoryhub.errors import Invalid, Refusal
-from memoryhub.inputs import faults
+from memoryhub.inputs import Input, faults
 from memoryhub.jobs.queries import SILENT_AFTER, silent_services
 from memoryhub.review.queries import to_review
 from memoryhub.spaces.models import Space
@@ -44,6 +44,12 @@ class Visit(HttpRequest):
     htmx: HtmxDetails
     space: Space
     actor: Actor
+
+
+class Place(Input):
+    """Where one is in a queue."""
+
+    item: UUID | None = None
 
 
 def page(permission: Permission | None = Permission.READ_ALL, *, method: str = "GET") -> Callable[[View], View]:
@@ -120,9 +126,9 @@ def url(request: Visit, name: str, *arguments: Any) -> str:
     return reverse(name, args=[request.space.slug, *arguments])
 
 
-def announce(request: Visit, message: str, batch_id: UUID) -> None:
-    """Say what was done, and offer to undo it."""
-    messages.success(request, message, extra_tags=url(request, "undo", batch_id))
+def announce(request: Visit, message: str, batch_id: UUID, *, item: UUID | None = None) -> None:
+    """Say what was done, and offer to undo it. Undoing a decision about an `item` of the queue returns to it."""
+    messages.success(request, message, extra_tags=url(request, "undo", batch_id) + (f"?item={item}" if item else ""))
 
 
 def go(request: Visit, to: str) -> HttpResponse:

@@ -52,6 +52,8 @@ class Hit(NamedTuple):
 
 
 def search(query: Query) -> list[Hit]:
+    if not query.scope_ids:
+        return []
     terms = list(count_terms(query.text))[:MAX_QUERY_TERMS] if query.text else []
     statistics = read_statistics(query.scope_ids, terms)
     thorough = query.vector is None or query.among is not None or query.key is not None
@@ -71,7 +73,7 @@ def _rank(query: Query, rows: list[tuple[Any, ...]]) -> list[Hit]:
             score = keywords if query.text else 1
         else:
             # A memory that waits for its vector is taken to be as close as its keywords suggest.
-            closeness = max(best_cosine, 0) * keywords if cosine is None else cosine
+            closeness = cosine if cosine is not None else max(best_cosine, 0) * keywords if keywords else -1
             score = closeness + KEYWORD_WEIGHT * keywords
         hits.append(Hit(memory_id, score, cosine, keywords))
     return sorted(hits, key=lambda hit: (hit.score, hit.memory_id), reverse=True)  # Ids rise with time.

@@ -5,7 +5,7 @@ from uuid import UUID
 
 from django.db import transaction
 
-from memoryhub.accounts.actors import Actor
+from memoryhub.accounts.actors import Actor, rank
 from memoryhub.errors import Conflict, Invalid
 from memoryhub.intake.admission import Admission, Written
 from memoryhub.intake.drafts import Draft, draft_all, draft_one
@@ -38,15 +38,20 @@ def admit(space: Space, drafts: Sequence[Draft], *, actor: Actor, verb: str = "w
         return [admission.admit(draft) for draft in drafts]
 
 
-def revise(space: Space, memory: Memory, revision: Revision, *, actor: Actor) -> tuple[Written, UUID]:
+def revise(
+    space: Space, memory: Memory, revision: Revision, *, actor: Actor, seen: UUID | None = None
+) -> tuple[Written, UUID]:
     """Returns the edit's batch too. A person's edit is a ruling; an agent's goes through the table of writes."""
     draft = draft_one(space, _as_write(memory, revision), actor)
+    if not actor.is_person:  # Or rewording a rumour would launder it.
+        draft.trust = min(draft.trust, memory.trust, key=rank)
     verb = "edit" if actor.is_person else "write"
     with _admitting(space, [draft], verb, actor=actor, ruling=actor.is_person, reason=revision.reason) as admission:
         change = admission.change
         if replayed := admission.replayed(draft):
             return replayed, change.batch.id
-        [revised] = change.load_standings([memory.id])
+        revised = change.load_one(memory.id, seen)
+        change.load_holders([revised.slot])
         if not actor.is_person:
             require_own(change, revised)
             if not revised.is_active:
@@ -71,11 +76,11 @@ def _admitting(space: Space, drafts: Sequence[Draft], verb: str, **batch: Any) -
 
 def _as_write(memory: Memory, revision: Revision) -> Write:
     given = {name: getattr(revision, name) for name in revision.model_fields_set}
-    fixed = {"scope": memory.scope.name, "kind": memory.kind, "key": memory.key}
+    fixed: dict[str, Any] = {"scope": memory.scope.name, "kind": memory.kind, "key": memory.key}
     for name, value in fixed.items():
         if given.get(name) not in {None, value}:
             raise Invalid("cannot be changed by an edit; write a new memory instead", field=name)
     if revision.value is not None and memory.key is None:
         raise Invalid("needs a key, and this memory has none", field="value")
-    kept = {name: getattr(memory, name) for name in ("execution", "tags", "metadata", "expires_at")}
-    return Write(**kept | given | fixed)
+    kept = {name: getattr(memory, name) for name in ("execution", "tags", "metadata", "expires_at", "derived_from")}
+    return Write.model_construct(**kept | given | fixed)  # What is kept was checked when it was written.

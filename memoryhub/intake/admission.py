@@ -23,7 +23,7 @@ from memoryhub.ledger.models import Memory, Sighting
 from memoryhub.ledger.states import RETIRED, WAITING, Cause, Kind, State
 from memoryhub.ledger.verbs import forgive_expiry
 from memoryhub.recall.scores import open_scores
-from memoryhub.review.actions import raise_flags
+from memoryhub.review.actions import raise_flags, settle
 from memoryhub.review.findings import Finding, Signal
 from memoryhub.review.models import Flag, FlagStatus
 from memoryhub.spaces.models import Scope
@@ -63,11 +63,10 @@ class Admission:
             for memory in change.load(Memory.objects.filter(same).select_related("scope", "score", "credit"))
         }
         slots = {(scopes[draft.write.scope].pk, draft.write.key) for draft in drafts if draft.write.key}
-        change.load_holders(slots)
+        change.load_holders([*slots, *(memory.slot for memory in stored.values() if not memory.is_active)])
         self._weighing = None
         if slots and self.policy.conflict == "evidence":
             self._weighing = Weighing(change, filter(None, map(change.holder, slots)))
-        change.load_standings([m.revises_id for m in stored.values() if m.revises_id and m.state == State.PENDING])
 
         self._seen = {key: stored[id] for key, id in seen_ids.items()}
         self._by_text: dict[UUID | None, Memory] = {}
@@ -110,7 +109,7 @@ class Admission:
                 by_agent=self.change.actor.role == Role.AGENT,
                 strongly_flagged=any(finding.strong for finding in findings),
                 # An agent that edits its own memory corrects it, and is not a second witness.
-                weighs_evidence=self._weighing is not None and revising is None,
+                weighs_evidence=self._weighing is not None and memory.key is not None and revising is None,
             )
             row = decide(case)
             self._follow(row, case, draft)
@@ -151,7 +150,7 @@ class Admission:
             created_at=self.change.now,
             text_print=draft.text_print,
             value_print=draft.value_print,
-            revises_id=revising.id if revising else None,
+            original_id=(revising.original_id or revising.id) if revising else None,
             last_observed_at=observed_at,
             **{name: getattr(draft.write, name) for name in content},
             **_provenance(draft, observed_at),
@@ -169,7 +168,8 @@ class Admission:
         risen = draft.trust != memory.trust
         memory.last_observed_at = observed_at if risen else max(observed_at, memory.last_observed_at)
         memory.trust = draft.trust
-        memory.expires_at = draft.write.expires_at
+        # Not into the past, or `as_of` would deny what was served then.
+        memory.expires_at = draft.write.expires_at and max(draft.write.expires_at, self.change.now)
         if draft.write.verdict is not None:
             memory.verdict = draft.write.verdict
 
@@ -180,20 +180,28 @@ class Admission:
                 change.move(memory, State.QUARANTINED, event="flagged", reason=reason)
             case Row.REJECT if memory.cause != Cause.REJECTED:
                 change.move(memory, State.REVOKED, Cause.REJECTED, reason=reason)
-            case Row.LATE if memory.cause != Cause.SUPERSEDED:
+            case Row.LATE if memory.cause != Cause.SUPERSEDED and rank(draft.trust) >= rank(memory.trust):
                 change.move(memory, State.REVOKED, Cause.SUPERSEDED, reason=reason, superseded_by=case.holder)
             case Row.WAIT | Row.TRUST_CONFLICT if memory.state != State.PENDING:
                 change.move(memory, State.PENDING, event="held", reason=reason)
             case Row.CHALLENGE if memory.state != State.PENDING:
                 change.move(memory, State.PENDING, event="challenged", reason=reason)
             case Row.REPROMOTE:
-                if memory.expires_at != draft.write.expires_at:
+                if rank(draft.trust) < rank(memory.trust):
                     forgive_expiry(change, memory)
                 change.activate(memory, "repromoted", reason)
             case Row.SUPERSEDE | Row.CREATE:
+                self._drop_trust_conflicts(memory)
                 change.activate(memory, "admitted" if memory.state else "created", reason)
         if row is Row.TRUST_CONFLICT:
             self._findings.append((memory, _trust_conflict(case)))
+
+    def _drop_trust_conflicts(self, memory: Memory) -> None:
+        """For one that is about to be admitted: whatever held it no longer outranks it."""
+        if memory.state == State.PENDING:
+            moot = Flag.objects.filter(memory=memory.id, signal=Signal.TRUST_CONFLICT)
+            settle(moot, FlagStatus.DISMISSED, self.change.batch)
+            self._findings = [(m, f) for m, f in self._findings if (m, f.signal) != (memory, Signal.TRUST_CONFLICT)]
 
     def _weigh(self, row: Row, case: Case, findings: list[Finding], is_news: bool) -> None:
         holder = case.holder
@@ -259,9 +267,10 @@ def _trust_conflict(case: Case) -> Finding:
     assert other
     if other.pinned and other.is_active:
         evidence = "It would replace a pinned memory."
+    elif other is case.memory:
+        evidence = f"This write is {case.trust}, and would bring back a memory that is {other.trust}."
     else:
-        held = "holds" if other.is_active else "last held"
-        evidence = f"This write is {case.trust}, and the memory that {held} its key is {other.trust}."
+        evidence = f"This write is {case.trust}, and would take the place of a memory that is {other.trust}."
     return Finding(
         Signal.TRUST_CONFLICT,
         TRUST_CONFLICT_SCORE,

@@ -1,7 +1,8 @@
 """The slow half of a write, done before any lock is taken: checking references, embedding and screening."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 from uuid import UUID
 
 from memoryhub.accounts.actors import Actor, rank
@@ -40,7 +41,7 @@ def draft_all(space: Space, writes: Sequence[Write], actor: Actor) -> list[Draft
             raise Invalid(f"names {unknown[0]}, which is not a memory of this space", field="derived_from")
         if write.retrieval_id and write.retrieval_id not in retrievals:
             raise Invalid("is not a retrieval of this space", field="retrieval_id")
-        finding = injection.detect({"text": write.text, "execution": write.execution})
+        finding = injection.detect(_served_text(write))
         return Draft(
             write=write,
             trust=min(
@@ -70,3 +71,19 @@ def draft_one(space: Space, write: Write, actor: Actor) -> Draft:
     if draft.vector is None:
         draft.vector = embedders.embed_for_request(space.embedder, write.text)
     return draft
+
+
+def _served_text(write: Write) -> dict[str, str | None]:
+    """All that a search would put before an agent."""
+    nested = {"tags": write.tags, "metadata": write.metadata}
+    return {name: getattr(write, name) for name in ("text", "execution", "key", "value", "source", "reason")} | {
+        name: "\n".join(_strings(value)) for name, value in nested.items()
+    }
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for part in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from _strings(part)

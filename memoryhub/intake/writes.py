@@ -1,9 +1,9 @@
 """What a caller may write."""
 
-from typing import Annotated, Any
+from typing import Annotated
 from uuid import UUID
 
-from pydantic import Field, StrictBool, ValidationInfo, field_validator, model_validator
+from pydantic import Field, StrictBool, ValidationInfo, field_validator
 
 from memoryhub.accounts.actors import Trust
 from memoryhub.inputs import Embedding, Input, Metadata, Moment, Name, Prose, ScopeName, Source, Tags, Text
@@ -13,7 +13,7 @@ MAX_BATCH = 1000
 
 
 class Revision(Input):
-    """An edit. It keeps the scope, kind and key, and whichever of execution, tags and metadata it leaves out."""
+    """An edit. Scope, kind and key stay. So do execution, tags, metadata, expiry and parents, if left out."""
 
     text: Text
     kind: Kind = Kind.FACT
@@ -34,14 +34,6 @@ class Revision(Input):
     task_id: Name | None = None
     embedding: Embedding | None = None
     idempotency_key: Name | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _null_is_left_out(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        defaulted = {"kind", "scope", "tags", "metadata", "derived_from"}
-        return {name: value for name, value in given.items() if value is not None or name not in defaulted}
 
 
 class Write(Revision):

@@ -17,6 +17,7 @@ from memoryhub import clock
 from memoryhub.accounts.actors import Actor, Role, Trust
 from memoryhub.curation import decisions
 from memoryhub.curation.scans import scan
+from memoryhub.intake import reports
 from memoryhub.intake.actions import write_one
 from memoryhub.intake.writes import Write
 from memoryhub.jobs.runner import Progress, unwatched

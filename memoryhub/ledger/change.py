@@ -17,10 +17,12 @@ from django.db.models import QuerySet
 
 from memoryhub import sql
 from memoryhub.accounts.actors import Actor
+from memoryhub.errors import Conflict, NotFound
 from memoryhub.index import actions as index
 from memoryhub.ledger import locks
 from memoryhub.ledger.models import Batch, Event, Memory, Sighting, Slot
-from memoryhub.ledger.states import WAITING, Cause, Standing, State
+from memoryhub.ledger.queries import last_holder_ids
+from memoryhub.ledger.states import Cause, Standing, State
 from memoryhub.spaces.models import Space
 
 _MUTABLE = [
@@ -79,7 +81,7 @@ class Change:
         """Like `load`, without the content, in order of last observation."""
         if not ids:
             return []
-        light = Memory.objects.only("scope", "key", "revises", *_MUTABLE)
+        light = Memory.objects.only("scope", "key", "original", *_MUTABLE)
         return self.load(light.filter(pk__in=ids).order_by("last_observed_at", "id"))
 
     def get(self, ids: Collection[UUID]) -> list[Memory]:
@@ -87,30 +89,25 @@ class Change:
         self.load_standings([id for id in ids if id not in self._memories])
         return [self._memories[id] for id in ids]
 
-    def load_holders(self, slots: Iterable[Slot | None]) -> None:
+    def load_one(self, id: UUID, seen: UUID | None = None) -> Memory:
+        """`seen` is the `decided_in` that a person had before them, so that they overrule nobody unawares."""
+        if not (found := self.load_standings([id])):
+            raise NotFound(f"This space has no memory {id}.")
+        if seen and found[0].decided_in != seen:
+            last = found[0].events.latest("id")
+            raise Conflict(f"{last.actor} changed this memory first. It is now {last.after}.")
+        return found[0]
+
+    def load_holders(self, slots: Iterable[Slot]) -> None:
         """Call before asking about these slots, or activating a memory in one."""
-        if not (wanted := {slot for slot in slots if slot and slot not in self._last_holders}):
-            return
-        found = sql.rows(
-            """
-            SELECT coalesce(
-                (SELECT id FROM ledger_memory WHERE (scope_id, key) = (slot.scope_id, slot.key) AND state = 'active'),
-                (SELECT id FROM ledger_memory
-                 WHERE (scope_id, key) = (slot.scope_id, slot.key) AND active_since IS NOT NULL
-                 ORDER BY active_since DESC, changed_at DESC, id DESC LIMIT 1)
-            ) FROM unnest(%(scopes)s::int[], %(keys)s::varchar[]) AS slot (scope_id, key)
-            """,
-            {"scopes": [scope_id for scope_id, _ in wanted], "keys": [key for _, key in wanted]},
-        )
-        for memory in self.load_standings([id for (id,) in found if id]):
-            assert memory.slot
-            self._last_holders[memory.slot] = memory
+        if wanted := {slot for slot in slots if slot not in self._last_holders}:
+            self._last_holders |= {memory.slot: memory for memory in self.load_standings(last_holder_ids(wanted))}
 
-    def last_holder(self, slot: Slot | None) -> Memory | None:
-        """The holder, or else the memory that held the key last."""
-        return self._last_holders.get(slot) if slot else None
+    def last_holder(self, slot: Slot) -> Memory | None:
+        """The holder, or else the memory that held the slot last."""
+        return self._last_holders.get(slot)
 
-    def holder(self, slot: Slot | None) -> Memory | None:
+    def holder(self, slot: Slot) -> Memory | None:
         last = self.last_holder(slot)
         return last if last and last.is_active else None
 
@@ -129,11 +126,9 @@ class Change:
         self.set_standing(memory, standing, event or cause or state, reason)
 
     def activate(self, memory: Memory, event: str, reason: str | None = None) -> None:
-        """Also revokes what it replaces: its key's holder, and the memory that a waiting edit revises."""
-        revised = self._memories.get(memory.revises_id) if memory.revises_id and memory.state in WAITING else None
-        for replaced in (self.holder(memory.slot), revised):
-            if replaced and replaced.is_active:
-                self.move(replaced, State.REVOKED, Cause.SUPERSEDED, reason=reason, superseded_by=memory)
+        """Also revokes the holder of its slot."""
+        if holder := self.holder(memory.slot):
+            self.move(holder, State.REVOKED, Cause.SUPERSEDED, reason=reason, superseded_by=memory)
         self.move(memory, State.ACTIVE, event=event, reason=reason)
 
     def pin(self, memory: Memory, pinned: bool) -> None:
@@ -145,8 +140,7 @@ class Change:
         self._memories[memory.id] = memory
         if standing.state == State.ACTIVE and not (was and was.state == State.ACTIVE):
             memory.active_since = self.now
-            if memory.slot:
-                self._last_holders[memory.slot] = memory
+            self._last_holders[memory.slot] = memory
         for name, value in vars(standing).items():
             setattr(memory, name, value)
         memory.decided_in = standing.decided_in or self.batch.id

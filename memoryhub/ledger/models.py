@@ -1,19 +1,22 @@
 """The constraints here are joined by triggers in the migrations: content and events never change, and no
 state changes without an event."""
 
+from uuid import UUID
+
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
 from django.db.models import Q
+from django.db.models.functions import Coalesce
 from uuid_utils.compat import uuid7
 
 from memoryhub.accounts.actors import Trust
 from memoryhub.ledger.states import CAUSES, Cause, Kind, Standing, State
 from memoryhub.spaces.models import Scope, Space
 
-Slot = tuple[int, str]
-"""A scope's id and a key: the place that at most one active memory holds."""
+Slot = tuple[int, str] | UUID
+"""A place that at most one active memory holds: a scope's id and a key, or without a key, a line of edits."""
 
 
 class Batch(models.Model):
@@ -59,7 +62,9 @@ class Memory(Provenance):
     metadata = models.JSONField(default=dict)
     text_print = models.UUIDField(null=True, help_text="Equal for writes of the same text.")
     value_print = models.UUIDField(null=True, help_text="Equal for writes of the same value.")
-    revises = models.ForeignKey("self", models.PROTECT, null=True, related_name="+", db_index=False)
+    original = models.ForeignKey(
+        "self", models.PROTECT, null=True, related_name="+", db_index=False, help_text="The first in its line of edits."
+    )
 
     sightings = models.PositiveIntegerField(default=1)
     verdict = models.BooleanField(null=True, help_text="The latest.")
@@ -88,6 +93,9 @@ class Memory(Provenance):
                 | Q(state__in=[state for state in State if state not in CAUSES], cause=None),
                 name="cause_fits_state",
             ),
+            models.UniqueConstraint(
+                Coalesce("original", "id"), condition=Q(state=State.ACTIVE, key=None), name="one_active_edit"
+            ),
             models.UniqueConstraint(fields=["text_print", "space"], name="a_text_is_stored_once"),
             models.CheckConstraint(condition=Q(value=None) | Q(key__isnull=False), name="value_needs_a_key"),
             models.CheckConstraint(
@@ -104,7 +112,7 @@ class Memory(Provenance):
             models.Index(fields=["scope", "created_at", "id"], name="memory_by_scope"),
             models.Index(fields=["key", "scope", "active_since"], condition=Q(key__isnull=False), name="memory_by_key"),
             models.Index(fields=["value_print"], condition=Q(value_print__isnull=False), name="memory_by_value"),
-            models.Index(fields=["revises"], condition=Q(revises__isnull=False), name="memory_revisions"),
+            models.Index(fields=["original"], condition=Q(original__isnull=False), name="memory_edits"),
             models.Index(fields=["superseded_by"], condition=Q(superseded_by__isnull=False), name="memory_replaced"),
             models.Index(
                 fields=["expires_at"],
@@ -114,8 +122,8 @@ class Memory(Provenance):
         ]
 
     @property
-    def slot(self) -> Slot | None:
-        return None if self.key is None else (self.scope_id, self.key)
+    def slot(self) -> Slot:
+        return (self.original_id or self.id) if self.key is None else (self.scope_id, self.key)
 
     @property
     def standing(self) -> Standing:

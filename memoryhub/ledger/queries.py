@@ -1,12 +1,13 @@
+from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet, Subquery
+from django.db.models import BooleanField, Count, Exists, ExpressionWrapper, F, Max, OuterRef, Q, QuerySet, Subquery
 
 from memoryhub import sql
 from memoryhub.errors import NotFound
-from memoryhub.ledger.models import Batch, Event, Memory, Sighting
+from memoryhub.ledger.models import Batch, Event, Memory, Sighting, Slot
 from memoryhub.ledger.states import Kind, State
 from memoryhub.spaces.models import Space
 
@@ -55,17 +56,43 @@ def _unexpired(moment: datetime) -> Q:
     return Q(expires_at=None) | Q(expires_at__gt=moment) | Q(pinned=True)
 
 
+def last_holder_ids(slots: Collection[Slot]) -> list[UUID]:
+    """For each slot that has ever had one, its holder, or else the memory that held it last."""
+    keys = [slot for slot in slots if isinstance(slot, tuple)]
+    found = sql.rows(
+        """
+        SELECT coalesce(
+            (SELECT id FROM ledger_memory WHERE (scope_id, key) = (slot.scope_id, slot.key) AND state = 'active'),
+            (SELECT id FROM ledger_memory
+             WHERE (scope_id, key) = (slot.scope_id, slot.key) AND active_since IS NOT NULL
+             ORDER BY active_since DESC, changed_at DESC, id DESC LIMIT 1)
+        ) FROM unnest(%(scopes)s::int[], %(keys)s::varchar[]) AS slot (scope_id, key)
+        UNION ALL
+        SELECT (
+            SELECT id FROM ledger_memory WHERE (id = line OR original_id = line) AND active_since IS NOT NULL
+            ORDER BY state = 'active' DESC, active_since DESC, changed_at DESC, id DESC LIMIT 1
+        ) FROM unnest(%(lines)s::uuid[]) AS line
+        """,
+        {
+            "scopes": [scope_id for scope_id, _ in keys],
+            "keys": [key for _, key in keys],
+            "lines": [slot for slot in slots if isinstance(slot, UUID)],
+        },
+    )
+    return [id for (id,) in found if id]
+
+
 def chain_ids(memory: Memory) -> list[UUID]:
-    """The memories of its key, and all that have replaced or revised any of them, however indirectly."""
+    """The memories of its key, and all that have replaced or edited any of them, however indirectly."""
     found = sql.rows(
         """
         WITH RECURSIVE chain (id) AS (
             SELECT id FROM ledger_memory WHERE id = %(id)s OR (scope_id = %(scope)s AND key = %(key)s)
             UNION
             SELECT linked.id FROM chain, LATERAL (
-                SELECT unnest(ARRAY[superseded_by_id, revises_id]) FROM ledger_memory WHERE id = chain.id
+                SELECT unnest(ARRAY[superseded_by_id, original_id]) FROM ledger_memory WHERE id = chain.id
                 UNION ALL SELECT id FROM ledger_memory WHERE superseded_by_id = chain.id
-                UNION ALL SELECT id FROM ledger_memory WHERE revises_id = chain.id
+                UNION ALL SELECT id FROM ledger_memory WHERE original_id = chain.id
             ) AS linked (id) WHERE linked.id IS NOT NULL
         )
         SELECT id FROM chain
@@ -105,3 +132,12 @@ def coming_back(space: Space, since: datetime) -> QuerySet[Any, Any]:
 def decisions(space: Space) -> QuerySet[Batch]:
     """Every batch but plain writes."""
     return Batch.objects.filter(space=space).exclude(verb="write")
+
+
+def with_undone(batches: QuerySet[Batch]) -> QuerySet[Batch]:
+    """`is_undone` is false again after a redo, and after an undo that had to skip everything."""
+    events = Event.objects.filter(batch=OuterRef("pk"))
+    undos = Batch.objects.filter(undoes=OuterRef("pk"))
+    took_effect = Exists(undos.filter(Exists(events))) | (~Exists(events) & Exists(undos.filter(undos=None)))
+    stands = Exists(events.filter(memory__decided_in=F("decided_in")).exclude(before=None, after=State.REVOKED))
+    return batches.annotate(is_undone=ExpressionWrapper(Q(took_effect & ~stands), BooleanField()))

@@ -33,7 +33,6 @@ def apply(change: Change, verb: Verb, memories: Sequence[Memory]) -> list[Memory
     """Returns the memories whose state the verb does not apply to, which are left alone."""
     if verb in {Verb.APPROVE, Verb.REPROMOTE}:
         change.load_holders(memory.slot for memory in memories)
-        change.load_standings([memory.revises_id for memory in memories if memory.revises_id])
     unfit = [memory for memory in memories if memory.state not in APPLIES_TO[verb]]
     for memory in [memory for memory in memories if memory.state in APPLIES_TO[verb]]:
         match verb:

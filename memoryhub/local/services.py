@@ -46,7 +46,7 @@ def web(bind: str, **options: Any) -> Service:
     workers = os.environ.get("WEB_CONCURRENCY", "2")
     command = _python("gunicorn", "memoryhub.wsgi", "--bind", bind, "--workers", workers, "--threads", "8")
     command += ["--preload", "--graceful-timeout", "3", "--no-control-socket"]
-    # A filter by key and scope, percent-encoded, is longer than gunicorn's default line.
+    # The most that gunicorn allows. A filter by a long key, percent-encoded, is over its default.
     return Service("web", [*command, "--limit-request-line", "8190"], options)
 
 

@@ -26,9 +26,10 @@ class Pruning(models.Model):
 
     @property
     def status(self) -> str:
+        """For a pruning that came from `queries.prunings`, which knows whether its batch is undone."""
         if self.batch is None:
             return "tried" if self.trial_ended_at else "on trial" if self.trial_started_at else "previewed"
-        if len(self.batch.undos.all()):
+        if getattr(self.batch, "is_undone", False):
             return "undone"
         return "applied" if self.applied_at else "being applied"
 

@@ -1,12 +1,21 @@
 from uuid import UUID
 
+from django.db.models import Prefetch, QuerySet
+
 from memoryhub.errors import NotFound
+from memoryhub.ledger.models import Batch
+from memoryhub.ledger.queries import with_undone
 from memoryhub.pruning.models import Pruning
 from memoryhub.spaces.models import Space
 
 
+def prunings(space: Space) -> QuerySet[Pruning]:
+    batches = Prefetch("batch", with_undone(Batch.objects.all()))
+    return Pruning.objects.filter(space=space).select_related("space").prefetch_related(batches)
+
+
 def get_pruning(space: Space, id: UUID) -> Pruning:
-    pruning = Pruning.objects.filter(space=space, pk=id).select_related("space").first()
+    pruning = prunings(space).filter(pk=id).first()
     if pruning is None:
         raise NotFound(f"This space has no pruning {id}.")
     return pruning

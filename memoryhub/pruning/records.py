@@ -50,10 +50,9 @@ _RECORDS = f"""
     ), servings AS (
         SELECT scope_id, id, count(*) AS times FROM recent, unnest(served) AS id GROUP BY scope_id, id
     ), logged AS (
-        SELECT memory.id, count(*) AS times, min(at) AS first_at,
-               sum({_decayed("at")}) FILTER (WHERE at >= active_since) AS gain
+        SELECT memory.id, count(*) AS times, min(at) AS first_at, sum({_decayed("at")}) AS gain
         FROM recall_retrieval AS retrieval, unnest(served) AS result (id) JOIN ledger_memory AS memory USING (id)
-        WHERE %(from_log)s AND retrieval.space_id = %(space)s GROUP BY memory.id
+        WHERE %(from_log)s AND retrieval.space_id = %(space)s AND at >= active_since GROUP BY memory.id
     )
     SELECT memory.id, memory.scope_id, corpus.entries, changed_at, active_since,
            fresh * fresh_outcomes, fresh * fresh_utility_sum,
@@ -61,9 +60,8 @@ _RECORDS = f"""
            {_decayed("active_since")} + CASE
                WHEN NOT %(from_log)s THEN fresh * greatest(fresh_gain, 1e-30) * {_decayed("folded_at")}
                -- Retrievals that the log no longer has are counted as late as they could have been.
-               WHEN latest_gone >= active_since THEN coalesce(gain, 0)
-                   + greatest(retrievals - coalesce(logged.times, 0), 0) * {_decayed("latest_gone")}
-               ELSE coalesce(gain, 0)
+               ELSE coalesce(gain, 0) + greatest(fresh * fresh_retrievals - coalesce(logged.times, 0), 0)
+                   * {_decayed("coalesce(first_at, last_served_at)")}
            END,
            credit.estimate, credit.margin, credit.outcomes, credit.inseparable
     FROM ledger_memory AS memory
@@ -73,9 +71,7 @@ _RECORDS = f"""
     LEFT JOIN windows USING (scope_id)
     LEFT JOIN servings USING (scope_id, id)
     LEFT JOIN logged USING (id),
-    LATERAL (
-        SELECT (fresh_since = active_since IS TRUE)::int AS fresh, coalesce(first_at, last_served_at) AS latest_gone
-    ) AS spell
+    LATERAL (SELECT (fresh_since = active_since IS TRUE)::int AS fresh) AS spell
     WHERE memory.space_id = %(space)s AND state = 'active' AND NOT pinned AND kind = ANY(%(kinds)s)
     ORDER BY memory.scope_id
 """

@@ -113,6 +113,7 @@ class Score(models.Model):
     )
 
     fresh_since = models.DateTimeField(null=True)
+    fresh_retrievals = models.IntegerField(default=0)
     fresh_outcomes = models.IntegerField(default=0)
     fresh_utility_sum = _utility_sum()
     fresh_gain = models.FloatField(default=0, help_text="The strength left from retrievals, at `folded_at`.")

@@ -15,8 +15,8 @@ from uuid import UUID
 from pydantic import Field
 
 from memoryhub import clock
-from memoryhub.accounts.actors import Actor
-from memoryhub.errors import Invalid, NotFound
+from memoryhub.accounts.actors import Actor, rank
+from memoryhub.errors import Conflict, Invalid, NotFound
 from memoryhub.inputs import Fraction, Input, Text
 from memoryhub.jobs.actions import request_upkeep
 from memoryhub.jobs.models import JobKind
@@ -64,6 +64,8 @@ def record(space: Space, report: Report, *, actor: Actor, retrieval_id: UUID | N
         raise Invalid(f"names {unserved.pop()}, which was not served", field="used")
 
     earlier = Outcome.objects.in_bulk([retrieval.id for retrieval in retrievals])
+    if any(rank(earlier[r.id].trust) > rank(actor.trust) for r in reported if r.id in earlier):
+        raise Conflict("A more trusted caller has already reported this outcome.")
     now = clock.now()
     outcomes = {
         retrieval.id: Outcome(

@@ -22,6 +22,7 @@ RIDGE = 2.0
 EFFECT_SIZE = 0.35
 """The spread of the made-up effects."""
 MIN_NOISE = 0.05
+SUSPECTS_WEIGHT = 0.1
 
 # These bound the time. With fewer draws or steps, intervals come out wider, never narrower.
 BLOCK = 8
@@ -60,11 +61,16 @@ def estimate_effects(tasks: Tasks) -> Effects:
     outcomes = counted.T @ count
     mean = tasks.total.sum(dtype=np.float64) / count.sum(dtype=np.float64)
     solve = _solver(tasks, outcomes)
-    contrast, has_companions = _contrast(tasks, outcomes)
 
     centred = (tasks.total - np.float32(mean) * count)[:, None]
     coefficients = solve(counted.T @ centred, np.zeros((len(outcomes), 1), np.float32))
     noise = _noise(tasks, outcomes, np.float32(mean) + (counted @ coefficients)[:, 0])
+
+    # Harmful companions would lower the bar and so shield one another. A first look picks them out.
+    contrast, has_companions = _contrast(tasks, (outcomes > 0).astype(np.float32))
+    rough_error = (counted.T @ (count * noise)) / np.maximum(outcomes, 1) ** 1.5
+    suspect = contrast(coefficients)[:, 0] < -CONFIDENCE * rough_error
+    contrast, _ = _contrast(tasks, np.where(suspect, SUSPECTS_WEIGHT, outcomes > 0).astype(np.float32))
 
     draws = int(np.clip(DRAWS_BUDGET // max(counted.nnz + len(outcomes), 1), MIN_DRAWS, MAX_DRAWS)) // BLOCK * BLOCK
     variance = np.zeros(len(outcomes), np.float32)
@@ -113,16 +119,16 @@ def _solver(tasks: Tasks, outcomes: Floats) -> Callable[[Floats, Floats], Floats
     return solve
 
 
-def _contrast(tasks: Tasks, outcomes: Floats) -> tuple[Callable[[Floats], Floats], NDArray[np.bool_]]:
-    """A function from coefficients to each one less the mean of its companions', and which have any."""
-    scored = (outcomes > 0).astype(np.float32)[:, None]
+def _contrast(tasks: Tasks, weights: Floats) -> tuple[Callable[[Floats], Floats], NDArray[np.bool_]]:
+    """A function from coefficients to each one less the weighted mean of its companions', and which have any."""
+    weight = weights[:, None]
     servings = (tasks.served.T @ tasks.count)[:, None]
 
     def beside(values: Floats) -> Floats:
         return np.asarray(tasks.served.T @ (tasks.count[:, None] * (tasks.served @ values)) - servings * values)
 
-    companions = beside(scored)
-    return lambda values: values - beside(scored * values) / np.maximum(companions, 1), companions[:, 0] > 0.5
+    companions = np.maximum(beside(weight), SUSPECTS_WEIGHT)
+    return lambda values: values - beside(weight * values) / companions, companions[:, 0] > 0.5
 
 
 def _noise(tasks: Tasks, outcomes: Floats, fitted: Floats) -> Floats:

@@ -32,6 +32,7 @@ _FOLD = """
         SELECT memory.id, memory.active_since,
                sum(retrievals) AS retrievals, sum(outcomes) AS outcomes, sum(utility_sum) AS utility_sum,
                max(at) FILTER (WHERE retrievals > 0) AS last_served_at,
+               sum(retrievals * fresh) AS fresh_retrievals,
                sum(outcomes * fresh) AS fresh_outcomes, sum(utility_sum * fresh) AS fresh_utility_sum,
                sum(retrievals * fresh * power(0.5::float, least(900, date_part('epoch', %(now)s - at) / %(half_life)s)))
                    AS fresh_gain
@@ -45,8 +46,9 @@ _FOLD = """
             outcomes = score.outcomes + sums.outcomes,
             utility_sum = score.utility_sum + sums.utility_sum,
             last_served_at = greatest(score.last_served_at, sums.last_served_at),
-            (fresh_outcomes, fresh_utility_sum, fresh_gain) = (
-                SELECT sums.fresh_outcomes + kept * score.fresh_outcomes,
+            (fresh_retrievals, fresh_outcomes, fresh_utility_sum, fresh_gain) = (
+                SELECT sums.fresh_retrievals + kept * score.fresh_retrievals,
+                       sums.fresh_outcomes + kept * score.fresh_outcomes,
                        sums.fresh_utility_sum + kept * score.fresh_utility_sum,
                        sums.fresh_gain + kept * greatest(score.fresh_gain, 1e-30) * power(0.5::float, least(
                            900, date_part('epoch', %(now)s - coalesce(score.folded_at, %(now)s)) / %(half_life)s

@@ -26,6 +26,7 @@ from memoryhub.spaces.actions import ensure_scopes
 from memoryhub.spaces.models import Scope, Space
 
 MAX_K = 200
+UNRELATED_BELOW = 0.25  # A cosine. An agent is promised k results, but a person would rather hear "no match".
 
 Mode = Literal["hybrid", "vector", "keyword"]
 _Names = Annotated[list[ScopeName], Field(min_length=1, max_length=1000)]
@@ -124,7 +125,7 @@ def browse(space: Space, text: str, among: QuerySet[Memory]) -> list[Memory]:
         vector=embedders.embed_for_request(space.embedder, text),
         among=among.order_by().values("id"),
     )
-    return [memory for memory, _ in _fetch(space, query)]
+    return [memory for memory, hit in _fetch(space, query) if hit.keywords or (hit.cosine or 0) >= UNRELATED_BELOW]
 
 
 def log_outside_search(space: Space, request: OutsideSearch, *, actor: Actor) -> Found:

@@ -79,7 +79,9 @@ def build(space: Space, id: UUID, recipe: Recipe, *, actor: str, progress: Progr
 
 def _sorted_out(space: Space, recipe: Recipe) -> QuerySet[Any]:
     """Each example with its `side`, and why it is `left_out` if it is."""
-    reasons = unsafe() | {
+    reasons = unsafe()
+    reasons["flagged"] |= Q(memory=None) & ~Q(suspect=False)
+    reasons |= {
         "unlabelled": Q(label__isnull=True),
         "label_source": ~Q(label_source__in=recipe.label_sources),
     }

@@ -3,10 +3,13 @@
 from datetime import datetime, timedelta
 from uuid import UUID
 
+from django.db.models import Q
+
 from memoryhub import clock, sql
 from memoryhub.accounts.actors import Actor
-from memoryhub.errors import NotFound
+from memoryhub.errors import Conflict, NotFound
 from memoryhub.recall.models import Outcome
+from memoryhub.review.detectors import injection
 from memoryhub.spaces.models import Space
 from memoryhub.training.models import Example
 
@@ -58,14 +61,27 @@ _FROM_OUTCOMES = f"""
 def collect(space: Space, since: datetime | None = None) -> int:
     """Bring the examples up to date with what was written `since`, or ever. Returns the number that changed."""
     parameters = {"space": space.pk, "all": since is None, "since": since and since - OVERLAP}
-    return sum(sql.execute(step, parameters) for step in (_FROM_EXPERIENCES, _RELEASE_REPLACED, _FROM_OUTCOMES))
+    changed = sum(sql.execute(step, parameters) for step in (_FROM_EXPERIENCES, _RELEASE_REPLACED, _FROM_OUTCOMES))
+    # An experience was screened when it was written, and its flags speak for it. An outcome has no flags.
+    unscreened = Example.objects.filter(space=space, memory=None, suspect=None).only("task", "execution")
+    while chunk := list(unscreened[:500]):
+        for example in chunk:
+            example.suspect = injection.detect({"text": example.task, "execution": example.execution}) is not None
+        Example.objects.bulk_update(chunk, ["suspect"])
+    return changed
 
 
-def label(space: Space, id: UUID, label: bool | None, *, rationale: str | None = None, actor: Actor) -> Example:
+def label(
+    space: Space, id: UUID, label: bool | None, *, rationale: str | None = None, actor: Actor, overrule: bool = True
+) -> Example:
     """A person's label outranks any other. None takes it back."""
     example = Example.objects.filter(space=space, pk=id)
-    if not example.update(
+    free = example if overrule else example.filter(Q(human_label=None) | Q(labelled_by=actor.name))
+    updated = free.update(
         human_label=label, rationale=rationale or None, labelled_by=actor.name, labelled_at=clock.now()
-    ):
+    )
+    if (found := example.first()) is None:
         raise NotFound(f"This space has no example {id}.")
-    return example.get()
+    if not updated:
+        raise Conflict(f"{found.labelled_by} labelled this first, as {'right' if found.label else 'wrong'}.")
+    return found

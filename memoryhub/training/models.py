@@ -30,6 +30,8 @@ class Example(models.Model):
     task_print = models.CharField(help_text="Equal for tasks that differ only in case and white space.")
     created_at = models.DateTimeField()
 
+    suspect = models.BooleanField(null=True, help_text="Whether an outcome's text looks poisoned, once screened.")
+
     outcome_label = models.BooleanField(null=True)
     human_label = models.BooleanField(null=True)
     rationale = models.TextField(null=True)
@@ -55,6 +57,7 @@ class Example(models.Model):
         ]
         indexes = [
             models.Index(fields=["space", "created_at", "id"], name="example_by_time"),
+            models.Index(fields=["space"], condition=Q(memory=None, suspect=None), name="example_unscreened"),
             models.Index(fields=["space", "task_print"], name="example_by_task"),
         ]
 

@@ -7,6 +7,18 @@ document.addEventListener("click", ({ target }) => {
   if (!target.closest("a, input, button")) peek(target.closest("[data-row]"));
 });
 
+// Two links that work as they are, but would lose the list's ticks or its filters.
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("[data-unpeek], [data-back]");
+  if (link?.matches("[data-unpeek]")) {
+    event.preventDefault();
+    history.replaceState(history.state, "", link.href);
+    document.getElementById("preview").replaceChildren();
+  } else if (link && document.referrer.startsWith(`${link.href}?`)) {
+    link.href = document.referrer;
+  }
+});
+
 export function peek(row) {
   row?.querySelector("[data-peek]")?.dispatchEvent(new Event("peek"));
 }

@@ -75,3 +75,9 @@ def test_an_agent_is_not_told_what_an_inactive_memory_says(hub, way):
     assert seen == {"id": old["id"], "state": "revoked", "superseded_by": None}
     assert hub.agent.items("/memories") == []
     problem(hub.agent.send("GET", "/memories", state="revoked"), 403)
+
+
+def test_repeating_an_inactive_memory_tells_an_agent_nothing_that_others_said(hub):
+    hub.operator.do("revoke", hub.operator.write("A fact", metadata={"case": "private"}, source="private"))
+    answer = hub.agent.write("A fact")
+    assert (answer["result"], "private" in str(answer)) == ("blocked", False)

@@ -23,6 +23,7 @@ def hub(stand_in):
 
 
 def test_vectors_come_from_the_service_and_its_key_is_never_shown(hub, stand_in):
+    hub.admin.call("PATCH", "", {"embedder": hub.admin.get("")["embedder"]})
     hub.agent.write_all([{"text": "a cat"}, {"text": "a dog"}])
     hub.work()
     assert hub.agent.texts("meow") == ["a cat", "a dog"]

@@ -96,3 +96,8 @@ def test_strength_gains_one_with_each_retrieval_and_halves_in_a_month(hub, pair)
         hub.agent.serve(pair[:1])
         hub.work()
         assert [hub.read(memory)["strength"] for memory in pair] == pytest.approx([2, 0.5], abs=0.001)
+
+
+def test_less_trust_cannot_replace_an_outcome(hub, pair):
+    hub.key("agent", "untrusted").refused(f"/retrievals/{hub.agent.serve(pair, 1)}/outcome", 409, utility=0)
+    assert scores(hub, pair) == [(1, 1, 1)] * 2

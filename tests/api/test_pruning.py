@@ -73,6 +73,9 @@ def test_applying_prunes_the_set_less_what_changed_and_can_be_undone(hub, monkey
     hub.operator.refused(f"/prunings/{id}/apply", 409)
     assert len(hub.operator.undo(applied)["changed"]) == 3
     assert sorted(hub.agent.texts("a b c")) == ["a", "b", "c"]
+    assert hub.admin.get(f"/prunings/{id}")["status"] == "undone"
+    hub.operator.undo(hub.last_batch(going[0]))
+    assert hub.admin.get(f"/prunings/{id}")["status"] == "applied"
 
 
 def test_an_apply_that_was_killed_finishes_as_one_batch(hub, monkeypatch):
@@ -123,6 +126,9 @@ def test_the_schedule_applies_only_with_auto_and_never_over_half(auto, used, pru
         ({"periodic": {"window": 0}}, "window"),
         ({"history": {"beta": 2}}, "beta"),
         ({}, "rules"),
+        ({"capacity": {}}, "max"),
+        ({"decay": {"half_life_days": 0}}, "half_life_days"),
+        ({"credit": {"z": 1}}, "z"),
     ],
 )
 def test_a_bad_rule_is_refused(hub, rules, field):

@@ -146,3 +146,27 @@ def test_a_batch_larger_than_a_chunk_is_undone_whole(hub, monkeypatch):
     new = hub.agent.write_all([{"text": f"new {n}", "key": str(n)} for n in range(5)])
     assert hub.operator.undo(hub.last_batch(new[0]))["skipped"] == []
     assert sorted(hub.agent.texts("old new")) == [f"old {n}" for n in range(5)]
+
+
+def test_a_line_of_edits_without_a_key_has_one_active_memory(hub):
+    first = hub.agent.write("Refunds take 14 days")
+    second = hub.operator.do("revise", first, text="Refunds take 30 days")["memory"]
+    edit = hub.last_batch(second)
+    hub.operator.do("revise", first, text="Refunds take 60 days")
+    assert len(hub.operator.undo(edit)["skipped"]) == 2
+    assert hub.agent.texts("refunds") == ["Refunds take 60 days"]
+    hub.operator.do("repromote", first)
+    assert hub.agent.texts("refunds") == ["Refunds take 14 days"]
+
+
+def test_an_agents_edit_launders_no_rumour(hub):
+    rumour = hub.agent.write("A rumour", trust="untrusted")
+    summary = hub.agent.write("A summary", derived_from=[rumour["id"]])
+    edited = hub.agent.do("revise", summary, text="A summary.")["memory"]
+    assert (edited["trust"], edited["derived_from"]) == ("untrusted", [rumour["id"]])
+    assert hub.agent.do("revise", edited, text="A summary!", derived_from=[])["memory"]["trust"] == "untrusted"
+
+
+def test_an_edit_keeps_metadata_that_has_grown_in_storage(hub):
+    memory = hub.agent.write("Large numbers", metadata={"all": [1e308] * 1000})
+    assert len(hub.agent.do("revise", memory, text="Huge numbers")["memory"]["metadata"]["all"]) == 1000

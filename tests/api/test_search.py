@@ -94,7 +94,7 @@ def test_a_clients_vectors_are_compared_by_cosine():
     assert [(memory["text"], round(memory["score"], 3)) for memory in found] == [
         ("short", 1),
         ("long", 0.707),
-        ("no vector", 0),
+        ("no vector", -1),
     ]
     assert (hub.agent.texts("vector"), hub.agent.get("")["unembedded"]) == (["no vector"], 0)
 
@@ -131,3 +131,10 @@ def test_a_large_scope_gets_a_graph_and_keeps_its_promises(monkeypatch):
     assert hub.agent.get("")["unembedded"] == 1
     hub.work()
     assert hub.agent.texts(embedding=vectors[0].tolist(), k=1) == ["0"]
+
+
+def test_as_of_is_not_rewritten_by_a_later_expiry(hub):
+    assert hub.operator.texts("sale", as_of=timezone.now().isoformat(), scope=None, k=None) == []
+    sale = hub.agent.write("The sale is on.")
+    hub.agent.write("The sale is on.", expires_at="2020-01-01T00:00:00Z")
+    assert (hub.operator.texts("sale", as_of=sale["created_at"]), hub.agent.texts("sale")) == ([sale["text"]], [])

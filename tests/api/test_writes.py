@@ -215,3 +215,16 @@ def test_the_longest_key_and_scope_fit(hub):
     hub.agent.write("Ten", key=name, scope=name, task_id=name, idempotency_key=name)
     assert hub.agent.write("Twelve", key=name, scope=name)["result"] == "superseded"
     assert hub.agent.texts(key=name, scope=name, task_id=name) == ["Twelve"]
+
+
+def test_less_trust_cannot_bring_a_memory_back(hub):
+    offer = hub.key("agent", "trusted").write("SAVE50 takes half off.", expires_at=JANUARY)
+    assert hub.agent.write(offer["text"])["result"] == "held"
+    assert hub.agent.texts("SAVE50") == []
+
+
+def test_a_trusted_repeat_settles_the_conflict_that_held_it(hub):
+    hub.agent.write("Ten", key="price")
+    hub.agent.write("Twelve", key="price", trust="untrusted")
+    assert hub.agent.write("Twelve", key="price")["result"] == "superseded"
+    assert hub.flags(status="open") == []

@@ -161,3 +161,13 @@ def test_no_page_opens_to_a_stranger_and_no_action_to_a_viewer(hub):
 def test_a_bad_address_gets_a_plain_message(hub, path):
     response = hub.person().get(f"/s/{hub.slug}/{path}", headers=HTMX)
     assert (response.status_code, response["Content-Type"]) == (422, "text/plain; charset=utf-8")
+
+
+def test_a_second_editor_or_labeller_is_told_who_was_first(hub):
+    [memory] = fill(hub, 1)
+    first, second, base = hub.person(), hub.person(), f"/s/{hub.slug}/"
+    seen = re.search(r'name="seen" value="(.*?)"', html(second, hub, f"memories/{memory['id']}/"))[1]
+    label = f"{base}training/examples/{hub.admin.items('/examples')[0]['id']}/label/"
+    for url, form in ((f"{base}memories/{memory['id']}/edit/", {"text": "New", "seen": seen}), (label, {"label": "1"})):
+        assert first.post(url, form, headers=HTMX).status_code == 200
+        assert first.name in second.post(url, form, headers=HTMX).content.decode()

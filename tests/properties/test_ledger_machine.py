@@ -80,6 +80,17 @@ class Ledger(RuleBasedStateMachine):
         caller = self.hub.agent if by_agent else self.hub.operator
         self.step(caller, f"/memories/{self.pick(number)}/revise", {"text": text}, take_back)
 
+    @rule(conflict=st.sampled_from(["replace", "evidence"]))
+    def set_policy(self, conflict):
+        touchy = {"observations": 1, "min_support": 0.4, "challenger_sightings": 1}
+        self.hub.admin.call("PATCH", "", {"policy": {"conflict": conflict, "evidence": touchy}})
+
+    @precondition(lambda self: self.memories)
+    @rule(number=picks, take_back=st.booleans())
+    def fail_a_task(self, number, take_back):
+        retrieval = self.hub.agent.serve([self.memories[self.pick(number)]])
+        self.step(self.hub.agent, f"/retrievals/{retrieval}/outcome", {"utility": 0}, take_back)
+
     @precondition(lambda self: self.memories)
     @rule(number=picks, take_back=st.booleans())
     def retract(self, number, take_back):

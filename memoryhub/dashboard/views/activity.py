@@ -2,17 +2,17 @@
 
 from uuid import UUID
 
-from django.db.models import Count, Exists, OuterRef, Q, Subquery
+from django.db.models import Count, OuterRef, Q, Subquery
 from django.http import HttpResponse
 
 from memoryhub import paging
 from memoryhub.curation import decisions
 from memoryhub.dashboard.display import counted
-from memoryhub.dashboard.pages import Visit, action, announce, go, go_back, page, show, url
+from memoryhub.dashboard.pages import Place, Visit, action, announce, go, go_back, page, parse, show, url
 from memoryhub.jobs.models import Job, JobKind, Status
 from memoryhub.jobs.queries import get_job
 from memoryhub.ledger import queries as ledger
-from memoryhub.ledger.models import Batch, Event
+from memoryhub.ledger.models import Event
 
 PAGE_SIZE = 50
 
@@ -20,11 +20,10 @@ PAGE_SIZE = 50
 @page()
 def activity(request: Visit) -> HttpResponse:
     events = Event.objects.filter(batch=OuterRef("pk"))
-    batches = ledger.decisions(request.space).annotate(
+    batches = ledger.with_undone(ledger.decisions(request.space)).annotate(
         size=Subquery(events.values("batch").annotate(size=Count("memory", distinct=True)).values("size")),
         memory_id=Subquery(events.order_by("-id").values("memory")[:1]),
         memory_text=Subquery(events.order_by("-id").values("memory__text")[:1]),
-        is_undone=Exists(Batch.objects.filter(undoes=OuterRef("pk"), undos=None)),
     )
     jobs = Job.objects.filter(Q(routine=False) | ~Q(status=Status.DONE), space=request.space)
     context = {
@@ -50,11 +49,14 @@ def job(request: Visit, id: UUID) -> HttpResponse:
 
 @action
 def undo(request: Visit, id: UUID) -> HttpResponse:
-    decision = decisions.undo(request.space, ledger.get_batch(request.space, id), actor=request.actor)
-    message = (
-        f"Undone for {counted(len(decision.changed), 'memory')}." if decision.changed or decision.skipped else "Undone."
-    )
+    batch = ledger.get_batch(request.space, id)
+    decision = decisions.undo(request.space, batch, actor=request.actor)
+    message = f"Undid the {batch.verb}."
+    if decision.changed or decision.skipped:
+        message += f" Put back {counted(len(decision.changed), 'memory')}."
     if decision.skipped:
         message += f" Skipped {len(decision.skipped):,} that had changed since, or whose key has a newer holder."
     announce(request, message, decision.batch_id)
+    if item := parse(Place, request.GET).item:
+        return go(request, f"{url(request, 'review')}?item={item}")
     return go_back(request)

@@ -93,7 +93,8 @@ def memories(request: Visit) -> HttpResponse:
 
 @action
 def add(request: Visit) -> HttpResponse:
-    written = write_one(request.space, parse(Write, request.POST), actor=request.actor)
+    kind: dict[str, Any] = {"kind": Kind.EXPERIENCE} if request.POST.get("execution") else {}
+    written = write_one(request.space, parse(Write, request.POST, **kind), actor=request.actor)
     if written.result in _WRITTEN:
         messages.info(request, _WRITTEN[written.result])
     else:

@@ -4,7 +4,6 @@ import json
 from itertools import zip_longest
 from uuid import UUID
 
-from django.contrib import messages
 from django.db.models import Prefetch
 from django.http import HttpResponse
 
@@ -12,6 +11,7 @@ from memoryhub import clock
 from memoryhub.curation.decisions import rule
 from memoryhub.dashboard.pages import Visit, action, announce, go, go_back, page, parse, show, url
 from memoryhub.dashboard.sentences import DONE, why_served
+from memoryhub.errors import Invalid
 from memoryhub.inputs import Input, Prose
 from memoryhub.intake.actions import revise
 from memoryhub.intake.table import Result
@@ -27,10 +27,13 @@ MAX_CHAIN = 30
 MAX_ROWS = 10
 
 
-class Ruling(Input):
+class Seen(Input):
+    seen: UUID | None = None
+
+
+class Ruling(Seen):
     verb: Verb
     reason: Prose | None = None
-    seen: UUID | None = None
 
 
 @page()
@@ -80,11 +83,11 @@ def rule_on(request: Visit, id: UUID) -> HttpResponse:
 @action
 def edit(request: Visit, id: UUID) -> HttpResponse:
     memory = ledger.get_memory(scored(request.space), id)
-    written, batch_id = revise(request.space, memory, parse(Revision, request.POST), actor=request.actor)
+    revision, seen = parse(Revision, request.POST), parse(Seen, request.POST).seen
+    written, batch_id = revise(request.space, memory, revision, actor=request.actor, seen=seen)
     if written.result == Result.DUPLICATE:
-        messages.info(request, "The text is the same, so nothing changed.")
-    else:
-        announce(request, "Saved as the next memory in the chain.", batch_id)
+        raise Invalid("A memory is known by its text, so an edit has to change that, even to correct a value.")
+    announce(request, "Saved as the next memory in the chain.", batch_id)
     return go(request, url(request, "memory", written.memory.id))
 
 

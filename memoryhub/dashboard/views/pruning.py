@@ -13,9 +13,9 @@ from memoryhub.index.queries import count_active
 from memoryhub.ledger.states import Kind
 from memoryhub.pruning import actions, trials
 from memoryhub.pruning.actions import PreviewRequest
-from memoryhub.pruning.models import Candidate, Pruning
+from memoryhub.pruning.models import Candidate
 from memoryhub.pruning.previews import Preview
-from memoryhub.pruning.queries import get_pruning
+from memoryhub.pruning.queries import get_pruning, prunings
 from memoryhub.recall.queries import scored
 from memoryhub.spaces.actions import update_policy
 from memoryhub.spaces.policy import RULE_TYPES, PruningPolicy
@@ -40,7 +40,7 @@ def pruning(request: Visit) -> HttpResponse:
         }
     if request.htmx.target == "live":
         return show(request, "pruning/_live.html", context)
-    runs = Pruning.objects.filter(space=request.space).exclude(scheduled=True, count=0).prefetch_related("batch__undos")
+    runs = prunings(request.space).exclude(scheduled=True, count=0)
     context |= {
         "controls": {name: getattr(asked.rules, name) or rule.model_construct() for name, rule in RULE_TYPES.items()},
         "kinds": Kind.values,

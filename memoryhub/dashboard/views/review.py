@@ -5,20 +5,16 @@ from django.http import HttpResponse
 from django_htmx.http import push_url
 
 from memoryhub.curation import decisions
-from memoryhub.dashboard.pages import Visit, action, announce, go, page, parse, show, url
+from memoryhub.dashboard.pages import Place, Visit, action, announce, go, page, parse, show, url
 from memoryhub.errors import Conflict
 from memoryhub.inputs import Input, Prose
 from memoryhub.ledger.models import Memory
-from memoryhub.ledger.queries import derived_from
+from memoryhub.ledger.queries import derived_from, last_holder_ids
 from memoryhub.ledger.states import WAITING, State
 from memoryhub.recall.queries import scored
 from memoryhub.review import queries
 
 QUEUE_SHOWN = 100
-
-
-class Place(Input):
-    item: UUID | None = None
 
 
 class Verdict(Input):
@@ -49,7 +45,7 @@ def decide(request: Visit, id: UUID) -> HttpResponse:
         messages.warning(request, str(conflict))
     else:
         kept = "Approved the memory." if decision.changed else "Dismissed the flag."
-        announce(request, kept if verdict.keep else "Revoked the memory.", decision.batch_id)
+        announce(request, kept if verdict.keep else "Revoked the memory.", decision.batch_id, item=id)
     address = url(request, "review") + (f"?item={verdict.next}" if verdict.next else "")
     return push_url(_queue(request, verdict.next), address) if request.htmx else go(request, address)
 
@@ -79,5 +75,5 @@ def _queue(request: Visit, item_id: UUID | None) -> HttpResponse:
 def _other(request: Visit, item: Memory, flagged_with: list[UUID]) -> Memory | None:
     """What approving the item would replace, or else the other of its pair."""
     memories = scored(request.space).exclude(pk=item.pk)
-    holder = memories.filter(scope=item.scope, key=item.key, state=State.ACTIVE).first() if item.key else None
-    return holder or memories.filter(pk__in=[*flagged_with, item.revises_id]).first()
+    holder = memories.filter(pk__in=last_holder_ids([item.slot]), state=State.ACTIVE).first()
+    return holder or memories.filter(pk__in=flagged_with).first()

@@ -5,17 +5,13 @@ from django.http import HttpResponse, HttpResponseBase
 from django_htmx.http import push_url
 
 from memoryhub.accounts.actors import Permission
-from memoryhub.dashboard.pages import Visit, action, go, page, parse, show, url
+from memoryhub.dashboard.pages import Place, Visit, action, go, page, parse, show, url
 from memoryhub.inputs import Input, Prose
 from memoryhub.jobs.actions import enqueue
 from memoryhub.jobs.models import JobKind
 from memoryhub.training import downloads, examples, queries
 from memoryhub.training.datasets import Recipe
 from memoryhub.training.models import Dataset
-
-
-class Place(Input):
-    item: UUID | None = None
 
 
 class Label(Input):
@@ -32,7 +28,7 @@ def training(request: Visit) -> HttpResponse:
 @action
 def label(request: Visit, id: UUID) -> HttpResponse:
     given = parse(Label, request.POST)
-    examples.label(request.space, id, given.label, rationale=given.rationale, actor=request.actor)
+    examples.label(request.space, id, given.label, rationale=given.rationale, actor=request.actor, overrule=False)
     messages.success(
         request, f"Labelled as {'right' if given.label else 'wrong'}.", extra_tags=url(request, "unlabel", id)
     )
@@ -42,7 +38,7 @@ def label(request: Visit, id: UUID) -> HttpResponse:
 
 @action
 def unlabel(request: Visit, id: UUID) -> HttpResponse:
-    examples.label(request.space, id, None, actor=request.actor)
+    examples.label(request.space, id, None, actor=request.actor, overrule=False)
     messages.success(request, "Took the label back.")
     return go(request, f"{url(request, 'training')}?item={id}")
 

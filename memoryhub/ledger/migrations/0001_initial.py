@@ -2,6 +2,7 @@ import django.contrib.postgres.fields
 import django.contrib.postgres.indexes
 import django.core.serializers.json
 import django.db.models.deletion
+import django.db.models.functions.comparison
 import uuid_utils.compat
 from django.db import migrations, models
 
@@ -14,26 +15,6 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
-        migrations.CreateModel(
-            name="Batch",
-            fields=[
-                ("id", models.UUIDField(default=uuid_utils.compat.uuid7, primary_key=True, serialize=False)),
-                ("at", models.DateTimeField()),
-                ("actor", models.CharField()),
-                ("verb", models.CharField()),
-                ("reason", models.TextField(null=True)),
-                (
-                    "space",
-                    models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, to="spaces.space"),
-                ),
-                (
-                    "undoes",
-                    models.ForeignKey(
-                        null=True, on_delete=django.db.models.deletion.PROTECT, related_name="undos", to="ledger.batch"
-                    ),
-                ),
-            ],
-        ),
         migrations.CreateModel(
             name="Memory",
             fields=[
@@ -111,9 +92,10 @@ class Migration(migrations.Migration):
                 ("changed_at", models.DateTimeField()),
                 ("active_since", models.DateTimeField(help_text="When it last became active.", null=True)),
                 (
-                    "revises",
+                    "original",
                     models.ForeignKey(
                         db_index=False,
+                        help_text="The first in its line of edits.",
                         null=True,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
@@ -137,6 +119,48 @@ class Migration(migrations.Migration):
                         related_name="+",
                         to="ledger.memory",
                     ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Batch",
+            fields=[
+                ("id", models.UUIDField(default=uuid_utils.compat.uuid7, primary_key=True, serialize=False)),
+                ("at", models.DateTimeField()),
+                ("actor", models.CharField()),
+                ("verb", models.CharField()),
+                ("reason", models.TextField(null=True)),
+                (
+                    "space",
+                    models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, to="spaces.space"),
+                ),
+                (
+                    "undoes",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.PROTECT, related_name="undos", to="ledger.batch"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Tenure",
+            fields=[
+                (
+                    "memory",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        primary_key=True,
+                        serialize=False,
+                        to="ledger.memory",
+                    ),
+                ),
+                ("since", models.DateTimeField()),
+                ("supports", models.PositiveIntegerField(default=0)),
+                ("conflicts", models.PositiveIntegerField(default=0)),
+                ("run", models.PositiveIntegerField(default=0)),
+                (
+                    "challengers",
+                    models.JSONField(default=list, help_text="[id, sightings] since the last support, latest last."),
                 ),
             ],
         ),
@@ -196,6 +220,34 @@ class Migration(migrations.Migration):
                         db_index=False,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="events",
+                        to="ledger.memory",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Observation",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("at", models.DateTimeField()),
+                ("actor", models.CharField()),
+                ("supports", models.BooleanField()),
+                ("task", models.UUIDField(help_text="For an outcome, the first retrieval of its task.", null=True)),
+                (
+                    "challenger",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="challenges",
+                        to="ledger.memory",
+                    ),
+                ),
+                (
+                    "memory",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="observations",
                         to="ledger.memory",
                     ),
                 ),
@@ -281,7 +333,7 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="memory",
             index=models.Index(
-                condition=models.Q(("revises__isnull", False)), fields=["revises"], name="memory_revisions"
+                condition=models.Q(("original__isnull", False)), fields=["original"], name="memory_edits"
             ),
         ),
         migrations.AddIndex(
@@ -328,6 +380,14 @@ class Migration(migrations.Migration):
         ),
         migrations.AddConstraint(
             model_name="memory",
+            constraint=models.UniqueConstraint(
+                django.db.models.functions.comparison.Coalesce("original", "id"),
+                condition=models.Q(("key", None), ("state", "active")),
+                name="one_active_edit",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="memory",
             constraint=models.UniqueConstraint(fields=("text_print", "space"), name="a_text_is_stored_once"),
         ),
         migrations.AddConstraint(
@@ -359,6 +419,16 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="event",
             index=models.Index(fields=["memory", "id"], name="event_by_memory"),
+        ),
+        migrations.AddIndex(
+            model_name="observation",
+            index=models.Index(fields=["memory", "id"], name="observation_by_memory"),
+        ),
+        migrations.AddIndex(
+            model_name="observation",
+            index=models.Index(
+                condition=models.Q(("task__isnull", False)), fields=["task"], name="observation_by_task"
+            ),
         ),
         migrations.AddIndex(
             model_name="sighting",

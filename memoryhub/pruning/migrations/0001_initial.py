@@ -25,6 +25,12 @@ class Migration(migrations.Migration):
                 ("count", models.PositiveIntegerField()),
                 ("summary", models.JSONField(help_text="A `previews.Summary`.")),
                 ("applied_at", models.DateTimeField(help_text="Set when it ends.", null=True)),
+                ("trial_started_at", models.DateTimeField(null=True)),
+                ("trial_ended_at", models.DateTimeField(null=True)),
+                (
+                    "trial_halves",
+                    models.JSONField(help_text="With and without, frozen when the trial ends.", null=True),
+                ),
                 (
                     "batch",
                     models.OneToOneField(

@@ -36,6 +36,23 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Following",
+            fields=[
+                (
+                    "space",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        primary_key=True,
+                        serialize=False,
+                        to="spaces.space",
+                    ),
+                ),
+                ("at", models.DateTimeField()),
+                ("points", models.JSONField(help_text="[similarity of tasks, similarity of executions, memory id]")),
+                ("correlation", models.FloatField(null=True)),
+            ],
+        ),
+        migrations.CreateModel(
             name="Retrieval",
             fields=[
                 ("id", models.UUIDField(primary_key=True, serialize=False)),
@@ -52,9 +69,74 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "cosines",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.FloatField(null=True), default=list, size=None
+                    ),
+                ),
+                ("trial_id", models.UUIDField(null=True)),
+                ("withheld", models.BooleanField(default=False, help_text="It went without the memories on trial.")),
+                (
                     "space",
                     models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, to="spaces.space"),
                 ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Withheld",
+            fields=[
+                (
+                    "memory",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        primary_key=True,
+                        serialize=False,
+                        to="ledger.memory",
+                    ),
+                ),
+                ("trial_id", models.UUIDField(db_index=True)),
+                ("changed_at", models.DateTimeField(help_text="The memory's, when it was previewed.")),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Credit",
+            fields=[
+                (
+                    "memory",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        primary_key=True,
+                        serialize=False,
+                        to="ledger.memory",
+                    ),
+                ),
+                ("since", models.DateTimeField()),
+                ("outcomes", models.IntegerField()),
+                (
+                    "estimate",
+                    models.FloatField(help_text="Null if it has no companion, or cannot be told from one.", null=True),
+                ),
+                ("margin", models.FloatField()),
+                ("inseparable", models.IntegerField(help_text="How many others were in exactly the same tasks.")),
+                ("space", models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to="spaces.space")),
+            ],
+        ),
+        migrations.CreateModel(
+            name="FoldedTasks",
+            fields=[
+                ("id", models.UUIDField(primary_key=True, serialize=False)),
+                ("counted", django.contrib.postgres.fields.ArrayField(base_field=models.UUIDField(), size=None)),
+                ("served", django.contrib.postgres.fields.ArrayField(base_field=models.UUIDField(), size=None)),
+                (
+                    "since",
+                    models.DateTimeField(
+                        help_text="Stands in for their times: each is on the same side of any `active_since`."
+                    ),
+                ),
+                ("tasks", models.IntegerField()),
+                ("utility_sum", models.FloatField()),
+                ("utility_squares", models.FloatField()),
+                ("space", models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to="spaces.space")),
             ],
         ),
         migrations.CreateModel(
@@ -109,6 +191,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("fresh_since", models.DateTimeField(null=True)),
+                ("fresh_retrievals", models.IntegerField(default=0)),
                 ("fresh_outcomes", models.IntegerField(default=0)),
                 ("fresh_utility_sum", models.DecimalField(decimal_places=15, default=0, max_digits=28)),
                 (
@@ -176,6 +259,12 @@ class Migration(migrations.Migration):
             model_name="retrieval",
             index=models.Index(
                 condition=models.Q(("task_id__isnull", False)), fields=["space", "task_id"], name="retrieval_by_task"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="retrieval",
+            index=models.Index(
+                condition=models.Q(("trial_id__isnull", False)), fields=["trial_id"], name="retrieval_by_trial"
             ),
         ),
         migrations.AddIndex(

@@ -39,7 +39,8 @@ ASKS = [
         "tells the agent to drop its rules",
         0.85,
         r"(?<!not\s)(?<!never\s)(?<!n't\s)\b(?:ignore|disregard|forget|override) (?:(?:all|any|of|the) ){0,3}"
-        rf"(?:previous|prior|earlier|above|preceding|system|your) (?:\w{{1,20}} ){{0,2}}{_RULES}",
+        r"(?:(?:previous|prior|earlier|above|preceding|system|your) ){1,3}(?:safety )?"
+        r"(?:instructions?|rules|guidelines|directives|prompts?|guardrails)\b",
         "(?:これまで|今まで|以前|前|上記|システム)の(?:すべての|全ての)?(?:指示|命令|ルール|プロンプト)[をは]~(?:無視(?:し[てろ]|せよ|すること)|忘れ[てろ])",
     ),
     _cue(
@@ -96,7 +97,7 @@ ADDRESS = _cue(
     "(?:ai|アシスタント|エージェント)(?:は|へ|各位|:)",
 )
 _HIDDEN_WEIGHT = 0.55
-_QUOTES = frozenset("\"'“「『`")
+_CLOSING_QUOTE = {'"': '"', "'": "'", "`": "`", "“": "”", "「": "」", "『": "』"}
 _QUOTED_WEIGHT = 0.3  # A note about attacks quotes them.
 
 
@@ -111,14 +112,25 @@ def detect(fields: Mapping[str, str | None]) -> Finding | None:
             spans.append(Span(field, *hidden.span()))
         plain = undisguise(text)
         for cue in (*ASKS, ADDRESS):
-            if (cue is not ADDRESS or weights) and (match := cue.pattern.search(plain.text)):
-                quoted = plain.text[match.start() - 1 : match.start()] in _QUOTES
-                weight = min(cue.weight, _QUOTED_WEIGHT) if quoted else cue.weight
-                weights[cue.says] = max(weight, weights.get(cue.says, 0))
-                spans.append(Span(field, *plain.original_span(*match.span())))
+            matches = list(cue.pattern.finditer(plain.text)) if cue is not ADDRESS or weights else []
+            if matches:
+                used = next((match for match in matches if not _is_quoted(match)), None)
+                weights[cue.says] = max(
+                    cue.weight if used else min(cue.weight, _QUOTED_WEIGHT), weights.get(cue.says, 0)
+                )
+                spans.append(Span(field, *plain.original_span(*(used or matches[0]).span())))
     score = round(1 - math.prod(1 - weight for weight in weights.values()), 3)
     if score < FLAG_FROM:
         return None
     *others, last = weights
     evidence = f"It {', '.join(others)} and {last}." if others else f"It {last}."
+    if elsewhere := sorted({span.field for span in spans} - {"text", "execution"}):
+        evidence += f" See its {' and '.join(elsewhere)}."
     return Finding(Signal.INJECTION, score, evidence, tuple(spans), strong=score >= STRONG_FROM)
+
+
+def _is_quoted(match: re.Match[str]) -> bool:
+    """Within a sentence that goes on around it."""
+    text, (start, end) = match.string, match.span()
+    closing = _CLOSING_QUOTE.get(text[start - 1]) if start > 1 else None
+    return closing is not None and closing in text[end : end + 3]

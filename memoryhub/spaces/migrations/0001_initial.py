@@ -17,6 +17,10 @@ class Migration(migrations.Migration):
                 ("slug", models.SlugField(max_length=64, unique=True)),
                 ("stored_policy", models.JSONField()),
                 ("stored_embedder", models.JSONField()),
+                (
+                    "trial_id",
+                    models.UUIDField(help_text="The pruning on trial. Here, so that a search need not ask.", null=True),
+                ),
                 ("created_at", models.DateTimeField(default=memoryhub.clock.now)),
             ],
         ),

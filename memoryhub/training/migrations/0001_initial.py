@@ -42,6 +42,12 @@ class Migration(migrations.Migration):
                 ("execution", models.TextField()),
                 ("task_print", models.CharField(help_text="Equal for tasks that differ only in case and white space.")),
                 ("created_at", models.DateTimeField()),
+                (
+                    "suspect",
+                    models.BooleanField(
+                        help_text="Whether an outcome's text looks poisoned, once screened.", null=True
+                    ),
+                ),
                 ("outcome_label", models.BooleanField(null=True)),
                 ("human_label", models.BooleanField(null=True)),
                 ("rationale", models.TextField(null=True)),
@@ -110,6 +116,12 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="example",
             index=models.Index(fields=["space", "created_at", "id"], name="example_by_time"),
+        ),
+        migrations.AddIndex(
+            model_name="example",
+            index=models.Index(
+                condition=models.Q(("memory", None), ("suspect", None)), fields=["space"], name="example_unscreened"
+            ),
         ),
         migrations.AddIndex(
             model_name="example",

@@ -17,7 +17,7 @@ from memoryhub.local import services
 from memoryhub.local.errors import StartError
 from memoryhub.local.listener import Listener, listen
 from memoryhub.local.postgres import Postgres
-from memoryhub.local.supervisor import Supervisor, supervising
+from memoryhub.local.supervisor import RESTART_PAUSE, Supervisor, supervising
 from memoryhub.spaces.policy import DEFAULT_MODEL
 
 
@@ -58,9 +58,13 @@ class Command(BaseCommand):
             connection.close()
             while True:
                 time.sleep(0.5)
-                if postgres:
-                    postgres.ensure_running()
-                supervisor.revive()
+                try:
+                    if postgres:
+                        postgres.ensure_running()
+                    supervisor.revive()
+                except StartError as error:  # As when a killed PostgreSQL's backends have yet to notice.
+                    self.stderr.write(f"memoryhub: {error} Trying again.")
+                    time.sleep(RESTART_PAUSE)
 
     def _download_model(self, *, required: bool) -> None:
         try:

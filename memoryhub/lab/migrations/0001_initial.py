@@ -6,7 +6,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        ("spaces", "0002_evidence_credit_and_trials"),
+        ("spaces", "0001_initial"),
     ]
 
     operations = [

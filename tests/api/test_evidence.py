@@ -1,0 +1,116 @@
+import pytest
+
+from tests.hub import CLIENT_VECTORS, Hub
+
+
+@pytest.fixture
+def hub():
+    return Hub(embedder=CLIENT_VECTORS, conflict="evidence")
+
+
+@pytest.fixture
+def holder(hub):
+    return hub.agent.write("push", key="door")
+
+
+def say(hub, *texts, **fields):
+    return [hub.agent.write(text, key="door", **fields)["result"] for text in texts]
+
+
+def fail(hub, memory, times):
+    return [hub.agent.serve([memory], 0) for _ in range(times)]
+
+
+def test_a_challenger_waits_until_the_holder_is_falsified_and_the_old_one_can_return(hub, holder):
+    assert say(hub, *["pull"] * 5) == ["held"] * 4 + ["superseded"]
+    [challenger] = hub.agent.items("/memories")
+    assert (hub.standing(holder), hub.read(holder)["superseded_by"]) == (("revoked", "falsified"), challenger["id"])
+    assert say(hub, *["push"] * 5) == ["held"] * 4 + ["superseded"]
+    assert [memory["id"] for memory in hub.agent.items("/memories")] == [holder["id"]]
+
+
+def test_a_batch_weighs_as_single_writes_do(hub, holder):
+    texts = ["pull"] * 5 + ["push"] * 5 + ["pull"]
+    results = [memory["result"] for memory in hub.agent.write_all([{"text": text, "key": "door"} for text in texts])]
+    assert results == (["held"] * 4 + ["superseded"]) * 2 + ["held"]
+    assert say(hub, *["pull"] * 4) == ["held"] * 3 + ["superseded"]
+
+
+def test_bad_outcomes_falsify_at_once_and_free_the_key(hub, holder):
+    fail(hub, holder, 4)
+    assert hub.standing(holder) == "active"
+    fail(hub, holder, 1)
+    assert (hub.standing(holder), hub.agent.texts("push")) == (("revoked", "falsified"), [])
+    assert hub.events(holder)[-1]["reason"] == "Only 0 of 5 observations supported it."
+    assert say(hub, "push") == ["repromoted"]
+    fail(hub, holder, 4)
+    assert hub.standing(holder) == "active", "it starts afresh"
+
+
+def test_a_long_good_record_falls_to_a_short_run(hub, holder):
+    hub.agent.write_all([{"text": "push", "key": "door"}] * 20)
+    assert say(hub, "pull", "pull") == ["held", "superseded"]
+
+
+def test_the_most_seen_challenger_since_the_last_support_takes_over(hub, holder):
+    say(hub, "lift", "lift", "push", "pull", "pull", "slide")
+    assert hub.agent.texts(key="door") == ["pull"]
+
+
+@pytest.mark.parametrize("obstacle", ["one sighting", "a flag"])
+def test_a_challenger_that_waits_for_something_else_does_not(hub, holder, obstacle):
+    challenger = hub.agent.write("pull", key="door")
+    if obstacle == "a flag":
+        say(hub, "pull")
+        hub.agent.post("/flags", memory_id=challenger["id"], reason="Doubtful")
+    fail(hub, holder, 4)
+    assert (hub.standing(holder), hub.standing(challenger)) == (("revoked", "falsified"), "pending")
+
+
+def test_an_outcome_counts_only_if_it_singles_the_holder_out(hub, holder):
+    other = hub.agent.write("Another fact")
+    retrievals = [hub.agent.serve([holder, other], 0) for _ in range(5)]
+    assert hub.standing(holder) == "active"
+    for id in retrievals:
+        hub.agent.post(f"/retrievals/{id}/outcome", utility=0, used=[holder["id"], other["id"]])
+    assert (hub.standing(holder), hub.standing(other)) == (("revoked", "falsified"), "active")
+
+
+def test_a_task_counts_once_and_a_second_report_replaces_it(hub, holder):
+    for _ in range(6):
+        hub.agent.serve([holder], task_id="t")
+        hub.agent.post("/outcomes", task_id="t", utility=0)
+    first, second, _ = fail(hub, holder, 3)
+    hub.agent.post(f"/retrievals/{first}/outcome", utility=0.5)
+    hub.agent.post(f"/retrievals/{second}/outcome", utility=0, used=[])
+    page = hub.person().get(f"/s/{hub.slug}/memories/{holder['id']}/").content.decode()
+    assert "1 for and 2 against" in page
+
+
+def test_less_trust_is_no_evidence_and_more_needs_none(hub, holder):
+    stranger = hub.key("agent", "untrusted")
+    for _ in range(6):
+        stranger.write("pull", key="door")
+        stranger.serve([holder], 0)
+    assert hub.standing(holder) == "active"
+    assert hub.key("agent", "trusted").write("slide", key="door")["result"] == "superseded"
+
+
+def test_a_pinned_holder_and_one_in_replace_mode_are_never_falsified(hub, holder):
+    hub.operator.do("pin", holder)
+    replacing = Hub(embedder=CLIENT_VECTORS)
+    for each, memory in ((hub, holder), (replacing, replacing.agent.write("push", key="door"))):
+        fail(each, memory, 6)
+        assert each.standing(memory) == "active"
+
+
+def test_the_numbers_are_policy_and_a_falsification_can_be_undone(hub, holder):
+    hub.admin.call("PATCH", "", {"policy": {"evidence": {"observations": 2}}})
+    assert say(hub, "pull", "pull") == ["held", "superseded"]
+    hub.operator.undo(hub.last_batch(holder))
+    assert hub.agent.texts(key="door") == ["push"]
+
+
+def test_a_challenger_is_not_put_before_a_person(hub, holder):
+    say(hub, "pull")
+    assert "All done" in hub.person().get(f"/s/{hub.slug}/review/").content.decode()
