@@ -4,8 +4,6 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from uuid import UUID
 
-from uuid_utils.compat import uuid7
-
 from memoryhub.accounts.actors import Actor, Permission
 from memoryhub.errors import Conflict
 from memoryhub.ledger import undo as ledger_undo
@@ -87,8 +85,10 @@ def review(
 
 def undo(space: Space, batch: Batch, *, actor: Actor, reason: str | None = None) -> Decision:
     """In chunks under one batch, so that agents' writes never wait long. Undoing again finishes a broken run."""
-    ids = ledger_undo.memories_of(batch)
-    decision = Decision(uuid7(), [])
+    # On record first: that stops a pruning which is still being applied, so the list below is all of it.
+    with changing(space, "undo", actor=actor, reason=reason, ruling=True) as opening:
+        opening.batch.undoes = batch
+    ids, decision = ledger_undo.memories_of(batch), Decision(opening.batch.id, [])
     for start in range(0, max(len(ids), 1), CHUNK):
         with changing(space, "undo", actor=actor, reason=reason, ruling=True, batch_id=decision.batch_id) as change:
             skipped = ledger_undo.undo(change, batch, ids[start : start + CHUNK])

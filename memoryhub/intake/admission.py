@@ -66,6 +66,8 @@ class Admission:
         change.load_holders([*slots, *(memory.slot for memory in stored.values() if not memory.is_active)])
         self._weighing = None
         if slots and self.policy.conflict == "evidence":
+            for holder in filter(None, map(change.holder, slots)):
+                expire_if_due(change, holder)  # Or its successor would wait behind a memory that is not served.
             self._weighing = Weighing(change, filter(None, map(change.holder, slots)))
 
         self._seen = {key: stored[id] for key, id in seen_ids.items()}

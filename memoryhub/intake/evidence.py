@@ -24,24 +24,33 @@ class Weighing:
         self._touched: dict[UUID, Tenure] = {}
         self._observations: list[Observation] = []
 
+    def tenure(self, holder: Memory) -> Tenure:
+        tenure = self._tenures.get(holder.id)
+        if tenure is None or not tenure.is_current(holder):
+            tenure = Tenure(memory_id=holder.id, since=holder.active_since, trust=holder.trust)
+        self._tenures[holder.id] = self._touched[holder.id] = tenure
+        return tenure
+
     def observe(self, holder: Memory, supports: bool, *, challenger: Memory | None = None, **origin: Any) -> None:
         self._observations.append(
             Observation(
                 memory_id=holder.id,
                 at=self.change.now,
                 actor=self.change.actor.name,
+                tenure=self.tenure(holder).id,
                 supports=supports,
                 challenger_id=challenger.id if challenger else None,
                 **origin,
             )
         )
-        _count(self._tenure(holder), self._observations[-1])
+        _count(self.tenure(holder), self._observations[-1])
         self._judge(holder)
 
     def recount(self, holder: Memory) -> None:
         """After a stored observation has been changed or withdrawn."""
-        tenure = self._start_afresh(holder)
-        for observation in Observation.objects.filter(memory=holder, at__gte=tenure.since).order_by("id").iterator():
+        tenure = self.tenure(holder)
+        tenure.supports, tenure.conflicts, tenure.run, tenure.challengers = 0, 0, 0, []
+        for observation in Observation.objects.filter(memory=holder, tenure=tenure.id).order_by("id").iterator():
             _count(tenure, observation)
         self._judge(holder)
 
@@ -51,27 +60,16 @@ class Weighing:
             self._touched.values(),
             update_conflicts=True,
             unique_fields=["memory"],
-            update_fields=["since", "supports", "conflicts", "run", "challengers"],
+            update_fields=["id", "since", "trust", "supports", "conflicts", "run", "challengers"],
         )
 
-    def _tenure(self, holder: Memory) -> Tenure:
-        tenure = self._tenures.get(holder.id)
-        if tenure is None or tenure.since != holder.active_since:
-            return self._start_afresh(holder)
-        return self._touched.setdefault(holder.id, tenure)
-
-    def _start_afresh(self, holder: Memory) -> Tenure:
-        assert holder.active_since
-        self._tenures[holder.id] = self._touched[holder.id] = Tenure(memory_id=holder.id, since=holder.active_since)
-        return self._touched[holder.id]
-
     def _judge(self, holder: Memory) -> None:
-        tenure = self._tenure(holder)
+        tenure = self.tenure(holder)
         if holder.pinned or not (why := falsified(self.policy, _tally(tenure))):
             return
         successor = self._successor(tenure)
         self.change.move(holder, State.REVOKED, Cause.FALSIFIED, reason=why, superseded_by=successor)
-        self._start_afresh(holder)  # It may be back within this change, at the same instant.
+        tenure.since = None  # It may be back within this change, at the same instant.
         if successor:
             self.change.activate(successor, "prevailed", f"The memory that held its key was falsified. {why}")
             expire_if_due(self.change, successor)

@@ -28,29 +28,34 @@ def report(
 
 def _weigh(space: Space, recorded: Recorded, actor: Actor) -> None:
     # Also those that are not holders just now: one may become the holder before the lock is had.
-    keyed = Memory.objects.filter(pk__in=recorded.blamed_before.keys() | recorded.blamed.keys(), key__isnull=False)
+    keyed = Memory.objects.filter(pk__in=[*recorded.singled_out_before, *recorded.singled_out], key__isnull=False)
     if not (scopes := dict(keyed.values_list("id", "scope"))):
         return
     with changing(space, "falsify", actor=actor, only={scope_lock(id) for id in scopes.values()}) as change:
         holders = [m for m in change.load_standings(scopes) if m.is_active and rank(m.trust) <= rank(actor.trust)]
         weighing = Weighing(change, holders)
         earlier = {}
-        if recorded.blamed_before:
-            earlier = {
-                seen.memory_id: seen for seen in Observation.objects.filter(memory__in=holders, task=recorded.task)
-            }
+        if recorded.singled_out_before:
+            earlier = {seen.tenure: seen for seen in Observation.objects.filter(memory__in=holders, task=recorded.task)}
         for holder in holders:
-            assert holder.active_since
-            served_at, utility = recorded.blamed.get(holder.id, (None, 0))
-            counts, supports = served_at is not None and served_at >= holder.active_since, utility >= Outcome.GOOD_FROM
-            seen = earlier.get(holder.id)
-            if seen is None or seen.at < holder.active_since:
-                if counts:
+            supports, seen = _supports(holder, recorded), earlier.get(weighing.tenure(holder).id)
+            if seen is None:
+                if supports is not None:
                     weighing.observe(holder, supports, task=recorded.task)
-            elif not counts:
+            elif supports is None:
                 seen.delete()
                 weighing.recount(holder)
             elif seen.supports != supports:
                 Observation.objects.filter(pk=seen.pk).update(supports=supports)
                 weighing.recount(holder)
         weighing.save()
+
+
+def _supports(holder: Memory, recorded: Recorded) -> bool | None:
+    """None if the task is no evidence about it."""
+    if holder.id not in recorded.singled_out:
+        return None
+    served_at, outcome = recorded.singled_out[holder.id]
+    if rank(outcome.trust) < rank(holder.trust) or (holder.active_since and served_at < holder.active_since):
+        return None
+    return outcome.utility >= Outcome.GOOD_FROM

@@ -19,7 +19,7 @@ class Revision(Input):
     kind: Kind = Kind.FACT
     scope: ScopeName = ""
     key: Name | None = None
-    value: Prose | None = None
+    value: Text | None = None
     execution: Text | None = None
     verdict: StrictBool | None = None
     tags: Tags = []

@@ -1,6 +1,7 @@
 """Running an experiment's arms, each in a space of its own, side by side."""
 
 import multiprocessing
+from concurrent.futures import ProcessPoolExecutor, wait
 from dataclasses import asdict
 from datetime import datetime
 
@@ -31,13 +32,18 @@ def simulate(
         ]
         simulation.spaces.set(spaces)
 
-    work = [(experiment, arm, space, start) for arm, space in zip(arms, spaces, strict=True)]
-    with multiprocessing.get_context("spawn").Pool(min(processes, len(arms)), django.setup) as pool:
-        running = pool.starmap_async(_run_arm, work, chunksize=1)
-        while not running.ready():
-            running.wait(1)
-            progress(Retrieval.objects.filter(space__in=spaces).count() / (len(arms) * experiment.length))
-        outcomes = running.get()
+    with ProcessPoolExecutor(min(processes, len(arms)), multiprocessing.get_context("spawn"), django.setup) as pool:
+        try:
+            runs = [
+                pool.submit(_run_arm, experiment, arm, space, start) for arm, space in zip(arms, spaces, strict=True)
+            ]
+            while wait(runs, timeout=1).not_done:
+                progress(Retrieval.objects.filter(space__in=spaces).count() / (len(arms) * experiment.length))
+            outcomes = [run.result() for run in runs]
+        except KeyboardInterrupt:
+            for process in multiprocessing.active_children():
+                process.terminate()
+            raise
 
     reports = [
         ArmReport(

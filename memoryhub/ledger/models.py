@@ -182,6 +182,7 @@ class Observation(models.Model):
     memory = models.ForeignKey(Memory, models.PROTECT, related_name="observations", db_index=False)
     at = models.DateTimeField()
     actor = models.CharField()
+    tenure = models.UUIDField()
     supports = models.BooleanField()
     challenger = models.ForeignKey(Memory, models.PROTECT, null=True, related_name="challenges")
     task = models.UUIDField(null=True, help_text="For an outcome, the first retrieval of its task.")
@@ -194,11 +195,16 @@ class Observation(models.Model):
 
 
 class Tenure(models.Model):
-    """A holder's observations in sum. They hold while `since` is its `active_since`."""
+    """A holder's observations in sum. A new one starts when it becomes active again, or its trust rises."""
 
     memory = models.OneToOneField(Memory, models.PROTECT, primary_key=True)
-    since = models.DateTimeField()
+    id = models.UUIDField(default=uuid7)
+    since = models.DateTimeField(null=True, help_text="The memory's `active_since`. Null once it has been falsified.")
+    trust = models.CharField(choices=Trust)
     supports = models.PositiveIntegerField(default=0)
     conflicts = models.PositiveIntegerField(default=0)
     run = models.PositiveIntegerField(default=0)
     challengers = models.JSONField(default=list, help_text="[id, sightings] since the last support, latest last.")
+
+    def is_current(self, memory: Memory) -> bool:
+        return (self.since, self.trust) == (memory.active_since, memory.trust)

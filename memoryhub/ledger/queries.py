@@ -7,7 +7,7 @@ from django.db.models import BooleanField, Count, Exists, ExpressionWrapper, F, 
 
 from memoryhub import sql
 from memoryhub.errors import NotFound
-from memoryhub.ledger.models import Batch, Event, Memory, Sighting, Slot
+from memoryhub.ledger.models import Batch, Event, Memory, Sighting, Slot, Tenure
 from memoryhub.ledger.states import Kind, State
 from memoryhub.spaces.models import Space
 
@@ -107,10 +107,10 @@ def derived_from(memories: QuerySet[Memory], parent: Memory) -> QuerySet[Memory]
     return memories.filter(pk__in=naming.values("memory")).exclude(pk=parent.pk)
 
 
-def evidence(memory: Memory) -> dict[str, int]:
-    """How many observations have been for and against it since it last became active."""
-    since = memory.observations.filter(at__gte=memory.active_since or memory.created_at)
-    return since.aggregate(pro=Count("pk", filter=Q(supports=True)), contra=Count("pk", filter=Q(supports=False)))
+def evidence(memory: Memory) -> Tenure:
+    """The sums since it last became active."""
+    tenure = Tenure.objects.filter(memory=memory).first()
+    return tenure if tenure and (tenure.is_current(memory) or not memory.is_active) else Tenure()
 
 
 def count_by_state(space: Space) -> dict[str, int]:

@@ -24,7 +24,6 @@ def undo(change: Change, batch: Batch, ids: Collection[UUID]) -> list[UUID]:
     A memory is skipped if a later decision about it still stands, or if its key has a newer holder. Later
     decisions that were themselves undone do not count, so batches can be undone one after another.
     """
-    change.batch.undoes = batch
     before, after = _ends(batch, ids)
     memories = change.load_standings(ids)
     change.load_holders(memory.slot for memory in memories)
@@ -35,7 +34,7 @@ def undo(change: Change, batch: Batch, ids: Collection[UUID]) -> list[UUID]:
         if memory.decided_in != after[memory.id] or (returning and change.holder(memory.slot)):
             skipped.append(memory.id)
         elif standing is not None:
-            if memory.cause == Cause.EXPIRED:
+            if batch.verb == "expire":
                 forgive_expiry(change, memory)
             change.set_standing(memory, standing, "undo")
         elif memory.state != State.REVOKED:

@@ -104,8 +104,18 @@ def run_scheduled(space: Space, id: UUID, progress: Progress = unwatched) -> Pru
     """Preview by the policy, and apply if `auto` is on, no scope would lose over half, and no trial is running."""
     policy = space.policy.pruning
     pruning = preview(space, id, policy.rules, policy.kinds, actor=WORKER.name, scheduled=True)
-    if policy.auto and pruning.count and not pruning.summary["over_half"] and not space.trial_id:
+    space.refresh_from_db()  # A preview takes long enough for someone to have changed their mind.
+    if space.policy.pruning.auto and pruning.count and not pruning.summary["over_half"] and not space.trial_id:
         apply(pruning, actor=WORKER, progress=progress)
-    unused = Pruning.objects.filter(space=space, scheduled=True, batch=None, trial_started_at=None)
-    unused.filter(created_at__lt=pruning.created_at).delete()
+    _forget_unused_before(pruning)
     return pruning
+
+
+@transaction.atomic
+def _forget_unused_before(newest: Pruning) -> None:
+    Space.objects.select_for_update(no_key=True).get(pk=newest.space_id)  # As starting a trial does.
+    applying = Job.objects.filter(space=newest.space, kind=JobKind.APPLY, finished_at=None)
+    unused = Pruning.objects.filter(space=newest.space, scheduled=True, batch=None, trial_started_at=None)
+    unused.filter(created_at__lt=newest.created_at).exclude(
+        pk__in=[job.arguments["pruning_id"] for job in applying]
+    ).delete()

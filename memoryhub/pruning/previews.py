@@ -7,6 +7,7 @@ from functools import partial
 from itertools import groupby
 from uuid import UUID
 
+from memoryhub.index.models import Corpus
 from memoryhub.ledger.states import Cause
 from memoryhub.pruning import rules as rule_of
 from memoryhub.pruning.models import Candidate
@@ -67,6 +68,9 @@ class Preview:
         recent = list(outcomes.values_list("utility", "retrieval__served"))
         taken: set[UUID] = set()
         by_rule: Counter[str] = Counter()
+        if self.rules.capacity:
+            over = Corpus.objects.filter(scope__space=self.space, entries__gt=self.rules.capacity.max)
+            self._warned_scopes[_STILL_OVER] = over.count()  # Less, below, those that are brought within it.
         records = read_records(self.space, self.rules, self.kinds)
         for _, scope in groupby(records, lambda record: record.scope_id):
             for record, cause, why in self._judge_scope(scope):
@@ -77,9 +81,9 @@ class Preview:
         summary = self.summary
         summary.by_rule = dict(by_rule)
         summary.unjudged = [{"rule": rule, "why": why, "count": n} for (rule, why), n in sorted(self._unjudged.items())]
-        summary.over_half = _HALVED in self._warned_scopes
+        summary.over_half = self._warned_scopes[_HALVED] > 0
         summary.warnings = [
-            warning.format("1 scope" if n == 1 else f"{n:,} scopes") for warning, n in self._warned_scopes.items()
+            warning.format("1 scope" if n == 1 else f"{n:,} scopes") for warning, n in (+self._warned_scopes).items()
         ]
         for name, good in {"good": True, "bad": False}.items():
             lists = [served for utility, served in recent if (utility >= Outcome.GOOD_FROM) == good]
@@ -102,9 +106,6 @@ class Preview:
         for surplus, prune in rule_of.capacity(capacity, left, size - going) if capacity else []:
             going += 1
             yield surplus, Cause.CAPACITY, prune.why
-        warnings = {
-            _HALVED: 2 * going > size,
-            _SHORT_WINDOW: record.window_start and record.window_servings < size,
-            _STILL_OVER: capacity and size - going > capacity.max,
-        }
-        self._warned_scopes.update(warning for warning, applies in warnings.items() if applies)
+        self._warned_scopes[_HALVED] += 2 * going > size
+        self._warned_scopes[_SHORT_WINDOW] += record.window_start is not None and record.window_servings < size
+        self._warned_scopes[_STILL_OVER] -= capacity is not None and size - going <= capacity.max < size

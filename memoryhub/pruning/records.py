@@ -22,7 +22,7 @@ class Record(NamedTuple):
     outcomes: int
     utility_sum: Decimal
     window_start: datetime | None
-    """When the first of its scope's last `window` retrievals was, if there have been that many."""
+    """When the first of its scope's last `window` retrievals was, if the log has them all."""
     window_servings: int
     """How many results those retrievals had in all."""
     served_in_window: int
@@ -46,11 +46,12 @@ _RECORDS = f"""
         WHERE scope.space_id = %(space)s
     ), windows AS (
         SELECT scope_id, min(at) AS start, sum(cardinality(served)) AS servings
-        FROM recent GROUP BY scope_id HAVING count(*) = %(window)s
+        FROM recent LEFT JOIN recall_logedge USING (scope_id)
+        GROUP BY scope_id HAVING count(*) = %(window)s AND min(at) >= coalesce(max(whole_after), '-infinity')
     ), servings AS (
         SELECT scope_id, id, count(*) AS times FROM recent, unnest(served) AS id GROUP BY scope_id, id
     ), logged AS (
-        SELECT memory.id, count(*) AS times, min(at) AS first_at, sum({_decayed("at")}) AS gain
+        SELECT memory.id, count(*) AS times, sum({_decayed("at")}) AS gain
         FROM recall_retrieval AS retrieval, unnest(served) AS result (id) JOIN ledger_memory AS memory USING (id)
         WHERE %(from_log)s AND retrieval.space_id = %(space)s AND at >= active_since GROUP BY memory.id
     )
@@ -61,13 +62,14 @@ _RECORDS = f"""
                WHEN NOT %(from_log)s THEN fresh * greatest(fresh_gain, 1e-30) * {_decayed("folded_at")}
                -- Retrievals that the log no longer has are counted as late as they could have been.
                ELSE coalesce(gain, 0) + greatest(fresh * fresh_retrievals - coalesce(logged.times, 0), 0)
-                   * {_decayed("coalesce(first_at, last_served_at)")}
+                   * {_decayed("least(whole_after, last_served_at)")}
            END,
            credit.estimate, credit.margin, credit.outcomes, credit.inseparable
     FROM ledger_memory AS memory
     JOIN index_corpus AS corpus USING (scope_id)
     JOIN recall_score AS score ON score.memory_id = memory.id
     LEFT JOIN recall_credit AS credit ON credit.memory_id = memory.id AND credit.since = active_since
+    LEFT JOIN recall_logedge USING (scope_id)
     LEFT JOIN windows USING (scope_id)
     LEFT JOIN servings USING (scope_id, id)
     LEFT JOIN logged USING (id),

@@ -27,7 +27,7 @@ Judgement = Prune | CannotJudge | None
 
 def periodic(rule: PeriodicRule, record: Record) -> Judgement:
     if record.window_start is None:
-        return CannotJudge(f"in a scope with fewer than {rule.window:,} retrievals")
+        return CannotJudge(f"in a scope with fewer than {rule.window:,} retrievals in its log")
     if record.active_since > record.window_start:
         return CannotJudge(f"not active for all of the scope's last {rule.window:,} retrievals")
     if record.served_in_window <= rule.alpha:

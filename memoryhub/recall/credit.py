@@ -95,9 +95,10 @@ class _Lists:
 def _read_tasks(space: Space, spells: _Spells) -> Tasks | None:
     numbers, counted, served = array("d"), _Lists(), _Lists()
     for *row, counted_ids, served_ids in sql.stream(_TASKS, {"space": space.pk}):
-        numbers.extend(row)
-        counted.add(counted_ids, spells)
-        served.add(served_ids, spells)
+        if (served_ids or counted_ids).strip():  # A task that was served nothing says nothing of any memory.
+            numbers.extend(row)
+            counted.add(counted_ids, spells)
+            served.add(served_ids, spells)
     if not counted.members:
         return None
     at, *sums = np.frombuffer(numbers).reshape(-1, 4).T

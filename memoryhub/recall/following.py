@@ -53,10 +53,9 @@ def update_following(space: Space) -> Following:
         [round(_shared_terms(query, task) if cosine is None else cosine, 4), round(_alike(done, stored), 4), str(id)]
         for id, cosine, query, task, done, stored in pairs
     ]
-    correlation = None
-    if len(points) > 2:
-        with suppress(statistics.StatisticsError):  # One of the two never varies.
-            correlation = statistics.correlation([point[0] for point in points], [point[1] for point in points])
+    tasks, executions = ([point[axis] for point in points] for axis in (0, 1))
+    both_vary = len(points) > 2 and len(set(tasks)) > 1 and len(set(executions)) > 1
+    correlation = statistics.correlation(tasks, executions) if both_vary else None
     found = {"points": points, "correlation": correlation, "at": clock.now()}
     return Following.objects.update_or_create(space=space, defaults=found)[0]
 

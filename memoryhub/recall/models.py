@@ -187,3 +187,10 @@ class Following(models.Model):
     at = models.DateTimeField()
     points = models.JSONField(help_text="[similarity of tasks, similarity of executions, memory id]")
     correlation = models.FloatField(null=True)
+
+
+class LogEdge(models.Model):
+    """A scope's log is whole after this time. Before it, retention has left gaps."""
+
+    scope = models.OneToOneField(Scope, models.PROTECT, primary_key=True)
+    whole_after = models.DateTimeField()

@@ -9,10 +9,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
+from itertools import groupby
 from typing import Annotated, Any
 from uuid import UUID
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from memoryhub import clock
 from memoryhub.accounts.actors import Actor, rank
@@ -23,9 +24,12 @@ from memoryhub.jobs.models import JobKind
 from memoryhub.recall.models import Delta, Outcome, Retrieval
 from memoryhub.spaces.models import Space
 
-Counted = dict[Any, tuple[datetime, float]]
+Counted = dict[UUID | None, tuple[datetime, float]]
 """For each memory, and under None for the task itself: the time of the retrieval, and the utility."""
 
+
+SingledOut = dict[UUID, tuple[datetime, Outcome]]
+"""The memories that a report named in `used` or that were all it covered, with the time they were served."""
 
 _TASK = """
     SELECT id, at, served FROM recall_retrieval
@@ -36,7 +40,8 @@ _TASK = """
 
 
 class Report(Input):
-    utility: Fraction
+    # Rounded, because PostgreSQL raises an error where the square of a tiny number underflows.
+    utility: Annotated[Fraction, AfterValidator(lambda utility: round(utility, 15))]
     used: Annotated[list[UUID], Field(max_length=1000)] | None = None
     execution: Text | None = None
 
@@ -46,9 +51,8 @@ class Recorded:
     retrieval_ids: list[UUID]
     task: UUID
     """The task's first retrieval."""
-    blamed_before: Counted
-    blamed: Counted
-    """The memories that the task's reports single out: by naming them in `used`, or by their being served alone."""
+    singled_out_before: SingledOut
+    singled_out: SingledOut
 
 
 def record(space: Space, report: Report, *, actor: Actor, retrieval_id: UUID | None, task_id: str | None) -> Recorded:
@@ -64,8 +68,8 @@ def record(space: Space, report: Report, *, actor: Actor, retrieval_id: UUID | N
         raise Invalid(f"names {unserved.pop()}, which was not served", field="used")
 
     earlier = Outcome.objects.in_bulk([retrieval.id for retrieval in retrievals])
-    if any(rank(earlier[r.id].trust) > rank(actor.trust) for r in reported if r.id in earlier):
-        raise Conflict("A more trusted caller has already reported this outcome.")
+    if any(rank(outcome.trust) > rank(actor.trust) for outcome in earlier.values()):
+        raise Conflict("A more trusted caller has already reported on this task.")
     now = clock.now()
     outcomes = {
         retrieval.id: Outcome(
@@ -90,22 +94,33 @@ def record(space: Space, report: Report, *, actor: Actor, retrieval_id: UUID | N
     Delta.objects.bulk_create([*_deltas(space, before, -1, unless=after), *_deltas(space, after, +1, unless=before)])
     if report.execution or any(outcome.execution for outcome in earlier.values()):
         request_upkeep(space, JobKind.COLLECT, delay=2, since=now.isoformat())
-    blamed = (_counted(retrievals, reports, singled_out=True) for reports in (earlier, earlier | outcomes))
-    return Recorded([retrieval.id for retrieval in reported], retrievals[0].id, *blamed)
+    singled_out = _singled_out(retrievals, earlier), _singled_out(retrievals, earlier | outcomes)
+    return Recorded([retrieval.id for retrieval in reported], retrievals[0].id, *singled_out)
 
 
-def _counted(retrievals: Sequence[Retrieval], outcomes: dict[UUID, Outcome], *, singled_out: bool = False) -> Counted:
-    counted: Counted = {}
-    reported = [retrieval for retrieval in retrievals if retrieval.id in outcomes]
-    for retrieval in sorted(reported, key=lambda retrieval: outcomes[retrieval.id].at):
-        outcome = outcomes[retrieval.id]
-        ids: list[Any] = retrieval.served if outcome.used is None else outcome.used
-        if not singled_out:
-            ids = [None, *ids]
-        elif outcome.used is None and len(ids) > 1:
-            continue
-        counted |= dict.fromkeys(ids, (retrieval.at, outcome.utility))
-    return counted
+def _reports(retrievals: Sequence[Retrieval], outcomes: dict[UUID, Outcome]) -> list[tuple[Retrieval, Outcome]]:
+    """Oldest first."""
+    reported = [(retrieval, outcomes[retrieval.id]) for retrieval in retrievals if retrieval.id in outcomes]
+    return sorted(reported, key=lambda pair: pair[1].at)
+
+
+def _counted(retrievals: Sequence[Retrieval], outcomes: dict[UUID, Outcome]) -> Counted:
+    return {
+        id: (retrieval.at, outcome.utility)
+        for retrieval, outcome in _reports(retrievals, outcomes)
+        for id in (None, *(retrieval.served if outcome.used is None else outcome.used))
+    }
+
+
+def _singled_out(retrievals: Sequence[Retrieval], outcomes: dict[UUID, Outcome]) -> SingledOut:
+    found: SingledOut = {}
+    for _, group in groupby(_reports(retrievals, outcomes), lambda pair: pair[1].at):
+        one_report = list(group)
+        alone = len({id for retrieval, _ in one_report for id in retrieval.served}) == 1
+        for retrieval, outcome in one_report:
+            named = outcome.used if outcome.used is not None else retrieval.served if alone else []
+            found |= dict.fromkeys(named, (retrieval.at, outcome))
+    return found
 
 
 def _deltas(space: Space, counted: Counted, sign: int, *, unless: Counted) -> list[Delta]:

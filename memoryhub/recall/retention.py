@@ -36,7 +36,11 @@ _FOLD = """
     WITH retrievals AS (
         DELETE FROM recall_retrieval WHERE id = ANY(%(ids)s) RETURNING id, at, task_id, served
     ), places AS (
-        DELETE FROM recall_scoperetrieval WHERE retrieval_id = ANY(%(ids)s)
+        DELETE FROM recall_scoperetrieval WHERE retrieval_id = ANY(%(ids)s) RETURNING scope_id, at
+    ), edges AS (
+        INSERT INTO recall_logedge AS edge (scope_id, whole_after)
+        SELECT scope_id, max(at) FROM places GROUP BY scope_id
+        ON CONFLICT (scope_id) DO UPDATE SET whole_after = greatest(edge.whole_after, excluded.whole_after)
     ), outcomes AS (
         DELETE FROM recall_outcome WHERE retrieval_id = ANY(%(ids)s) RETURNING retrieval_id, at, utility, used
     ), tasks AS (

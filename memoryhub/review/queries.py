@@ -24,7 +24,9 @@ def to_review(space: Space) -> QuerySet[Memory]:
     """The memories that wait for a person: those with an open flag, and those held for more than evidence."""
     held = Memory.objects.filter(space=space, state__in=WAITING)
     if space.policy.conflict == "evidence" and space.policy.admission != "review":
-        held = held.exclude(Q(Exists(Observation.objects.filter(challenger=OuterRef("pk")))), state=State.PENDING)
+        challenged = Exists(Observation.objects.filter(challenger=OuterRef("pk")))
+        key_is_held = Exists(Memory.objects.filter(scope=OuterRef("scope"), key=OuterRef("key"), state=State.ACTIVE))
+        held = held.exclude(challenged, key_is_held, state=State.PENDING)
     return Memory.objects.filter(pk__in=held.values("id").union(open_flags(space).values("memory")))
 
 

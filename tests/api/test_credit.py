@@ -32,7 +32,8 @@ def named(hub):
         (["hard 1", "hard 2"], 0.1, 6),
         (["hard 1"], 0.1, 1),
         (["twin 1", "twin 2", "b"], 0, 5),
-        (["alone"], 0, 5),
+        (["alone"], 1e-200, 5),
+        ([], 1, 4),
     ]
     for served, utility, times in tasks:
         for _ in range(times):
@@ -93,7 +94,7 @@ def test_retention_drops_old_retrievals_and_keeps_every_score(hub, named):
         going = pruned(hub, rules)[0]
 
         hub.admin.call("PATCH", "", {"policy": {"retention_days": 9}})
-        assert hub.job("/scans")["retrievals_folded"] == 45
+        assert hub.job("/scans")["retrievals_folded"] == 49
         left = hub.admin.items("/retrievals")
         assert [row["task_id"] for row in left] == [None, "t2", "t2", "t1", "t1"], "each scope's window, in whole tasks"
         assert left[0]["id"] == quiet
@@ -102,3 +103,12 @@ def test_retention_drops_old_retrievals_and_keeps_every_score(hub, named):
         assert pruned(hub, rules)[0] == going > {"harmful", "unscored"}
     assert len(hub.admin.items("/examples")) == 3
     assert Retrieval.objects.filter(space=hub.space).count() == 5
+
+
+def test_periodic_does_not_judge_across_the_gaps_that_retention_leaves(hub):
+    hub.admin.call("PATCH", "", {"policy": {"retention_days": 0}})
+    a, b = hub.agent.write_all([{"text": name, "kind": "experience"} for name in "ab"])
+    for memory, task in ((b, "long"), (a, None), (b, None), (b, None), (b, "long")):
+        hub.agent.serve([memory], task_id=task)
+    assert hub.job("/scans")["retrievals_folded"] == 1
+    assert [pruned(hub, {"periodic": {"window": window}})[0] for window in (3, 4)] == [{"a"}, set()]

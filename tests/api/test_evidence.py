@@ -1,5 +1,9 @@
-import pytest
+from datetime import timedelta
 
+import pytest
+from django.utils import timezone
+
+from memoryhub import clock
 from tests.hub import CLIENT_VECTORS, Hub
 
 
@@ -111,6 +115,34 @@ def test_the_numbers_are_policy_and_a_falsification_can_be_undone(hub, holder):
     assert hub.agent.texts(key="door") == ["push"]
 
 
-def test_a_challenger_is_not_put_before_a_person(hub, holder):
+def test_a_challenger_is_put_before_a_person_only_once_its_key_is_empty(hub, holder):
     say(hub, "pull")
-    assert "All done" in hub.person().get(f"/s/{hub.slug}/review/").content.decode()
+    assert "All done" in hub.person().get(f"/s/{hub.slug}/review/").text
+    fail(hub, holder, 4)
+    assert "1 waiting" in hub.person().get(f"/s/{hub.slug}/review/").text
+
+
+def test_a_rise_in_trust_sets_less_trusted_evidence_aside(hub):
+    say(hub, "push", *["pull"] * 4, trust="untrusted")
+    assert hub.agent.write("push", key="door")["state"] == "active"
+
+
+def test_a_return_within_a_batch_has_a_clean_record(hub, holder):
+    hub.agent.write_all([{"text": text, "key": "door"} for text in ["pull"] * 5 + ["push"] * 5])
+    hub.agent.post(f"/retrievals/{fail(hub, holder, 1)[0]}/outcome", utility=1)
+    assert hub.standing(holder) == "active"
+
+
+def test_a_task_blames_no_holder_that_it_was_served_with_others_or_by_a_stranger(hub, holder):
+    other, stranger = hub.agent.write("Another fact"), hub.key("agent", "untrusted")
+    for n in range(5):
+        hub.agent.serve([holder], task_id=f"two {n}"), hub.agent.serve([other], task_id=f"two {n}")
+        hub.agent.post("/outcomes", task_id=f"two {n}", utility=0)
+        stranger.serve([holder], 0, task_id=f"mixed {n}"), hub.agent.serve([], 1, task_id=f"mixed {n}")
+    assert hub.standing(holder) == "active"
+
+
+def test_an_expired_holder_holds_nothing_off(hub):
+    hub.agent.write("push", key="door", expires_at=(timezone.now() + timedelta(hours=1)).isoformat())
+    with clock.set_to(timezone.now() + timedelta(hours=2)):
+        assert say(hub, "pull") == ["created"]

@@ -1,4 +1,5 @@
 import pytest
+from uuid_utils.compat import uuid7
 
 from memoryhub.accounts.actors import WORKER
 from memoryhub.curation.upkeep import queue_due_jobs
@@ -133,3 +134,28 @@ def test_the_schedule_applies_only_with_auto_and_never_over_half(auto, used, pru
 )
 def test_a_bad_rule_is_refused(hub, rules, field):
     assert field in hub.operator.refused("/prunings", 422, rules=rules)
+
+
+def test_capacity_warns_of_scopes_that_it_cannot_bring_down(hub):
+    hub.agent.write_all([{"text": text, "scope": "facts"} for text in "abc"])
+    experiences(hub, *"abc")
+    result = hub.job("/prunings", rules={"capacity": {"max": 2}})
+    assert (result["count"], [warning[:29] for warning in result["warnings"]]) == (1, ["In 1 scope it cannot get down"])
+
+
+def test_undoing_half_way_stops_an_apply_and_takes_all_of_it_back(hub, monkeypatch):
+    monkeypatch.setattr(actions, "CHUNK", 2)
+    experiences(hub, *"abcde")
+    id, _ = preview(hub, {"capacity": {"max": 0}})
+    actions.apply(Pruning.objects.get(pk=id), actor=WORKER, progress=lambda _: hub.operator.undo({"batch_id": id}))
+    assert hub.admin.get("")["counts"]["active"] == 5
+
+
+def test_the_schedule_keeps_an_older_preview_that_is_about_to_be_applied():
+    hub = Hub(embedder=CLIENT_VECTORS, pruning={"rules": {"capacity": {"max": 0}}})
+    experiences(hub, "a")
+    _, older = (actions.run_scheduled(hub.space, uuid7()) for _ in range(2))
+    hub.operator.post(f"/prunings/{older.id}/apply")
+    actions.run_scheduled(hub.space, uuid7())
+    hub.work()
+    assert [pruning["status"] for pruning in hub.admin.items("/prunings")] == ["previewed", "applied"]

@@ -10,13 +10,13 @@ from playwright.sync_api import Error, expect, sync_playwright
 from tests.stack.installation import Installation
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def running(tmp_path_factory):
     with Installation(tmp_path_factory.mktemp("home") / "with a space") as installation:
         yield installation.up("--demo")
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def api(running):
     with running.api() as client:
         yield client

@@ -9,10 +9,13 @@ import time
 
 import httpx
 import psutil
+import pytest
 
 from memoryhub.local.processes import alive
 
 COMMAND = [sys.executable, "-m", "memoryhub"]
+
+shares_the_running_hub = pytest.mark.xdist_group("running")
 
 
 class Installation:

@@ -4,6 +4,10 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.stack.installation import shares_the_running_hub
+
+pytestmark = shares_the_running_hub
+
 
 @pytest.fixture(scope="module", autouse=True)
 def _orm_beside_playwright():
@@ -66,6 +70,9 @@ def test_tuning_applying_and_undoing_a_pruning(page, api):
     expect(page.locator("#live")).to_contain_text("which is 0.00 or less")
     count = int(re.match(r"\d+", page.locator("#live h2").inner_text())[0])
     page.get_by_role("button", name="Save this preview").click()
+    page.get_by_role("button", name="Put on trial").click()
+    expect(page.get_by_role("heading", name="Too few outcomes to tell")).to_be_visible()
+    page.wait_for_load_state()
     page.get_by_role("button", name=f"Prune {count} memories").click()
     expect(page.get_by_role("status")).to_contain_text(f"Pruned {count} memories")
     assert pruned() == count > 1, "the bad experience had spread"

@@ -5,7 +5,7 @@ import httpx
 from django.conf import settings
 
 from memoryhub.local.processes import alive
-from tests.stack.installation import Installation
+from tests.stack.installation import Installation, shares_the_running_hub
 
 
 def refusal(result):
@@ -14,6 +14,7 @@ def refusal(result):
     return line
 
 
+@shares_the_running_hub
 def test_a_second_up_gets_one_line(running):
     assert f"already running at {running.url}" in refusal(running.run("up", "--port", "0"))
 

@@ -59,7 +59,7 @@ class Regime(Arm):
 @dataclass
 class Experience(Experiment):
     seed: int = 0
-    tasks: int = 1200
+    tasks: int = 2000
 
     title = "Success by what is admitted, and by what is pruned"
     headline = "All tasks"
@@ -71,7 +71,7 @@ class Experience(Experiment):
     @property
     def period(self) -> int:
         """Tasks between prunings, and the window of `periodic`."""
-        return max(self.tasks // 12 // ROUND, 1) * ROUND
+        return max(self.tasks // 10 // ROUND, 1) * ROUND
 
     def arms(self) -> list[Arm]:
         periodic, history = PeriodicRule(window=self.period), HistoryRule(n=5, beta=0.5)

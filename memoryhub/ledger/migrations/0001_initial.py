@@ -154,7 +154,19 @@ class Migration(migrations.Migration):
                         to="ledger.memory",
                     ),
                 ),
-                ("since", models.DateTimeField()),
+                ("id", models.UUIDField(default=uuid_utils.compat.uuid7)),
+                (
+                    "since",
+                    models.DateTimeField(
+                        help_text="The memory's `active_since`. Null once it has been falsified.", null=True
+                    ),
+                ),
+                (
+                    "trust",
+                    models.CharField(
+                        choices=[("untrusted", "Untrusted"), ("standard", "Standard"), ("trusted", "Trusted")]
+                    ),
+                ),
                 ("supports", models.PositiveIntegerField(default=0)),
                 ("conflicts", models.PositiveIntegerField(default=0)),
                 ("run", models.PositiveIntegerField(default=0)),
@@ -231,6 +243,7 @@ class Migration(migrations.Migration):
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("at", models.DateTimeField()),
                 ("actor", models.CharField()),
+                ("tenure", models.UUIDField()),
                 ("supports", models.BooleanField()),
                 ("task", models.UUIDField(help_text="For an outcome, the first retrieval of its task.", null=True)),
                 (

@@ -53,6 +53,21 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="LogEdge",
+            fields=[
+                (
+                    "scope",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        primary_key=True,
+                        serialize=False,
+                        to="spaces.scope",
+                    ),
+                ),
+                ("whole_after", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="Retrieval",
             fields=[
                 ("id", models.UUIDField(primary_key=True, serialize=False)),
