@@ -32,7 +32,7 @@ _AXIS = {
     "fixedrange": True,
     "automargin": True,
 }
-_LINES = [("muted", "dot"), ("text", "dash"), ("accent", "solid"), ("text", "solid")]
+_LINES = [("muted", "dot"), ("text", "dash"), ("muted", "solid"), ("accent", "solid")]
 _UTILITY = {"range": [-0.05, 1.08], "tickvals": [0, 0.25, 0.5, 0.75, 1]}
 
 

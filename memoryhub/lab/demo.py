@@ -37,7 +37,8 @@ from memoryhub.spaces.policy import HistoryRule, PeriodicRule, Policy, PruningPo
 SLUG = "demo"
 DAYS = 42
 TICKETS_A_DAY = 8
-BAD_LUCK = 0.06  # The share of well-answered customers who are unhappy anyway.
+SAMPLED = 0.25  # The share of outcomes that carry their execution, and so become examples.
+BAD_LUCK = 0.03  # The share of well-answered customers who are unhappy anyway.
 
 AGENT = Actor("demo:support-agent", Role.AGENT)
 CATALOGUE = Actor("demo:catalogue-sync", Role.AGENT, Trust.TRUSTED)
@@ -51,7 +52,7 @@ def exists() -> bool:
 
 @transaction.atomic
 def create(progress: Progress = unwatched) -> Space:
-    start = timezone.now() - timedelta(days=DAYS)
+    start = timezone.now().replace(hour=0, minute=0, second=0) - timedelta(days=DAYS)
     with clock.set_to(start):
         rules = Rules(periodic=PeriodicRule(window=300), history=HistoryRule())
         story = _Story(create_space(SLUG, policy=Policy(pruning=PruningPolicy(rules=rules))))
@@ -110,6 +111,7 @@ class _Story:
         served = [memory for memory, _ in found.results]
         if topic.key:
             used = next((memory for memory in served if memory.key == topic.key), None)
+            answer = f"Told the customer: {used.text}" if used else "Could not find the answer."
             right = used is not None and used.value == self.truth[topic.key]
         else:
             used = next((memory for memory in served if memory.text in topic.questions), None)
@@ -126,7 +128,8 @@ class _Story:
                     task_id=task_id,
                 )
         utility = float(right and self.random.random() > BAD_LUCK)
-        outcome = Report(utility=utility, used=[used.id] if used else [])
+        sampled = self.random.random() < SAMPLED
+        outcome = Report(utility=utility, used=[used.id] if used else [], execution=answer if sampled else None)
         reports.report(self.space, outcome, actor=AGENT, retrieval_id=found.retrieval_id)
 
     def _open_shop(self) -> None:

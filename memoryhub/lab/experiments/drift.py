@@ -49,11 +49,12 @@ class Drift(Experiment):
 
     def arms(self) -> list[Arm]:
         replace, evidence = Policy(pruning=_UNPRUNED), Policy(conflict="evidence", pruning=_UNPRUNED)
+        chart = "Success over time"
         return [
-            Arm("none", "No memory", replace, _BY_KEYWORD, 0.309, self.title),
-            Arm("append", "Append-only", replace, _BY_KEYWORD, 0.210, self.title),
-            Arm("replace", "Replace", replace, _BY_KEYWORD, 0.210, self.title),
-            Arm("evidence", "Evidence", evidence, _BY_KEYWORD, 0.950, self.title),
+            Arm("none", "No memory", replace, _BY_KEYWORD, 0.309, chart),
+            Arm("append", "Append-only", replace, _BY_KEYWORD, 0.210, chart),
+            Arm("replace", "Replace", replace, _BY_KEYWORD, 0.210, chart),
+            Arm("evidence", "Evidence", evidence, _BY_KEYWORD, 0.950, chart),
         ]
 
     def measures(self) -> dict[str, slice]:
