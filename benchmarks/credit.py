@@ -60,7 +60,7 @@ def cost(retrievals: int) -> None:
             taken, megabytes = pool.apply(_measure, [space.slug])
         seconds.append(taken)
         print(
-            f"{size:>9,} retrievals of 10 among {size // 10:,} or so memories: {taken:.1f} s, {megabytes:.0f} MB",
+            f"{size:>9,} retrievals of 10 among {size // 120 * 12:,} memories: {taken:.1f} s, {megabytes:.0f} MB",
             flush=True,
         )
     print(f"Ten times the log takes {seconds[1] / seconds[0]:.1f} times as long.")

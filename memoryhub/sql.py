@@ -40,6 +40,7 @@ def stream(statement: str, parameters: Parameters) -> Iterator[tuple[Any, ...]]:
 
 
 def stream_chunks(statement: str, parameters: Parameters, size: int) -> Iterator[list[tuple[Any, ...]]]:
+    execute("SET cursor_tuple_fraction = 1")  # Plan for reading every row, and not for the first few.
     with connection.chunked_cursor() as cursor:
         cursor.execute(statement, parameters)
         while chunk := cursor.fetchmany(size):
