@@ -1,0 +1,207 @@
+"""The active entries nearest to many memories at once, each within its own scope.
+
+A small scope is read once for all that ask about it. A large one is only probed, so the work follows the
+number of memories asked about, and not the size of their scope.
+"""
+
+import heapq
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import groupby
+from typing import NamedTuple
+from uuid import UUID
+
+import numpy as np
+from django.db import transaction
+
+from memoryhub import sql
+from memoryhub.index import graphs
+from memoryhub.index.vectors import Vector
+
+EF_SEARCH = 32
+BLOCK = 2_000  # Vectors held at once in an exact comparison.
+MAX_PROBE_TERMS = 5
+MAX_POSTINGS = 60  # A term that more entries have says little about any two of them.
+
+
+class Neighbour(NamedTuple):
+    memory_id: UUID
+    other_id: UUID
+    cosine: float | None
+    """None if it was found by its terms."""
+
+
+class _Asker(NamedTuple):
+    memory_id: UUID
+    vector: Vector
+
+
+@contextmanager
+def _indexes_only() -> Iterator[None]:
+    """Just after an import the statistics are stale, and one scan of a table for each probe would take hours."""
+    settings = ("enable_seqscan", "enable_sort", "jit")  # The penalty on a sort that cannot be avoided would wake JIT.
+    with transaction.atomic():
+        sql.execute("; ".join(f"SET LOCAL {name} = off" for name in settings))
+        yield
+        sql.execute("; ".join(f"SET LOCAL {name} = DEFAULT" for name in settings))  # The caller's may go on.
+
+
+def neighbours(ids: Collection[UUID], k: int) -> list[Neighbour]:
+    """Up to `k` for each memory, nearest first, and never itself. The memories may be in any state.
+
+    Those that have no vector go by their terms. Memory use is bounded for about a thousand ids.
+    """
+    probed: dict[tuple[int, int], list[UUID]] = defaultdict(list)
+    compared: dict[tuple[int, int], list[_Asker]] = defaultdict(list)
+    without_vector = set(ids)
+    for id, scope_id, dimensions, packed in sql.rows(
+        """
+        SELECT memory_id, scope_id, vector_dims(vector),
+               CASE WHEN graph_dimensions IS DISTINCT FROM vector_dims(vector) THEN vector_send(vector) END
+        FROM index_embedding JOIN index_corpus USING (scope_id) WHERE memory_id = ANY(%(ids)s::uuid[])
+        """,
+        {"ids": list(without_vector)},
+    ):
+        without_vector.remove(id)
+        if packed is None:
+            probed[scope_id, dimensions].append(id)
+        else:
+            compared[scope_id, dimensions].append(_Asker(id, _unpack([packed])[0]))
+    found = list(_by_comparing(compared, k))
+    for (scope_id, dimensions), askers in probed.items():
+        found += _by_graph(scope_id, dimensions, askers, k)
+    return found + neighbours_by_terms(without_vector, k)
+
+
+@_indexes_only()
+def neighbours_by_terms(ids: Collection[UUID], k: int) -> list[Neighbour]:
+    """For each memory, up to `k` entries that share the most of its rarest terms. Ties go to the newest."""
+    if not ids:
+        return []
+    probes = sql.rows(
+        """
+        SELECT memory_id, entry.scope_id, term, (SELECT entries FROM index_corpus WHERE scope_id = entry.scope_id)
+        FROM index_entry AS entry, LATERAL (
+            SELECT term FROM (
+                SELECT term, (
+                    SELECT entries FROM index_termcount AS counted
+                    WHERE counted.scope_id = entry.scope_id AND counted.term = own.term COLLATE "C"
+                ) FROM jsonb_object_keys(terms) AS own (term) OFFSET 0
+            ) AS counts
+            WHERE entries > entry.active::int AND entries <= %(postings)s ORDER BY entries, term LIMIT %(terms)s
+        ) AS rare
+        WHERE memory_id = ANY(%(ids)s::uuid[])
+        """,
+        {"ids": list(ids), "postings": MAX_POSTINGS, "terms": MAX_PROBE_TERMS},
+    )
+    postings = _read_postings({(scope, term) for _, scope, term, size in probes if size < graphs.MIN_ENTRIES})
+    postings |= _probe_postings({(scope, term) for _, scope, term, size in probes if size >= graphs.MIN_ENTRIES})
+    shares: dict[UUID, dict[UUID, float]] = defaultdict(lambda: defaultdict(float))
+    for id, scope_id, term, _ in probes:
+        holders, share = postings.get((scope_id, term), []), shares[id]
+        for holder in holders:
+            share[holder] += len(holders) ** -0.5
+        share.pop(id, None)
+    return [
+        Neighbour(id, other_id, None)
+        for id, share in shares.items()
+        for _, other_id in heapq.nlargest(k, zip(share.values(), share, strict=True))
+    ]
+
+
+def read_vectors(ids: Collection[UUID]) -> dict[UUID, Vector]:
+    """Those that have been stored."""
+    rows = sql.rows(
+        "SELECT memory_id, vector_send(vector) FROM index_embedding WHERE memory_id = ANY(%(ids)s::uuid[])",
+        {"ids": list(ids)},
+    )
+    return {id: _unpack([packed])[0] for id, packed in rows}
+
+
+def _unpack(packed: Sequence[bytes]) -> Vector:
+    """pgvector's binary form: four bytes of header, then big-endian floats."""
+    return np.frombuffer(b"".join(packed), ">f4").reshape(len(packed), -1)[:, 1:].astype(np.float32)
+
+
+def _by_comparing(askers: dict[tuple[int, int], list[_Asker]], k: int) -> Iterator[Neighbour]:
+    if not askers:
+        return
+    best: dict[UUID, list[tuple[float, UUID]]] = defaultdict(list)
+    # The lateral read keeps a scope's rows together without a sort.
+    statement = """
+        SELECT wanted.id, dimensions, memory_id, packed FROM unnest(%(scopes)s::int[]) AS wanted (id), LATERAL (
+            SELECT vector_dims(vector) AS dimensions, memory_id, vector_send(vector) AS packed
+            FROM index_embedding WHERE scope_id = wanted.id AND active OFFSET 0
+        ) AS stored
+    """
+    with _indexes_only():
+        for block in sql.stream_chunks(statement, {"scopes": list({scope for scope, _ in askers})}, BLOCK):
+            for place, rows in groupby(block, key=lambda row: row[:2]):
+                if place in askers:
+                    _, _, others, packed = zip(*rows, strict=True)
+                    _keep_best(best, askers[place], others, _unpack(packed), k)
+    for id, nearest in best.items():
+        yield from (Neighbour(id, other_id, cosine) for cosine, other_id in nearest)
+
+
+def _keep_best(
+    best: dict[UUID, list[tuple[float, UUID]]], askers: list[_Asker], others: Sequence[UUID], vectors: Vector, k: int
+) -> None:
+    cosines = np.stack([asker.vector for asker in askers]) @ vectors.T
+    count = min(k + 1, len(others))  # One of them may be the asker.
+    tops = np.argpartition(cosines, -count, axis=1)[:, -count:]
+    for (id, _), row, top in zip(askers, cosines, tops.tolist(), strict=True):
+        found = [(float(row[position]), others[position]) for position in top if others[position] != id]
+        best[id] = heapq.nlargest(k, best[id] + found)
+
+
+@_indexes_only()
+def _by_graph(scope_id: int, dimensions: int, ids: list[UUID], k: int) -> list[Neighbour]:
+    # An iterative scan goes on past dead rows.
+    sql.execute(f"SET LOCAL hnsw.iterative_scan = relaxed_order; SET LOCAL hnsw.ef_search = {max(EF_SEARCH, k + 1):d}")
+    distance = graphs.graph_distance(dimensions) % {"vector": "asker.point"}
+    rows = sql.rows(
+        f"""
+        SELECT asker.id, near.memory_id, -near.distance
+        FROM (
+            SELECT memory_id AS id, vector::halfvec({dimensions:d}) AS point FROM index_embedding
+            WHERE memory_id = ANY(%(ids)s::uuid[]) OFFSET 0
+        ) AS asker, LATERAL (
+            SELECT memory_id, {distance} AS distance FROM index_embedding
+            WHERE {graphs.graph_rows(scope_id, dimensions)} AND memory_id <> asker.id ORDER BY distance LIMIT %(k)s
+        ) AS near
+        """,
+        {"ids": ids, "k": k},
+    )
+    return sorted((Neighbour(*row) for row in rows), key=lambda near: -(near.cosine or 0))
+
+
+def _read_postings(wanted: set[tuple[int, str]]) -> dict[tuple[int, str], list[UUID]]:
+    terms: dict[int, dict[str, int]] = defaultdict(dict)
+    for scope_id, term in wanted:
+        terms[scope_id][term] = 1
+    rows = sql.rows(
+        """
+        SELECT scope::int, term, ids FROM jsonb_each(%(terms)s::jsonb) AS wanted (scope, terms), LATERAL (
+            SELECT term, array_agg(memory_id) AS ids FROM index_entry AS entry, jsonb_object_keys(entry.terms) AS term
+            WHERE scope_id = scope::int AND active AND wanted.terms ? term GROUP BY term
+        ) AS postings
+        """,
+        {"terms": json.dumps(terms)},
+    )
+    return {(scope_id, term): ids for scope_id, term, ids in rows}
+
+
+def _probe_postings(wanted: set[tuple[int, str]]) -> dict[tuple[int, str], list[UUID]]:
+    # Adding zero hides the index of scopes, which a planner that takes this scope for a small one would read whole.
+    rows = sql.rows(
+        """
+        SELECT scope, term, ARRAY(
+            SELECT memory_id FROM index_entry WHERE terms ? term AND scope_id + 0 = scope AND active
+        ) FROM unnest(%(scopes)s::int[], %(terms)s::text[]) AS wanted (scope, term)
+        """,
+        {"scopes": [scope_id for scope_id, _ in wanted], "terms": [term for _, term in wanted]},
+    )
+    return {(scope_id, term): ids for scope_id, term, ids in rows}
