@@ -9,8 +9,15 @@ from django.db import models
 
 class Signal(models.TextChoices):
     INJECTION = "injection"
+    SECRET = "secret"
     TRUST_CONFLICT = "trust_conflict"
+    BURST = "burst"
+    LOOKALIKE = "lookalike"
     REPORTED = "reported"
+    HARMFUL = "harmful"
+    CONFLICT = "conflict"
+    DUPLICATE = "duplicate"
+    STALE_PARENT = "stale_parent"
 
 
 class Span(NamedTuple):
