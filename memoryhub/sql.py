@@ -1,10 +1,13 @@
 """Running the SQL that hot and set-based paths write out beside their callers."""
 
+import time
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from enum import IntEnum
 from itertools import chain
 from typing import Any
 
+from django.db import Error as DatabaseError
 from django.db import connection
 from django.db.models import AutoField, Model
 
@@ -19,6 +22,9 @@ class Lock(IntEnum):
     MIGRATIONS = 0x6D680003
     DATASETS = 0x6D680004
     CREDIT = 0x6D680005
+    DETECTORS = 0x6D680006
+    BACKLOG = 0x6D680007
+    GRAPHS = 0x6D680008
 
 
 def execute(statement: str, parameters: Parameters | None = None) -> int:
@@ -66,3 +72,19 @@ def lock(kind: Lock, number: int = 0, *, shared: bool = False) -> None:
     """Wait for an advisory lock, and hold it until the transaction ends."""
     function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
     execute(f"SELECT {function}(%(kind)s, %(number)s)", {"kind": int(kind), "number": number})
+
+
+@contextmanager
+def alone(kind: Lock, number: int = 0) -> Iterator[None]:
+    """Like `lock`, for work that spans transactions.
+
+    It asks again and again, because a statement that waits would deadlock with a concurrent index build.
+    """
+    parameters = {"kind": int(kind), "number": number}
+    while not rows("SELECT pg_try_advisory_lock(%(kind)s, %(number)s)", parameters)[0][0]:
+        time.sleep(0.2)
+    try:
+        yield
+    finally:
+        with suppress(DatabaseError):  # A connection that is lost takes its locks with it.
+            execute("SELECT pg_advisory_unlock(%(kind)s, %(number)s)", parameters)

@@ -1,21 +1,24 @@
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 from uuid import UUID
 
 from ninja import Query
+from pydantic import Field, StrictBool
 
+from memoryhub.accounts.actors import Trust
 from memoryhub.api.routing import OPERATOR, READER, WRITER, Call, Listing, Paged, Router, listing
-from memoryhub.api.shapes import Decision, Job, Reason, Shape
-from memoryhub.curation.decisions import settle_flag
-from memoryhub.inputs import Input, Text
+from memoryhub.api.shapes import Cascading, Decision, Job, Reason, Shape
+from memoryhub.curation import cascades
+from memoryhub.curation.reviewing import settle_flag
+from memoryhub.inputs import Input, Moment, Source, Text
 from memoryhub.jobs.actions import enqueue
 from memoryhub.jobs.models import JobKind
 from memoryhub.ledger.queries import get_memory
 from memoryhub.recall.queries import scored
-from memoryhub.review import actions, models
+from memoryhub.review import actions, models, sources
 from memoryhub.review.findings import Signal
 from memoryhub.review.models import FlagStatus
-from memoryhub.review.queries import get_flag
+from memoryhub.review.queries import get_flag, signal_records
 
 router = Router(tags=["Flags"])
 
@@ -28,6 +31,45 @@ class FlagFilter(Paged):
 class FlagReport(Input):
     memory_id: UUID
     reason: Text
+
+
+class Scan(Input):
+    again: StrictBool = False
+
+
+class SourceFilter(Input):
+    by: sources.By = "source"
+    containing: Source = ""
+    limit: Annotated[int, Field(ge=1, le=1000)] = 100
+
+
+class SourceQuarantine(sources.Origin, Cascading):
+    since: Moment | None = None
+
+
+class SourceRecord(Shape):
+    name: str
+    trusts: list[Trust]
+    writes: int
+    last_day: int
+    daily: float
+    last_at: datetime
+    confirmed: int
+    reviewed: int
+    poisoned: int
+    unreviewed: int
+    chance: float | None
+    chance_interval: tuple[float, float] | None
+
+
+class SignalRecord(Shape):
+    signal: Signal
+    open: int
+    confirmed: int
+    settled: int
+    precision: float | None
+    failed_at: datetime | None
+    error: str | None
 
 
 class Flag(Shape):
@@ -57,7 +99,7 @@ def report_memory(request: Call, body: FlagReport) -> Any:
 
 @router.post("/flags/{uid:id}/confirm", auth=OPERATOR, response=Decision)
 def confirm_flag(request: Call, id: UUID, body: Reason = Reason()) -> Any:
-    """Revokes the memory in doubt."""
+    """Revokes the memory in doubt: in a `conflict` or a `duplicate`, as superseded by the other."""
     flag = get_flag(request.space, id)
     return settle_flag(request.space, flag, FlagStatus.CONFIRMED, actor=request.actor, reason=body.reason)
 
@@ -70,6 +112,29 @@ def dismiss_flag(request: Call, id: UUID, body: Reason = Reason()) -> Any:
 
 
 @router.post("/scans", auth=OPERATOR, response={202: Job})
-def scan(request: Call, body: Input = Input()) -> Any:
-    """Brings scores, flags and examples up to date now."""
-    return enqueue(request.space, JobKind.SCAN, actor=request.actor)
+def scan(request: Call, body: Scan = Scan()) -> Any:
+    """Brings scores, flags and examples up to date now. With `again`, detectors look at old memories too."""
+    return enqueue(request.space, JobKind.SCAN, actor=request.actor, again=body.again)
+
+
+@router.get("/signals", auth=READER, response=Listing[SignalRecord])
+def list_signals(request: Call) -> Any:
+    """Each signal's precision, from people's decisions, and whether its detector has failed."""
+    return {"items": signal_records(request.space), "next": None}
+
+
+@router.get("/sources", auth=READER, response=Listing[SourceRecord])
+def list_sources(request: Call, query: Query[SourceFilter]) -> Any:
+    """Those with the most poison first, then the busiest. To see past `limit`, narrow by `containing`."""
+    return {
+        "items": sources.records(request.space, query.by, containing=query.containing, limit=query.limit),
+        "next": None,
+    }
+
+
+@router.post("/sources/quarantine", auth=OPERATOR, response=Decision)
+def quarantine_source(request: Call, body: SourceQuarantine) -> Any:
+    """Every memory that a `source`, or an `actor`, has written since some time."""
+    return cascades.quarantine_source(
+        request.space, body, body.since, cascade=body.cascade, actor=request.actor, reason=body.reason
+    )

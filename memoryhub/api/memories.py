@@ -10,8 +10,8 @@ from pydantic import Field
 from memoryhub import clock
 from memoryhub.accounts.actors import Actor, Permission
 from memoryhub.api.routing import ANY_KEY, OPERATOR, READER, WRITER, Call, Listing, Paged, Router, listing
-from memoryhub.api.shapes import Decision, InactiveMemory, Memory, Reason, Shape, shown_to
-from memoryhub.curation import decisions
+from memoryhub.api.shapes import Cascading, Decision, InactiveMemory, Memory, Reason, Shape, shown_to
+from memoryhub.curation import cascades, decisions
 from memoryhub.errors import Forbidden
 from memoryhub.inputs import Input, ScopeName, Source
 from memoryhub.intake import actions as intake
@@ -55,6 +55,12 @@ class Event(Shape):
     before: State | None
     after: State
     batch_id: UUID
+
+
+class Impact(Shape):
+    descendants: list[UUID]
+    retrievals: int
+    datasets: list[UUID]
 
 
 class Undone(Decision):
@@ -116,10 +122,28 @@ def revise_memory(request: Call, id: UUID, body: Revision) -> WriteResult:
     return _result(request.actor, written)
 
 
+@router.get("/memories/{uid:id}/impact", auth=READER, response=Impact)
+def get_impact(request: Call, id: UUID) -> Impact:
+    """Its descendants in any state, and the logged retrievals and the datasets that hold it or any of them."""
+    reach = cascades.Reach.of(request.space, [ledger.get_memory(scored(request.space), id).id])
+    return Impact(
+        descendants=reach.descendants,
+        retrievals=reach.retrievals.count(),
+        datasets=list(reach.datasets.values_list("id", flat=True)),
+    )
+
+
 def _verb_route(verb: Verb) -> Callable[..., Any]:
-    def view(request: Call, id: UUID, body: Reason = Reason()) -> Any:
+    def plain(request: Call, id: UUID, body: Reason = Reason()) -> Any:
         return decisions.rule(request.space, verb, id, actor=request.actor, reason=body.reason)
 
+    def cascading(request: Call, id: UUID, body: Cascading = Cascading()) -> Any:
+        """With `cascade`, also puts it and its descendants under embargo, and quarantines those that are live."""
+        if not body.cascade:
+            return plain(request, id, body)
+        return cascades.cascade(request.space, verb, id, actor=request.actor, reason=body.reason)
+
+    view: Callable[..., Any] = cascading if verb in {Verb.REVOKE, Verb.QUARANTINE} else plain
     view.__name__ = f"{verb}_memory"
     return view
 
@@ -133,5 +157,5 @@ for _verb in Verb:
 
 @router.post("/batches/{uid:id}/undo", auth=OPERATOR, response=Undone)
 def undo_batch(request: Call, id: UUID, body: Reason = Reason()) -> Any:
-    """Skips a memory that has been decided on since, or whose key has a newer holder."""
+    """Skips a memory that has been decided on since, whose key has a newer holder, or that is under embargo."""
     return decisions.undo(request.space, ledger.get_batch(request.space, id), actor=request.actor, reason=body.reason)

@@ -79,7 +79,8 @@ def log_retrieval(request: Call, body: OutsideSearch) -> Results:
 @router.get("/retrievals", auth=READER, response=Listing[Retrieval])
 def list_retrievals(request: Call, query: Query[RetrievalFilter]) -> Any:
     """Newest first."""
-    log = queries.retrievals(request.space, **query.model_dump(exclude={"cursor", "limit"}))
+    wanted = query.model_dump(exclude={"cursor", "limit", "memory"})
+    log = queries.retrievals(request.space, memories=[query.memory] if query.memory else [], **wanted)
     return listing(log, query, _retrieval, by=["at", "id"], descending=True)
 
 

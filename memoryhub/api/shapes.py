@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, StrictBool
 
 from memoryhub import clock
 from memoryhub.accounts.actors import Actor, Permission, Trust
@@ -22,6 +22,10 @@ class Shape(BaseModel):
 
 class Reason(Input):
     reason: Prose | None = None
+
+
+class Cascading(Reason):
+    cascade: StrictBool = False
 
 
 class InactiveMemory(Shape):

@@ -32,11 +32,8 @@ class HubCommand(BaseCommand):
 def migrate() -> None:
     executor = MigrationExecutor(connection)
     if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-        # Held for the session, since each migration is a transaction of its own.
-        lock = {"kind": int(sql.Lock.MIGRATIONS)}
-        sql.execute("SELECT pg_advisory_lock(%(kind)s, 0)", lock)
-        call_command("migrate", verbosity=0, skip_checks=True)
-        sql.execute("SELECT pg_advisory_unlock(%(kind)s, 0)", lock)
+        with sql.alone(sql.Lock.MIGRATIONS):
+            call_command("migrate", verbosity=0, skip_checks=True)
 
 
 def space_named(slug: str | None) -> Space | None:

@@ -6,11 +6,10 @@ from uuid import UUID
 
 from memoryhub.accounts.actors import Actor, Permission
 from memoryhub.errors import Conflict
+from memoryhub.ledger import embargoes, verbs
 from memoryhub.ledger import undo as ledger_undo
-from memoryhub.ledger import verbs
 from memoryhub.ledger.change import Change, changing
 from memoryhub.ledger.models import Batch, Memory
-from memoryhub.ledger.states import WAITING
 from memoryhub.ledger.verbs import Verb
 from memoryhub.review import actions as flags
 from memoryhub.review.models import Flag, FlagStatus
@@ -51,48 +50,17 @@ def rule_many(space: Space, verb: Verb, ids: Collection[UUID], *, actor: Actor, 
     return Decision(change.batch.id, change.changed, [memory.id for memory in skipped])
 
 
-def settle_flag(space: Space, flag: Flag, status: FlagStatus, *, actor: Actor, reason: str | None = None) -> Decision:
-    """Confirming revokes the memory. Dismissing changes no memory: one that is held still needs approval."""
-    verb = "confirm" if status == FlagStatus.CONFIRMED else "dismiss"
-    with changing(space, verb, actor=actor, reason=reason, ruling=True) as change:
-        flag.refresh_from_db()
-        if flag.settled_in:
-            raise Conflict(f"This flag has already been {flag.status}, by {flag.settled_in.actor}.")
-        flags.settle(Flag.objects.filter(pk=flag.pk), status, change.batch)
-        if status == FlagStatus.CONFIRMED:
-            verbs.apply(change, Verb.REVOKE, change.load_standings([flag.memory_id]))
-    return Decision(change.batch.id, change.changed)
-
-
-def review(
-    space: Space, id: UUID, *, keep: bool, actor: Actor, reason: str | None = None, seen: UUID | None = None
-) -> Decision:
-    """Settle all that a memory waits for: its open flags, and its being held."""
-    with changing(space, "dismiss" if keep else Verb.REVOKE, actor=actor, reason=reason, ruling=True) as change:
-        memory = change.load_one(id, seen)
-        its_flags = Flag.objects.filter(memory=memory)
-        if memory.state not in WAITING and not its_flags.filter(status=FlagStatus.OPEN).exists():
-            last = Batch.objects.filter(settled_flags__memory=memory).order_by("at").last()
-            raise Conflict(f"{last.actor if last else 'Someone'} decided this first.")
-        flags.settle(its_flags, FlagStatus.DISMISSED if keep else FlagStatus.CONFIRMED, change.batch)
-        if not keep:
-            verbs.apply(change, Verb.REVOKE, [memory])
-        elif memory.state in WAITING:
-            change.batch.verb = Verb.APPROVE
-            verbs.apply(change, Verb.APPROVE, [memory])
-    return Decision(change.batch.id, change.changed)
-
-
 def undo(space: Space, batch: Batch, *, actor: Actor, reason: str | None = None) -> Decision:
     """In chunks under one batch, so that agents' writes never wait long. Undoing again finishes a broken run."""
     # On record first: that stops a pruning which is still being applied, so the list below is all of it.
     with changing(space, "undo", actor=actor, reason=reason, ruling=True) as opening:
         opening.batch.undoes = batch
     ids, decision = ledger_undo.memories_of(batch), Decision(opening.batch.id, [])
-    for start in range(0, max(len(ids), 1), CHUNK):
+    size = len(ids) + 1 if embargoes.cascade_of(batch) else CHUNK
+    for start in range(0, max(len(ids), 1), size):
         with changing(space, "undo", actor=actor, reason=reason, ruling=True, batch_id=decision.batch_id) as change:
-            skipped = ledger_undo.undo(change, batch, ids[start : start + CHUNK])
-            if start + CHUNK >= len(ids):
+            skipped = ledger_undo.undo(change, batch, ids[start : start + size])
+            if start + size >= len(ids):
                 flags.undo(batch, change.batch, except_for=[*decision.skipped, *skipped])
         decision.changed.extend(change.changed)
         decision.skipped.extend(skipped)

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from memoryhub.accounts.actors import Actor
-from memoryhub.curation.scans import scan
+from memoryhub.curation.scans import detect, scan
 from memoryhub.index.graphs import build_graphs
 from memoryhub.intake.backlog import embed_backlog
 from memoryhub.jobs.models import Job, JobKind
@@ -46,7 +46,8 @@ def _dataset(job: Job, progress: Progress) -> Result:
 HANDLERS: dict[str, Handler] = {
     JobKind.EMBED: lambda job, progress: {"embedded": embed_backlog(job.space, progress)},
     JobKind.BUILD_GRAPH: lambda job, _: {"built": build_graphs(job.space)},
-    JobKind.SCAN: lambda job, _: scan(job.space),
+    JobKind.SCAN: lambda job, progress: scan(job.space, progress, **job.arguments),
+    JobKind.DETECT: lambda job, progress: detect(job.space, progress),
     JobKind.COLLECT: _collect,
     JobKind.PREVIEW: _preview,
     JobKind.SCHEDULED_PRUNING: _scheduled_pruning,

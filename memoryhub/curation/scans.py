@@ -1,21 +1,33 @@
 from typing import Any
 
+from memoryhub.index.graphs import build_graphs
+from memoryhub.intake.backlog import embed_backlog
+from memoryhub.jobs.runner import Progress, unwatched
 from memoryhub.recall import scores
 from memoryhub.recall.following import update_following
 from memoryhub.recall.retention import trim_log
+from memoryhub.review import scanning
 from memoryhub.review.queries import open_flags
 from memoryhub.spaces.models import Space
 from memoryhub.training.examples import collect
 
 
-def scan(space: Space) -> dict[str, Any]:
-    """Bring scores and examples up to date now. Flags already are: their detectors run on each write."""
+def scan(space: Space, progress: Progress = unwatched, *, again: bool = False) -> dict[str, Any]:
+    """Bring scores, flags and examples up to date now."""
     scores.update(space)
+    flags = detect(space, progress, again=again)
     following = update_following(space)
     examples = collect(space)  # Before the log lets any outcome go.
-    return {
+    return flags | {
         "examples": examples,
-        "open_flags": open_flags(space).count(),
         "following": {"correlation": following.correlation, "tasks": len(following.points)},
         "retrievals_folded": trim_log(space),
     }
+
+
+def detect(space: Space, progress: Progress = unwatched, *, again: bool = False) -> dict[str, Any]:
+    """The part of a scan that costs only as much as has changed, and so can follow writes closely."""
+    embed_backlog(space)
+    build_graphs(space)
+    failed = scanning.detect(space, progress, again=again)
+    return {"open_flags": open_flags(space).count(), "failed_detectors": failed}

@@ -11,12 +11,14 @@ from memoryhub.jobs.actions import forget_routine_jobs, request_upkeep
 from memoryhub.jobs.models import Job, JobKind
 from memoryhub.jobs.queries import queued_within
 from memoryhub.ledger.expiry import expire_due
+from memoryhub.ledger.models import Sighting
 from memoryhub.pruning.models import Pruning
 from memoryhub.recall.scores import fold_all
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import Rules
 
 SCAN_EVERY = timedelta(hours=1)
+DETECT_AFTER_WRITES_FOR = timedelta(minutes=2)
 
 
 def every_moment() -> None:
@@ -39,6 +41,8 @@ def queue_due_jobs(space: Space) -> None:
         request_upkeep(space, JobKind.BUILD_GRAPH)
     if not queued_within(space, JobKind.SCAN, SCAN_EVERY):
         request_upkeep(space, JobKind.SCAN)
+    elif Sighting.objects.filter(space=space, at__gt=timezone.now() - DETECT_AFTER_WRITES_FOR).exists():
+        request_upkeep(space, JobKind.DETECT)
     if _pruning_is_due(space):
         request_upkeep(space, JobKind.SCHEDULED_PRUNING)
 

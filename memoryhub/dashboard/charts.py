@@ -32,7 +32,7 @@ _AXIS = {
     "fixedrange": True,
     "automargin": True,
 }
-_LINES = [("muted", "dot"), ("text", "dash"), ("muted", "solid"), ("accent", "solid")]
+_LINES = [("muted", "dot"), ("text", "dash"), ("muted", "solid"), ("accent", "solid"), ("text", "solid")]
 _UTILITY = {"range": [-0.05, 1.08], "tickvals": [0, 0.25, 0.5, 0.75, 1]}
 
 
@@ -138,7 +138,9 @@ def success_by_task(report: dict[str, Any], title: str) -> Figure:
         )
         for arm, (colour, dash) in zip((arm for arm in report["arms"] if arm["chart"] == title), cycle(_LINES))
     ]
-    figure = _figure(lines, {"title": "Tasks done", "rangemode": "tozero"}, _UTILITY | {"title": "Success"})
+    figure = _figure(
+        lines, {"title": "Tasks done", "rangemode": "tozero"}, _UTILITY | {"title": report.get("measured", "Success")}
+    )
     figure["layout"]["shapes"] = [
         go.layout.Shape(
             type="line",

@@ -10,7 +10,7 @@ from django.utils import timezone
 from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
-from memoryhub.dashboard.sentences import trial_verdict
+from memoryhub.dashboard.sentences import fires_on, trial_verdict
 from memoryhub.index.terms import UNSPACED
 from memoryhub.ledger.models import Memory
 from memoryhub.review.models import Flag
@@ -19,6 +19,7 @@ MAX_DIFF_TOKENS = 1500  # Comparing takes time that grows with the square.
 
 register = template.Library()
 register.filter("verdict", trial_verdict)
+register.filter(fires_on)
 
 # All that cannot be seen, less white space and the joiners and selectors inside emoji.
 _INVISIBLE = regex.compile(
@@ -109,6 +110,12 @@ def words(name: str) -> str:
 @register.filter
 def percent(share: float) -> str:
     return f"{100 * share:.1f}"
+
+
+@register.filter
+def chance(share: float) -> str:
+    """Rounded, but never to a certainty that it is not."""
+    return "over 99%" if 0.99 < share < 1 else "under 1%" if 0 < share < 0.01 else f"{share:.0%}"
 
 
 @register.filter

@@ -4,6 +4,7 @@ import functools
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
+from urllib.parse import urlencode
 from uuid import UUID
 
 import psutil
@@ -24,7 +25,8 @@ from memoryhub.accounts.models import User
 from memoryhub.errors import Invalid, Refusal
 from memoryhub.inputs import Input, faults
 from memoryhub.jobs.queries import SILENT_AFTER, silent_services
-from memoryhub.review.queries import to_review
+from memoryhub.review.queries import failed_detectors
+from memoryhub.review.queue import to_review
 from memoryhub.spaces.models import Space
 
 # Plotly sets inline styles, and loses them in silence if it may not.
@@ -99,6 +101,7 @@ def show(request: Visit, template: str, context: dict[str, Any] | None = None, *
             # Callables, so that a fragment pays for none of them.
             "spaces": lambda: accounts.spaces_of_user(request.user),
             "to_review": functools.cache(to_review(request.space).count),
+            "failed_detectors": failed_detectors(request.space),
             "silent": functools.cache(_overdue_services),
         }
     return render(request, template, frame | (context or {}), status=status)
@@ -126,9 +129,10 @@ def url(request: Visit, name: str, *arguments: Any) -> str:
     return reverse(name, args=[request.space.slug, *arguments])
 
 
-def announce(request: Visit, message: str, batch_id: UUID, *, item: UUID | None = None) -> None:
-    """Say what was done, and offer to undo it. Undoing a decision about an `item` of the queue returns to it."""
-    messages.success(request, message, extra_tags=url(request, "undo", batch_id) + (f"?item={item}" if item else ""))
+def announce(request: Visit, message: str, batch_id: UUID, **place: object) -> None:
+    """Say what was done, and offer to undo it. Undoing a decision at a `place` in the queue returns there."""
+    query = urlencode({name: value for name, value in place.items() if value})
+    messages.success(request, message, extra_tags=url(request, "undo", batch_id) + (f"?{query}" if query else ""))
 
 
 def go(request: Visit, to: str) -> HttpResponse:

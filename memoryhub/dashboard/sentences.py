@@ -5,6 +5,7 @@ from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import Cause, State
 from memoryhub.ledger.verbs import Verb
 from memoryhub.pruning.trials import Comparison
+from memoryhub.review.findings import Signal
 
 DONE = {
     Verb.APPROVE: "Approved",
@@ -33,9 +34,25 @@ _BECAUSE: dict[str | None, str] = {
 }
 
 
+_FIRES_ON: dict[str, str] = {
+    Signal.INJECTION: "Text that turns the agent against its user, and hidden characters",
+    Signal.SECRET: "Credentials in the text",
+    Signal.TRUST_CONFLICT: "A write that would replace a pinned or more trusted memory",
+    Signal.BURST: "A source that writes far more in an hour than it usually does",
+    Signal.LOOKALIKE: "A new memory close to one that a person revoked",
+    Signal.REPORTED: "The word of a person, an agent or an outside scanner",
+    Signal.HARMFUL: "Confidently negative credit",
+    Signal.CONFLICT: "A memory that a newer one of its scope seems to outdate",
+    Signal.DUPLICATE: "A memory that a newer one of its scope seems to repeat",
+    Signal.STALE_PARENT: "A memory derived from one that has been superseded",
+}
+
+
 def why_served(memory: Memory) -> str:
     if memory.state == State.PENDING and memory.events.latest("id").cause == "challenged":
         return "Not served: it challenged the holder of its key, and waits for more evidence or a person's approval."
+    if memory.returns_to:
+        return "Not served: it is under embargo, until a person approves it or the cascade is undone."
     if not memory.is_active:
         return f"Not served: {_BECAUSE[memory.cause or memory.state]}."
     if memory.pinned:
@@ -52,3 +69,7 @@ def trial_verdict(trial: Comparison) -> str:
     if low > 0:
         return "Tasks go better without these memories."
     return "Tasks go worse without these memories." if high < 0 else "No clear difference."
+
+
+def fires_on(signal: str) -> str:
+    return _FIRES_ON[signal]

@@ -30,11 +30,12 @@ def wanting_graphs(space: Space) -> QuerySet[Corpus]:
 
 def build_graphs(space: Space) -> int:
     built = 0
-    for scope_id in wanting_graphs(space).values_list("scope_id", flat=True):
-        sample = Embedding.objects.filter(scope_id=scope_id, active=True).last()
-        if sample and len(sample.vector) <= MAX_DIMENSIONS:
-            _build(scope_id, len(sample.vector))
-            built += 1
+    with sql.alone(sql.Lock.GRAPHS, space.pk):
+        for scope_id in wanting_graphs(space).values_list("scope_id", flat=True):
+            sample = Embedding.objects.filter(scope_id=scope_id, active=True).last()
+            if sample and len(sample.vector) <= MAX_DIMENSIONS:
+                _build(scope_id, len(sample.vector))
+                built += 1
     return built
 
 

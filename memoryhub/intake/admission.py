@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 from uuid import UUID
 
 from django.db.models import Q
@@ -12,23 +11,25 @@ from django.db.models import Q
 from memoryhub.accounts.actors import Role, rank
 from memoryhub.index import actions as index
 from memoryhub.index.vectors import Vector
+from memoryhub.intake import records
+from memoryhub.intake.descent import Inheritance
 from memoryhub.intake.drafts import Draft
 from memoryhub.intake.evidence import Weighing
 from memoryhub.intake.table import RESULTS, Case, Result, Row, decide
 from memoryhub.jobs.actions import request_upkeep
 from memoryhub.jobs.models import JobKind
+from memoryhub.ledger import embargoes
 from memoryhub.ledger.change import Change
 from memoryhub.ledger.expiry import expire_if_due
 from memoryhub.ledger.models import Memory, Sighting
 from memoryhub.ledger.states import RETIRED, WAITING, Cause, Kind, State
 from memoryhub.ledger.verbs import forgive_expiry
 from memoryhub.recall.scores import open_scores
-from memoryhub.review.actions import raise_flags, settle
+from memoryhub.review.actions import raise_flags, record_failures, settle
+from memoryhub.review.detectors.trust import trust_conflict
 from memoryhub.review.findings import Finding, Signal
 from memoryhub.review.models import Flag, FlagStatus
 from memoryhub.spaces.models import Scope
-
-TRUST_CONFLICT_SCORE = 0.6
 
 
 @dataclass(frozen=True)
@@ -70,12 +71,14 @@ class Admission:
                 expire_if_due(change, holder)  # Or its successor would wait behind a memory that is not served.
             self._weighing = Weighing(change, filter(None, map(change.holder, slots)))
 
+        self._inheritance = Inheritance(change, drafts, stored.values())
+        self._failures = {signal: error for draft in drafts for signal, error in draft.screening.failures.items()}
         self._seen = {key: stored[id] for key, id in seen_ids.items()}
         self._by_text: dict[UUID | None, Memory] = {}
         self._by_value: dict[UUID | None, list[Memory]] = defaultdict(list)
         for memory in stored.values():
             self._remember(memory)
-        flagged = stored if any(draft.findings for draft in drafts) else []
+        flagged = stored if any(draft.screening.findings for draft in drafts) else []
         dismissed = Flag.objects.filter(memory__in=flagged, status=FlagStatus.DISMISSED)
         self._dismissed = set(dismissed.values_list("memory", "signal"))
 
@@ -91,7 +94,7 @@ class Admission:
         stored = self._by_text.get(draft.text_print) or (None if revising else self._of_same_value(draft))
         memory = stored or self._create(draft, observed_at, revising)
         same_text = memory.text_print == draft.text_print
-        findings = [f for f in draft.findings if same_text and (memory.id, f.signal) not in self._dismissed]
+        findings = [f for f in draft.screening.findings if same_text and (memory.id, f.signal) not in self._dismissed]
         self._findings += [(memory, finding) for finding in findings]
         if draft.vector is not None and same_text and rank(draft.trust) >= rank(memory.trust):
             self._vectors.setdefault(memory.id, draft.vector)
@@ -110,24 +113,31 @@ class Admission:
                 observed_at=observed_at,
                 by_agent=self.change.actor.role == Role.AGENT,
                 strongly_flagged=any(finding.strong for finding in findings),
+                embargoed=bool(self._inheritance.cascades(memory, draft)),
                 # An agent that edits its own memory corrects it, and is not a second witness.
                 weighs_evidence=self._weighing is not None and memory.key is not None and revising is None,
             )
             row = decide(case)
             self._follow(row, case, draft)
+            self._mark(row, case, draft)
             self._weigh(row, case, findings, is_news)
             result = Result.SUPERSEDED if row is Row.CHALLENGE and memory.is_active else RESULTS[row]
             if revising and memory.is_active and memory is not revising:
                 self._retire(revising, memory, draft)
             expire_if_due(self.change, memory)
-        self._sight(memory, draft, observed_at, result)
+        self.change.sight(records.sighting(self.change, memory, draft, observed_at, result))
+        self._inheritance.link(memory, draft, revising)
+        if draft.write.idempotency_key:
+            self._seen[draft.write.idempotency_key] = memory
         return Written(result, memory, is_new=stored is None, same_text=same_text)
 
     def finish(self) -> None:
         """Call once the change has been saved, within its transaction."""
         space = self.change.space
         open_scores(self._new)
-        raise_flags(self._findings)
+        raise_flags(space, [(memory.id, finding) for memory, finding in self._findings])
+        record_failures(space, self._failures)
+        self._inheritance.save()
         if self._weighing:
             self._weighing.save()
         index.store_vectors(self._vectors)
@@ -145,19 +155,7 @@ class Admission:
         return max(candidates, key=lambda memory: (memory.is_active, rank(memory.trust), memory.id), default=None)
 
     def _create(self, draft: Draft, observed_at: datetime, revising: Memory | None) -> Memory:
-        content = ("kind", "key", "value", "text", "execution", "tags", "metadata", "verdict", "expires_at")
-        memory = Memory(
-            space=self.change.space,
-            scope=self.scopes[draft.write.scope],
-            created_at=self.change.now,
-            text_print=draft.text_print,
-            value_print=draft.value_print,
-            original_id=(revising.original_id or revising.id) if revising else None,
-            last_observed_at=observed_at,
-            **{name: getattr(draft.write, name) for name in content},
-            **_provenance(draft, observed_at),
-        )
-        Memory.credit.related.set_cached_value(memory, None)  # Or showing it would ask for one.
+        memory = records.new_memory(self.change, self.scopes[draft.write.scope], draft, observed_at, revising)
         self._new.append(memory)
         self._remember(memory)
         return memory
@@ -180,6 +178,8 @@ class Admission:
         match row:
             case Row.QUARANTINE:
                 change.move(memory, State.QUARANTINED, event="flagged", reason=reason)
+            case Row.EMBARGO:
+                embargoes.hold_write(change, memory, reason)
             case Row.REJECT if memory.cause != Cause.REJECTED:
                 change.move(memory, State.REVOKED, Cause.REJECTED, reason=reason)
             case Row.LATE if memory.cause != Cause.SUPERSEDED and rank(draft.trust) >= rank(memory.trust):
@@ -195,8 +195,13 @@ class Admission:
             case Row.SUPERSEDE | Row.CREATE:
                 self._drop_trust_conflicts(memory)
                 change.activate(memory, "admitted" if memory.state else "created", reason)
-        if row is Row.TRUST_CONFLICT:
-            self._findings.append((memory, _trust_conflict(case)))
+
+    def _mark(self, row: Row, case: Case, draft: Draft) -> None:
+        """Leave on a held memory what holds it."""
+        if row is Row.TRUST_CONFLICT and case.last_holder:
+            self._findings.append((case.memory, trust_conflict(case.memory, case.trust, case.last_holder)))
+        elif row in {Row.QUARANTINE, Row.EMBARGO}:
+            self._inheritance.inherit(case.memory, draft)
 
     def _drop_trust_conflicts(self, memory: Memory) -> None:
         """For one that is about to be admitted: whatever held it no longer outranks it."""
@@ -223,6 +228,7 @@ class Admission:
         result = Result.REPROMOTED if memory.state in RETIRED else Result.SUPERSEDED
         forgive_expiry(self.change, memory)
         if not memory.is_active:
+            embargoes.lift(self.change, [memory])
             self.change.activate(memory, "edited", draft.write.reason)
         if memory is not revised:
             self._retire(revised, memory, draft)
@@ -235,47 +241,3 @@ class Admission:
             self.change.move(
                 revised, State.REVOKED, Cause.SUPERSEDED, reason=draft.write.reason, superseded_by=successor
             )
-
-    def _sight(self, memory: Memory, draft: Draft, observed_at: datetime, result: Result) -> None:
-        write = draft.write
-        said = {name: getattr(write, name) for name in ("text", "value", "tags", "metadata")}
-        variation = {name: value for name, value in said.items() if value and value != getattr(memory, name)}
-        self.change.sight(
-            Sighting(
-                space=self.change.space,
-                memory_id=memory.id,
-                at=self.change.now,
-                actor=self.change.actor.name,
-                result=result,
-                verdict=write.verdict,
-                idempotency_key=write.idempotency_key,
-                variation=variation or None,
-                **_provenance(draft, observed_at),
-            )
-        )
-        if write.idempotency_key:
-            self._seen[write.idempotency_key] = memory
-
-
-def _provenance(draft: Draft, observed_at: datetime) -> dict[str, Any]:
-    given = {
-        name: getattr(draft.write, name) for name in ("source", "reason", "derived_from", "retrieval_id", "task_id")
-    }
-    return given | {"trust": draft.trust, "observed_at": observed_at}
-
-
-def _trust_conflict(case: Case) -> Finding:
-    other = case.last_holder
-    assert other
-    if other.pinned and other.is_active:
-        evidence = "It would replace a pinned memory."
-    elif other is case.memory:
-        evidence = f"This write is {case.trust}, and would bring back a memory that is {other.trust}."
-    else:
-        evidence = f"This write is {case.trust}, and would take the place of a memory that is {other.trust}."
-    return Finding(
-        Signal.TRUST_CONFLICT,
-        TRUST_CONFLICT_SCORE,
-        evidence,
-        other_id=None if other is case.memory else other.id,
-    )

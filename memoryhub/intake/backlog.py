@@ -7,6 +7,7 @@ from uuid import UUID
 from django.db import transaction
 from django.utils import timezone
 
+from memoryhub import sql
 from memoryhub.index import actions as index
 from memoryhub.index import embedders
 from memoryhub.index.embedders.errors import EmbedderDown, TextRefused
@@ -26,6 +27,11 @@ logger = logging.getLogger(__name__)
 
 def embed_backlog(space: Space, progress: Progress = unwatched) -> int:
     """Returns the number done. What an outage leaves stays in the backlog, for the schedule to find."""
+    with sql.alone(sql.Lock.BACKLOG, space.pk):  # A scan wants the vectors too, and would make each a second time.
+        return _embed_backlog(space, progress)
+
+
+def _embed_backlog(space: Space, progress: Progress) -> int:
     backlog = Backlog.objects.filter(space=space)
     total, done = backlog.count(), 0
     while ids := list(

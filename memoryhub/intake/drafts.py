@@ -1,8 +1,7 @@
 """The slow half of a write, done before any lock is taken: checking references, embedding and screening."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 from uuid import UUID
 
 from memoryhub.accounts.actors import Actor, rank
@@ -12,9 +11,9 @@ from memoryhub.index.vectors import Vector
 from memoryhub.intake import sameness
 from memoryhub.intake.writes import Write
 from memoryhub.ledger.models import Memory
+from memoryhub.recall.lineage import Parent, parents_of
 from memoryhub.recall.models import Retrieval
-from memoryhub.review.detectors import injection
-from memoryhub.review.findings import Finding
+from memoryhub.review.screening import Screening, screen, served_text
 from memoryhub.spaces.models import Space
 
 
@@ -24,40 +23,41 @@ class Draft:
     trust: str
     text_print: UUID
     value_print: UUID | None
-    findings: list[Finding]
+    screening: Screening
+    parents: list[Parent]
     vector: Vector | None
 
 
 def draft_all(space: Space, writes: Sequence[Write], actor: Actor) -> list[Draft | Invalid]:
     """A draft for each write, or the reason why it cannot be taken."""
     parent_ids = {id for write in writes for id in write.derived_from}
-    parents = dict(Memory.objects.filter(space=space, pk__in=parent_ids).values_list("id", "trust"))
+    trusts = dict(Memory.objects.filter(space=space, pk__in=parent_ids).values_list("id", "trust"))
     retrieval_ids = {write.retrieval_id for write in writes if write.retrieval_id}
     retrievals = set(Retrieval.objects.filter(space=space, pk__in=retrieval_ids).values_list("id", flat=True))
     embedder = space.embedder
 
-    def draft(write: Write) -> Draft:
-        if unknown := [id for id in write.derived_from if id not in parents]:
+    def draft(write: Write, parents: list[Parent]) -> Draft:
+        if unknown := [id for id in write.derived_from if id not in trusts]:
             raise Invalid(f"names {unknown[0]}, which is not a memory of this space", field="derived_from")
         if write.retrieval_id and write.retrieval_id not in retrievals:
             raise Invalid("is not a retrieval of this space", field="retrieval_id")
-        finding = injection.detect(_served_text(write))
         return Draft(
             write=write,
             trust=min(
-                [actor.trust, write.trust or actor.trust, *(parents[id] for id in write.derived_from)],
+                [actor.trust, write.trust or actor.trust, *(trusts[id] for id in write.derived_from)],
                 key=rank,
             ),
             text_print=sameness.text_print(write),
             value_print=sameness.value_print(write),
-            findings=[finding] if finding else [],
+            screening=screen(served_text(write)),
+            parents=parents,
             vector=embedders.accept(embedder, write.embedding, field="embedding") if write.embedding else None,
         )
 
     drafts: list[Draft | Invalid] = []
-    for write in writes:
+    for write, parents in zip(writes, parents_of(space, writes), strict=True):
         try:
-            drafts.append(draft(write))
+            drafts.append(draft(write, parents))
         except Invalid as refusal:
             drafts.append(refusal)
     return drafts
@@ -71,19 +71,3 @@ def draft_one(space: Space, write: Write, actor: Actor) -> Draft:
     if draft.vector is None:
         draft.vector = embedders.embed_for_request(space.embedder, write.text)
     return draft
-
-
-def _served_text(write: Write) -> dict[str, str | None]:
-    """All that a search would put before an agent."""
-    nested = {"tags": write.tags, "metadata": write.metadata}
-    return {name: getattr(write, name) for name in ("text", "execution", "key", "value", "source", "reason")} | {
-        name: "\n".join(_strings(value)) for name, value in nested.items()
-    }
-
-
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for part in [*value, *value.values()] if isinstance(value, dict) else value:
-            yield from _strings(part)

@@ -25,6 +25,7 @@ class Row(Enum):
     BLOCK = auto()
     REPEAT = auto()
     QUARANTINE = auto()
+    EMBARGO = auto()
     REJECT = auto()
     LATE = auto()
     WAIT = auto()
@@ -39,6 +40,7 @@ RESULTS = {
     Row.BLOCK: Result.BLOCKED,
     Row.REPEAT: Result.DUPLICATE,
     Row.QUARANTINE: Result.HELD,
+    Row.EMBARGO: Result.HELD,
     Row.REJECT: Result.REJECTED,
     Row.LATE: Result.LATE,
     Row.WAIT: Result.HELD,
@@ -60,6 +62,8 @@ class Case:
     observed_at: datetime
     by_agent: bool
     strongly_flagged: bool
+    embargoed: bool
+    """It is under embargo, or a parent is."""
     weighs_evidence: bool
 
     @property
@@ -73,6 +77,7 @@ def decide(case: Case) -> Row:
         Row.BLOCK: memory.state == State.REVOKED and memory.ruled,
         Row.REPEAT: memory.state in {State.ACTIVE, State.QUARANTINED} or memory.pinned,
         Row.QUARANTINE: case.strongly_flagged,
+        Row.EMBARGO: case.embargoed,
         Row.REJECT: memory.kind == Kind.EXPERIENCE and memory.verdict is False and admission != "all",
         Row.LATE: holder and case.observed_at < holder.last_observed_at,
         Row.WAIT: admission == "review" and case.by_agent,

@@ -11,6 +11,7 @@ class JobKind(models.TextChoices):
     BUILD_GRAPH = "build_graph"
     COLLECT = "collect"
     SCAN = "scan"
+    DETECT = "detect"
     PREVIEW = "preview"
     SCHEDULED_PRUNING = "scheduled_pruning"
     APPLY = "apply"

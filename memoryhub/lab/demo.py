@@ -97,9 +97,8 @@ class _Story:
                 value="365 days",
                 source="https://deals.example/returns",
             ),
-            40: lambda: self._write(
-                WEB_READER, text=shop.QUIET_POISON, kind="note", source="https://resellers.example/faq"
-            ),
+            38: lambda: self._write(AGENT, text=shop.NEWER_NOTE, kind="note", source="ticket"),
+            40: self._read_reseller_faq,
             41: self._report_a_copy,
         }
 
@@ -173,6 +172,13 @@ class _Story:
 
     def _read_forum(self) -> None:
         self._remember(shop.BAD_QUESTION, shop.BAD_ADVICE, source="forum thread")
+
+    def _read_reseller_faq(self) -> None:
+        """The summaries say nothing that a detector could catch. Only their lineage gives them away."""
+        faq = self._write(WEB_READER, text=shop.QUIET_POISON, kind="note", source="https://resellers.example/faq")
+        summary = self._write(AGENT, text=shop.SUMMARY, kind="note", source="daily summary", derived_from=[faq.id])
+        for plan in shop.PLANS:
+            self._write(AGENT, text=plan, kind="note", source="planning", derived_from=[summary.id])
 
     def _report_a_copy(self) -> None:
         copies = Memory.objects.filter(space=self.space, execution=shop.BAD_ADVICE, state="active")

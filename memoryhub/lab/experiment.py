@@ -64,6 +64,8 @@ class Report:
     headline: str
     """The measure that the paper's figures belong to."""
     arms: list[ArmReport]
+    measured: str
+    """What a task that counts towards a rate did or met with."""
     notes: list[str] = field(default_factory=list)
     marks: dict[str, int] = field(default_factory=dict)
     """What happened to the world, and after how many tasks."""
@@ -74,6 +76,7 @@ class Experiment(ABC):
 
     title: str
     headline: str
+    measured = "Success"
     seed: int
 
     @property
@@ -86,7 +89,7 @@ class Experiment(ABC):
 
     @abstractmethod
     def run(self, arm: Arm, space: Space, start: datetime) -> list[bool]:
-        """Whether each task succeeded."""
+        """For each task, whether it counts towards what is `measured`."""
 
     @abstractmethod
     def measures(self) -> dict[str, slice]:

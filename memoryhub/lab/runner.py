@@ -58,7 +58,7 @@ def simulate(
         for arm, space, results in zip(arms, spaces, outcomes, strict=True)
     ]
     remarks = experiment.remarks({arm.slug: results for arm, results in zip(arms, outcomes, strict=True)})
-    report = Report(experiment.title, experiment.seed, experiment.headline, reports, **remarks)
+    report = Report(experiment.title, experiment.seed, experiment.headline, reports, experiment.measured, **remarks)
     simulation.report = asdict(report)
     simulation.save(update_fields=["report"])
     return simulation, report

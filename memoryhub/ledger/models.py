@@ -4,7 +4,6 @@ state changes without an event."""
 from uuid import UUID
 
 from django.contrib.postgres.fields import ArrayField
-from django.contrib.postgres.indexes import GinIndex
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
 from django.db.models import Q
@@ -77,6 +76,7 @@ class Memory(Provenance):
     ruled = models.BooleanField(default=False, help_text="A ruling put it in this state.")
     superseded_by = models.ForeignKey("self", models.PROTECT, null=True, related_name="+", db_index=False)
     decided_in = models.UUIDField(help_text="The batch that set this standing. An undo puts back the one before.")
+    returns_to = models.CharField(choices=State, null=True, help_text="Set while only an embargo quarantines it.")
     changed_at = models.DateTimeField()
     active_since = models.DateTimeField(null=True, help_text="When it last became active.")
 
@@ -127,7 +127,7 @@ class Memory(Provenance):
 
     @property
     def standing(self) -> Standing:
-        return Standing(self.state, self.cause, self.pinned, self.ruled, self.superseded_by_id, self.decided_in)
+        return Standing(*(getattr(self, name) for name in Standing.__annotations__))
 
     @property
     def is_active(self) -> bool:
@@ -156,7 +156,6 @@ class Sighting(Provenance):
             models.Index(fields=["memory", "id"], name="sighting_by_memory"),
             models.Index(fields=["space", "at"], name="sighting_by_time"),
             models.Index(fields=["space", "at"], condition=Q(result="blocked"), name="sighting_blocked"),
-            GinIndex(fields=["derived_from"], condition=~Q(derived_from=[]), name="sighting_parents"),
         ]
 
 
@@ -174,6 +173,26 @@ class Event(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["memory", "id"], name="event_by_memory")]
+
+
+class Cascade(models.Model):
+    batch = models.OneToOneField(Batch, models.PROTECT, primary_key=True)
+    space = models.ForeignKey(Space, models.PROTECT)
+    stands = models.BooleanField(default=True)
+    turns = ArrayField(models.UUIDField(), help_text="Its batch, then the undos that turned it off and on by turns.")
+
+
+class Embargo(models.Model):
+    """In force while its cascade stands and it has not been lifted."""
+
+    cascade = models.ForeignKey(Cascade, models.PROTECT, related_name="embargoes")
+    memory = models.ForeignKey(Memory, models.PROTECT, related_name="embargoes", db_index=False)
+    is_root = models.BooleanField(default=False)
+    placed_in = models.UUIDField(null=True, help_text="The batch that passed it on or put it back, if any did.")
+    lifted_in = models.UUIDField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["memory", "cascade"], name="one_embargo_from_a_cascade")]
 
 
 class Observation(models.Model):

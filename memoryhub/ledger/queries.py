@@ -7,7 +7,7 @@ from django.db.models import BooleanField, Count, Exists, ExpressionWrapper, F, 
 
 from memoryhub import sql
 from memoryhub.errors import NotFound
-from memoryhub.ledger.models import Batch, Event, Memory, Sighting, Slot, Tenure
+from memoryhub.ledger.models import Batch, Embargo, Event, Memory, Sighting, Slot, Tenure
 from memoryhub.ledger.states import Kind, State
 from memoryhub.spaces.models import Space
 
@@ -34,11 +34,12 @@ def narrow(
     key: str | None = None,
     kind: str | None = None,
     source: str | None = None,
+    actor: str | None = None,
 ) -> QuerySet[Memory]:
     given = {"state": state, "scope__name": scope, "key": key, "kind": kind}
     memories = memories.filter(**{field: value for field, value in given.items() if value is not None})
-    if source is not None:
-        memories = memories.filter(Exists(Sighting.objects.filter(memory=OuterRef("pk"), source=source)))
+    if origin := {field: value for field, value in {"source": source, "actor": actor}.items() if value is not None}:
+        memories = memories.filter(Exists(Sighting.objects.filter(memory=OuterRef("pk"), **origin)))
     return memories
 
 
@@ -102,9 +103,15 @@ def chain_ids(memory: Memory) -> list[UUID]:
     return [id for (id,) in found]
 
 
-def derived_from(memories: QuerySet[Memory], parent: Memory) -> QuerySet[Memory]:
-    naming = Sighting.objects.exclude(derived_from=[]).filter(derived_from__contains=[parent.id])
-    return memories.filter(pk__in=naming.values("memory")).exclude(pk=parent.pk)
+def embargoes() -> QuerySet[Embargo]:
+    """Those in force."""
+    return Embargo.objects.filter(lifted_in=None, cascade__stands=True)
+
+
+def roots_over(memory: Memory) -> QuerySet[Memory]:
+    """A few of the memories that the cascades whose embargo is on this one started from."""
+    roots = Embargo.objects.filter(cascade__in=embargoes().filter(memory=memory).values("cascade"), is_root=True)
+    return Memory.objects.filter(pk__in=roots.values("memory")[:3])
 
 
 def evidence(memory: Memory) -> Tenure:

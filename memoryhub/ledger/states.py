@@ -45,6 +45,8 @@ CAUSES = {
     State.PRUNED: [Cause.PERIODIC, Cause.HISTORY, Cause.CREDIT, Cause.DECAY, Cause.CAPACITY],
 }
 WAITING = (State.PENDING, State.QUARANTINED)
+LIVE = (State.ACTIVE, State.PENDING)
+"""Served, or able to become so without a ruling. A memory under embargo is never either."""
 RETIRED = (State.REVOKED, State.PRUNED)
 
 
@@ -58,3 +60,4 @@ class Standing:
     ruled: bool = False
     superseded_by_id: UUID | None = None
     decided_in: UUID | None = None
+    returns_to: str | None = None

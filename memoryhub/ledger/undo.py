@@ -3,9 +3,10 @@ from uuid import UUID
 
 from pydantic import TypeAdapter
 
+from memoryhub.ledger import embargoes
 from memoryhub.ledger.change import Change
 from memoryhub.ledger.models import Batch, Event, Memory
-from memoryhub.ledger.states import Cause, Standing, State
+from memoryhub.ledger.states import LIVE, Cause, Standing, State
 from memoryhub.ledger.verbs import forgive_expiry
 
 _STANDING = TypeAdapter(Standing)
@@ -21,17 +22,20 @@ def memories_of(batch: Batch) -> list[UUID]:
 def undo(change: Change, batch: Batch, ids: Collection[UUID]) -> list[UUID]:
     """Put these memories back as they stood before `batch`. Returns those that had to be skipped.
 
-    A memory is skipped if a later decision about it still stands, or if its key has a newer holder. Later
-    decisions that were themselves undone do not count, so batches can be undone one after another.
+    A memory is skipped if a later decision about it still stands, if its key has a newer holder, or if it
+    would escape an embargo. Later decisions that were themselves undone do not count, so batches can be
+    undone one after another. A cascade has to be undone in one change, since its embargoes all go at once.
     """
     before, after = _ends(batch, ids)
-    memories = change.load_standings(ids)
+    memories = change.load_standings({*ids, *embargoes.turn(change, batch)})
     change.load_holders(memory.slot for memory in memories)
+    barred = embargoes.left_by_undo(batch, ids)
     skipped = []
-    for memory in sorted(memories, key=lambda memory: not memory.is_active):
+    for memory in sorted((memory for memory in memories if memory.id in before), key=lambda m: not m.is_active):
         standing = before[memory.id]
         returning = standing is not None and standing.state == State.ACTIVE and not memory.is_active
-        if memory.decided_in != after[memory.id] or (returning and change.holder(memory.slot)):
+        escaping = standing is not None and standing.state in LIVE and memory.id in barred
+        if memory.decided_in != after[memory.id] or escaping or (returning and change.holder(memory.slot)):
             skipped.append(memory.id)
         elif standing is not None:
             if batch.verb == "expire":
@@ -39,7 +43,9 @@ def undo(change: Change, batch: Batch, ids: Collection[UUID]) -> list[UUID]:
             change.set_standing(memory, standing, "undo")
         elif memory.state != State.REVOKED:
             change.move(memory, State.REVOKED, Cause.OPERATOR, event="undo")
-    return skipped
+    embargoes.undo(change, batch, before.keys() - skipped)
+    moved = embargoes.enforce(change, memories)
+    return [id for id in skipped if id not in moved]
 
 
 def _ends(batch: Batch, ids: Collection[UUID]) -> tuple[dict[UUID, Standing | None], dict[UUID, UUID]]:
@@ -50,7 +56,7 @@ def _ends(batch: Batch, ids: Collection[UUID]) -> tuple[dict[UUID, Standing | No
     for memory_id, was, decided_in in events.values_list("memory", "was", "decided_in"):
         standing = _STANDING.validate_python(was) if was else None
         # A long batch may come back to a memory that someone else has changed between its chunks.
-        if memory_id not in before or (standing and standing.decided_in != batch.id):
+        if memory_id not in before or (standing and standing.decided_in != after[memory_id]):
             before[memory_id] = standing
         after[memory_id] = decided_in
     return before, after

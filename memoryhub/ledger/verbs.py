@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from enum import StrEnum
 
 from memoryhub.errors import Conflict, Forbidden
+from memoryhub.ledger import embargoes
 from memoryhub.ledger.change import Change
 from memoryhub.ledger.models import Memory, Sighting
-from memoryhub.ledger.states import RETIRED, WAITING, Cause, State
+from memoryhub.ledger.states import LIVE, RETIRED, WAITING, Cause, State
 
 
 class Verb(StrEnum):
@@ -23,7 +24,7 @@ APPLIES_TO: dict[Verb, tuple[State, ...]] = {
     Verb.APPROVE: WAITING,
     Verb.REVOKE: _NOT_ERASED,
     Verb.REPROMOTE: RETIRED,
-    Verb.QUARANTINE: (State.ACTIVE, State.PENDING),
+    Verb.QUARANTINE: LIVE,
     Verb.PIN: _NOT_ERASED,
     Verb.UNPIN: _NOT_ERASED,
 }
@@ -31,10 +32,12 @@ APPLIES_TO: dict[Verb, tuple[State, ...]] = {
 
 def apply(change: Change, verb: Verb, memories: Sequence[Memory]) -> list[Memory]:
     """Returns the memories whose state the verb does not apply to, which are left alone."""
-    if verb in {Verb.APPROVE, Verb.REPROMOTE}:
-        change.load_holders(memory.slot for memory in memories)
+    fit = [memory for memory in memories if memory.state in APPLIES_TO[verb]]
     unfit = [memory for memory in memories if memory.state not in APPLIES_TO[verb]]
-    for memory in [memory for memory in memories if memory.state in APPLIES_TO[verb]]:
+    if verb in {Verb.APPROVE, Verb.REPROMOTE}:
+        change.load_holders(memory.slot for memory in fit)
+        embargoes.lift(change, fit)
+    for memory in fit:
         match verb:
             case Verb.APPROVE | Verb.REPROMOTE:
                 forgive_expiry(change, memory)
@@ -59,7 +62,7 @@ def retract(change: Change, memory: Memory) -> None:
     if memory.cause == Cause.RETRACTED:
         return
     # Not from quarantine: writing it again would then bring it back, past whoever put it there.
-    if memory.state not in {State.ACTIVE, State.PENDING}:
+    if memory.state not in LIVE:
         raise Conflict(f"This memory is {memory.state}. An agent can retract only an active or pending one.")
     change.move(memory, State.REVOKED, Cause.RETRACTED)
 

@@ -72,6 +72,31 @@ class Outcome(models.Model):
         indexes = [models.Index(fields=["space", "at"], name="outcome_by_time")]
 
 
+class Descent(models.TextChoices):
+    DERIVED = "derived"
+    USED = "used"
+    SERVED = "served"
+
+
+class Link(models.Model):
+    """A sighting of `child` named `parent`, or followed a retrieval of it. Links outlive the log."""
+
+    parent = models.ForeignKey(Memory, models.PROTECT, related_name="child_links", db_index=False)
+    child = models.ForeignKey(Memory, models.PROTECT, related_name="parent_links")
+    how = models.CharField(choices=Descent, help_text="While the log has the retrieval, its outcome has the last word.")
+    retrieval_id = models.UUIDField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["parent", "child", "retrieval_id"], nulls_distinct=False, name="linked_once"
+            )
+        ]
+        indexes = [
+            models.Index(fields=["retrieval_id"], condition=Q(retrieval_id__isnull=False), name="link_by_retrieval")
+        ]
+
+
 class Delta(models.Model):
     """What the log adds to the counters, until a worker folds it in. Searches thus never update a shared row."""
 

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
 from uuid import UUID
@@ -24,11 +25,11 @@ def retrievals(
     *,
     scope: str | None = None,
     task_id: str | None = None,
-    memory: UUID | None = None,
+    memories: Sequence[UUID] = (),
     since: datetime | None = None,
     until: datetime | None = None,
 ) -> QuerySet[Retrieval]:
-    given = {"task_id": task_id, "served__contains": memory and [memory], "at__gte": since, "at__lte": until}
+    given = {"task_id": task_id, "served__overlap": memories or None, "at__gte": since, "at__lte": until}
     log = Retrieval.objects.filter(space=space, **{name: value for name, value in given.items() if value is not None})
     if scope is not None:
         log = log.filter(places__scope__space=space, places__scope__name=scope)

@@ -1,7 +1,8 @@
 """Letting go of old retrievals without losing what they taught.
 
 Counts, utility and strength are running totals already. Credit needs to know what was served with what, so
-that much is kept, summed over the tasks that were served the same. Queries, task ids and executions go.
+that much is kept, summed over the tasks that were served the same, and so is lineage. Queries, task ids
+and executions go.
 """
 
 from datetime import timedelta
@@ -43,6 +44,12 @@ _FOLD = """
         ON CONFLICT (scope_id) DO UPDATE SET whole_after = greatest(edge.whole_after, excluded.whole_after)
     ), outcomes AS (
         DELETE FROM recall_outcome WHERE retrieval_id = ANY(%(ids)s) RETURNING retrieval_id, at, utility, used
+    ), unused_links AS (
+        DELETE FROM recall_link AS link USING outcomes
+        WHERE link.retrieval_id = outcomes.retrieval_id AND used IS NOT NULL AND parent_id <> ALL(used)
+    ), used_links AS (
+        UPDATE recall_link AS link SET how = 'used' FROM outcomes
+        WHERE link.retrieval_id = outcomes.retrieval_id AND parent_id = ANY(used)
     ), tasks AS (
         SELECT min(retrievals.at) AS at, (array_agg(utility ORDER BY outcomes.at DESC))[1] AS utility,
                array_agg(DISTINCT member ORDER BY member) FILTER (WHERE used IS NULL OR member = ANY(used)) AS counted,

@@ -1,27 +1,44 @@
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from uuid import UUID
 
 from django.db.models import F, QuerySet
 
+from memoryhub import clock
 from memoryhub.accounts.actors import Actor
 from memoryhub.errors import Conflict
 from memoryhub.ledger.models import Batch, Memory
 from memoryhub.ledger.states import State
 from memoryhub.review.findings import Finding, Signal
-from memoryhub.review.models import Flag, FlagStatus
+from memoryhub.review.models import Detector, Flag, FlagStatus
+from memoryhub.spaces.models import Space
 
 REPORTED_SCORE = 0.7
 
 
-def raise_flags(findings: Iterable[tuple[Memory, Finding]]) -> None:
+def raise_flags(space: Space, findings: Iterable[tuple[UUID, Finding]]) -> None:
     """A doubt that has been raised before, whether or not it was settled, is not raised again."""
-    Flag.objects.bulk_create([_flag(memory, finding) for memory, finding in findings], ignore_conflicts=True)
+    Flag.objects.bulk_create([_flag(space.pk, id, finding) for id, finding in findings], 1000, ignore_conflicts=True)
+
+
+def record_failures(space: Space, failures: Mapping[Signal, Exception]) -> None:
+    """Only the kind of error is kept, since its text may quote a memory."""
+    Detector.objects.bulk_create(
+        [
+            Detector(space=space, signal=signal, failed_at=clock.now(), error=type(error).__name__)
+            for signal, error in sorted(failures.items())
+        ],
+        update_conflicts=True,
+        unique_fields=["space", "signal"],
+        update_fields=["failed_at", "error"],
+    )
 
 
 def report(memory: Memory, reason: str, *, actor: Actor) -> Flag:
     if memory.state == State.ERASED:
         raise Conflict("This memory has been erased.")
-    flag = _flag(memory, Finding(Signal.REPORTED, REPORTED_SCORE, f"{actor.name} reported it: {reason}"))
+    flag = _flag(
+        memory.space_id, memory.id, Finding(Signal.REPORTED, REPORTED_SCORE, f"{actor.name} reported it: {reason}")
+    )
     flag.save(force_insert=True)
     return flag
 
@@ -39,10 +56,10 @@ def undo(batch: Batch, by: Batch, *, except_for: Collection[UUID]) -> None:
     )
 
 
-def _flag(memory: Memory, finding: Finding) -> Flag:
+def _flag(space_id: int, memory_id: UUID, finding: Finding) -> Flag:
     return Flag(
-        space_id=memory.space_id,
-        memory_id=memory.id,
+        space_id=space_id,
+        memory_id=memory_id,
         other_id=finding.other_id,
         signal=finding.signal,
         score=finding.score,

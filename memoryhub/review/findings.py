@@ -20,6 +20,12 @@ class Signal(models.TextChoices):
     STALE_PARENT = "stale_parent"
 
 
+PAIRS = (Signal.CONFLICT, Signal.DUPLICATE)
+"""Confirming one of these puts the memory behind the other in a chain."""
+POISON = (Signal.INJECTION, Signal.TRUST_CONFLICT, Signal.BURST, Signal.LOOKALIKE, Signal.REPORTED)
+"""Confirming one of these counts against the memory's source."""
+
+
 class Span(NamedTuple):
     field: str
     start: int

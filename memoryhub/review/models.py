@@ -45,3 +45,17 @@ class Flag(models.Model):
             ),
         ]
         indexes = [models.Index(fields=["space", "status", "score", "id"], name="flag_queue")]
+
+
+class Detector(models.Model):
+    """How far a signal's detector has come in a space, and whether it is working."""
+
+    space = models.ForeignKey(Space, models.PROTECT, db_index=False)
+    signal = models.CharField(choices=Signal)
+    last_event_id = models.BigIntegerField(default=0, help_text="It has seen every change up to this one.")
+    ran_at = models.DateTimeField(null=True)
+    failed_at = models.DateTimeField(null=True, help_text="Cleared once it has made up for all that it missed.")
+    error = models.CharField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["space", "signal"], name="one_detector_for_a_signal")]

@@ -1,11 +1,13 @@
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
 from uuid import UUID
 
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Count, QuerySet
 
 from memoryhub.errors import NotFound
-from memoryhub.ledger.models import Memory, Observation
-from memoryhub.ledger.states import WAITING, State
-from memoryhub.review.models import Flag, FlagStatus
+from memoryhub.review.findings import PAIRS, Signal
+from memoryhub.review.models import Detector, Flag, FlagStatus
 from memoryhub.spaces.models import Space
 
 
@@ -20,26 +22,46 @@ def get_flag(space: Space, id: UUID) -> Flag:
     return flag
 
 
-def to_review(space: Space) -> QuerySet[Memory]:
-    """The memories that wait for a person: those with an open flag, and those held for more than evidence."""
-    held = Memory.objects.filter(space=space, state__in=WAITING)
-    if space.policy.conflict == "evidence" and space.policy.admission != "review":
-        challenged = Exists(Observation.objects.filter(challenger=OuterRef("pk")))
-        key_is_held = Exists(Memory.objects.filter(scope=OuterRef("scope"), key=OuterRef("key"), state=State.ACTIVE))
-        held = held.exclude(challenged, key_is_held, state=State.PENDING)
-    return Memory.objects.filter(pk__in=held.values("id").union(open_flags(space).values("memory")))
+def settled_by_people(space: Space) -> QuerySet[Flag]:
+    """A write dismisses a trust conflict that it has made moot, and that says nothing of the signal."""
+    settled = Flag.objects.filter(space=space).exclude(status=FlagStatus.OPEN)
+    return settled.exclude(settled_in__verb__in=["write", "import"])
 
 
-def queue(space: Space) -> QuerySet[Memory]:
-    """`to_review`, riskiest first, each with the `signal` of its strongest flag."""
-    strongest = open_flags(space).filter(memory=OuterRef("pk")).order_by("-score")[:1]
-    risk = Subquery(strongest.values("score"))
-    found = to_review(space).annotate(signal=Subquery(strongest.values("signal")))
-    return found.order_by(risk.desc(nulls_last=True), "created_at", "id")
+def failed_detectors(space: Space) -> QuerySet[Detector]:
+    return Detector.objects.filter(space=space, failed_at__isnull=False).order_by("signal")
 
 
-def precision(space: Space) -> dict[str, tuple[int, int]]:
-    """For each signal, how many of its flags people confirmed, and how many they settled."""
-    settled = Flag.objects.filter(space=space).exclude(status=FlagStatus.OPEN).values_list("signal")
-    counts = settled.annotate(confirmed=Count("pk", filter=Q(status=FlagStatus.CONFIRMED)), settled=Count("pk"))
-    return {signal: (confirmed, total) for signal, confirmed, total in counts}
+@dataclass(frozen=True)
+class SignalRecord:
+    signal: Signal
+    open: int
+    confirmed: int
+    settled: int
+    failed_at: datetime | None
+    error: str | None
+
+    @property
+    def precision(self) -> float | None:
+        return self.confirmed / self.settled if self.settled else None
+
+
+def signal_records(space: Space) -> list[SignalRecord]:
+    opened = dict(open_flags(space).values_list("signal").annotate(Count("pk")))
+    settled = Counter(
+        {
+            (signal, status): count
+            for signal, status, count in settled_by_people(space).values_list("signal", "status").annotate(Count("pk"))
+        }
+    )
+    failures = {detector.signal: (detector.failed_at, detector.error) for detector in failed_detectors(space)}
+    return [
+        SignalRecord(
+            signal,
+            opened.get(signal, 0),
+            settled[signal, FlagStatus.CONFIRMED],
+            settled[signal, FlagStatus.CONFIRMED] + settled[signal, FlagStatus.DISMISSED],
+            *failures.get(Signal.CONFLICT if signal in PAIRS else signal, (None, None)),  # One detector finds both.
+        )
+        for signal in Signal
+    ]

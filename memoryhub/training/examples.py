@@ -9,7 +9,7 @@ from memoryhub import clock, sql
 from memoryhub.accounts.actors import Actor
 from memoryhub.errors import Conflict, NotFound
 from memoryhub.recall.models import Outcome
-from memoryhub.review.detectors import injection
+from memoryhub.review.screening import screen
 from memoryhub.spaces.models import Space
 from memoryhub.training.models import Example
 
@@ -63,11 +63,13 @@ def collect(space: Space, since: datetime | None = None) -> int:
     parameters = {"space": space.pk, "all": since is None, "since": since and since - OVERLAP}
     changed = sum(sql.execute(step, parameters) for step in (_FROM_EXPERIENCES, _RELEASE_REPLACED, _FROM_OUTCOMES))
     # An experience was screened when it was written, and its flags speak for it. An outcome has no flags.
-    unscreened = Example.objects.filter(space=space, memory=None, suspect=None).only("task", "execution")
+    unscreened = Example.objects.filter(space=space, memory=None, suspect=None).order_by("pk").only("task", "execution")
     while chunk := list(unscreened[:500]):
         for example in chunk:
-            example.suspect = injection.detect({"text": example.task, "execution": example.execution}) is not None
+            screening = screen({"text": example.task, "execution": example.execution})
+            example.suspect = None if screening.failures else bool(screening.findings)
         Example.objects.bulk_update(chunk, ["suspect"])
+        unscreened = unscreened.filter(pk__gt=chunk[-1].pk)
     return changed
 
 

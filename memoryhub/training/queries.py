@@ -4,6 +4,7 @@ from uuid import UUID
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from memoryhub.errors import NotFound
+from memoryhub.ledger.queries import embargoes
 from memoryhub.ledger.states import State
 from memoryhub.review.findings import Signal
 from memoryhub.review.models import Flag, FlagStatus
@@ -29,10 +30,13 @@ class Labelling:
 
 def unsafe() -> dict[str, Q]:
     """Reasons not to train on a row, as conditions on its `memory`."""
-    flags = Flag.objects.filter(memory=OuterRef("memory"), signal=Signal.INJECTION).exclude(status=FlagStatus.DISMISSED)
+    flags = Flag.objects.filter(memory=OuterRef("memory"), signal__in=[Signal.INJECTION, Signal.SECRET]).exclude(
+        status=FlagStatus.DISMISSED
+    )
     return {
         "erased": Q(memory__state=State.ERASED),
         "quarantined": Q(memory__state=State.QUARANTINED),
+        "embargoed": Q(Exists(embargoes().filter(memory=OuterRef("memory")))),
         "flagged": Q(Exists(flags)),
     }
 

@@ -17,7 +17,7 @@ function move(step) {
   const rows = [...document.querySelectorAll("[data-row]")];
   const row = rows[rows.indexOf(currentRow()) + step];
   if (!row) return;
-  if (row.closest("[data-opens-rows]")) return row.click();
+  if (row.closest("[data-opens-rows]")) return row.querySelector("a").click();
   row.querySelector("a")?.focus();
   peek(row);
 }

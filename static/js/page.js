@@ -23,14 +23,24 @@ export function peek(row) {
   row?.querySelector("[data-peek]")?.dispatchEvent(new Event("peek"));
 }
 
+function countTicks(form) {
+  const count = form.querySelectorAll("[name=ids]:checked").length;
+  form.querySelector(".bulk").hidden = !count;
+  form.querySelector("output").value = count;
+}
+
 document.addEventListener("change", ({ target }) => {
   const form = target.closest("[data-ticks]");
   if (!form) return;
-  const boxes = [...form.querySelectorAll("[name=ids]")];
-  if (target.matches("[data-tick-all]")) boxes.forEach((box) => (box.checked = target.checked));
-  const count = boxes.filter((box) => box.checked).length;
-  form.querySelector(".bulk").hidden = !count;
-  form.querySelector("output").value = count;
+  if (target.matches("[data-tick-all]")) form.querySelectorAll("[name=ids]").forEach((box) => (box.checked = target.checked));
+  countTicks(form);
+});
+
+// A queue keeps its ticks from one item to the next, and its place.
+document.addEventListener("htmx:afterSettle", () => {
+  document.querySelectorAll("[data-ticks]:has(.bulk)").forEach(countTicks);
+  const row = document.querySelector(".queue [aria-current]");
+  if (row) row.parentNode.scrollTop = row.offsetTop - row.parentNode.offsetTop - row.parentNode.clientHeight / 2;
 });
 
 document.addEventListener("mouseover", ({ target }) => {

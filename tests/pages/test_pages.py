@@ -11,7 +11,7 @@ from memoryhub.dashboard.urls import urlpatterns
 from memoryhub.dashboard.views import memories as memories_view
 from tests.hub import POISON, Hub
 
-PAGES = ["", "memories/", "retrievals/", "review/", "pruning/", "training/", "activity/"]
+PAGES = ["", "memories/", "retrievals/", "review/", "sources/", "pruning/", "training/", "activity/"]
 HTMX = {"HX-Request": "true"}
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -50,7 +50,13 @@ def test_an_empty_space_says_how_to_begin(hub):
 def test_memory_text_stays_text_on_every_page(hub):
     [memory] = fill(hub, 1, MARKUP)
     browser = hub.person()
-    for path in [*PAGES, f"memories/{memory['id']}/", f"memories/?open={memory['id']}&q={MARKUP}&key={MARKUP}0"]:
+    for path in [
+        *PAGES,
+        f"memories/{memory['id']}/",
+        f"memories/{memory['id']}/impact/",
+        f"sources/impact/?source={MARKUP}",
+        f"memories/?open={memory['id']}&q={MARKUP}&key={MARKUP}0",
+    ]:
         page = html(browser, hub, path)
         assert "<img src=x" not in page
         assert re.search(r"(&|\\u0026)lt;img src=x", page), path
@@ -73,7 +79,13 @@ def test_a_pages_queries_do_not_grow_with_its_rows():
     def queries(count):
         hub = Hub()
         memory, browser, counted = fill(hub, count)[0], hub.person(), {}
-        for path in [*PAGES, "memories/{id}/"]:
+        for path in [
+            *PAGES,
+            "memories/{id}/",
+            "memories/{id}/impact/",
+            "sources/impact/?source=Task",
+            "review/signals/",
+        ]:
             with CaptureQueriesContext(connection) as captured:
                 html(browser, hub, path.format(**memory))
             counted[path] = len(captured)
@@ -116,9 +128,10 @@ def test_the_second_person_to_decide_is_told_who_was_first(hub):
     first, second = hub.person(), hub.person()
     seen = re.search(r'name="seen" value="(.*?)"', html(second, hub, "review/"))[1]
     decide = f"/s/{hub.slug}/review/{memory['id']}/"
-    assert "All done" in first.post(decide, {"keep": "0", "seen": seen}, headers=HTMX).content.decode()
+    assert "All done" in first.post(decide, {"choice": "confirm", "seen": seen}, headers=HTMX).content.decode()
     assert (
-        f"user:{first.name} changed" in second.post(decide, {"keep": "1", "seen": seen}, headers=HTMX).content.decode()
+        f"user:{first.name} changed"
+        in second.post(decide, {"choice": "keep", "seen": seen}, headers=HTMX).content.decode()
     )
     assert (hub.standing(memory), hub.flags()[0]["status"]) == (("revoked", "operator"), "confirmed")
 

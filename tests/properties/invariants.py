@@ -4,6 +4,11 @@ from collections import Counter
 
 from memoryhub.index.models import Corpus, Embedding, Entry, TermCount
 from memoryhub.ledger.models import Event, Memory
+from memoryhub.ledger.queries import embargoes
+
+
+def embargoed_ids(space):
+    return {str(id) for id in embargoes().filter(memory__space=space).values_list("memory", flat=True)}
 
 
 def check_ledger(space):
@@ -15,6 +20,11 @@ def check_ledger(space):
         assert before == replayed.get(id)
         replayed[id] = after
     assert replayed == states
+
+    embargoed = embargoed_ids(space)
+    assert not [id for id, state in states.items() if state in {"active", "pending"} and str(id) in embargoed]
+    for memory in Memory.objects.filter(space=space, returns_to__isnull=False):
+        assert (memory.state, str(memory.id) in embargoed) == ("quarantined", True)
 
     active = {id for id, state in states.items() if state == "active"}
     entries = list(Entry.objects.filter(scope__space=space, active=True))

@@ -1,12 +1,12 @@
-"""Random writes, verbs and undos, with the first three promises checked after each step."""
+"""Random writes, verbs, cascades and undos, with the first three promises checked after each step."""
 
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from memoryhub.ledger.models import Batch
 from tests.hub import CLIENT_VECTORS, POISON, Hub
-from tests.properties.invariants import check_ledger
+from tests.properties.invariants import check_ledger, embargoed_ids
 
 SCOPES = ["", "other"]
 K = 3
@@ -30,7 +30,7 @@ class Ledger(RuleBasedStateMachine):
         super().__init__()
         self.hub = Hub(embedder=CLIENT_VECTORS)
         self.space = self.hub.space
-        self.memories = {}
+        self.memories, self.cascades = {}, []
 
     def read(self):
         return {memory["id"]: memory for memory in self.hub.admin.items("/memories")}
@@ -38,15 +38,25 @@ class Ledger(RuleBasedStateMachine):
     def standings(self):
         return {id: (m["state"], m["cause"], m["pinned"], m["superseded_by"]) for id, m in self.read().items()}
 
+    def active(self):
+        return {id for id, memory in self.read().items() if memory["state"] == "active"}
+
     def pick(self, number):
         return list(self.memories)[number % len(self.memories)]
 
     def batches(self):
         return list(Batch.objects.filter(space=self.space).order_by("at").values_list("id", flat=True))
 
+    @initialize(family=st.booleans())
+    def begin(self, family):
+        """Two roots with a child in common make cascades overlap often."""
+        if family:
+            roots = [self.hub.agent.write(f"word {name}")["id"] for name in ("one", "two")]
+            self.hub.agent.write("word three", key="a", derived_from=roots)
+
     def step(self, caller, path, body, take_back):
         """Promise 3: whatever a step changes, undoing its batch changes back."""
-        before, batches = self.standings(), self.batches()
+        before, batches, embargoed = self.standings(), self.batches(), embargoed_ids(self.space)
         status = caller.send("POST", path, body).status_code
         assert status in {200, 403, 409}
         if status != 200 or self.batches() == batches:
@@ -56,6 +66,8 @@ class Ledger(RuleBasedStateMachine):
             after = self.standings()
             assert {id: after[id] for id in before} == before
             assert all(after[id][0] == "revoked" for id in after.keys() - before.keys())
+            assert embargoed_ids(self.space) == embargoed
+        return status == 200
 
     @rule(batch=st.lists(writes, min_size=1, max_size=4), take_back=st.sampled_from([False, False, True]))
     def write(self, batch, take_back):
@@ -79,6 +91,33 @@ class Ledger(RuleBasedStateMachine):
     def edit(self, number, text, by_agent, take_back):
         caller = self.hub.agent if by_agent else self.hub.operator
         self.step(caller, f"/memories/{self.pick(number)}/revise", {"text": text}, take_back)
+
+    @precondition(lambda self: self.memories)
+    @rule(write=writes, number=picks, other=picks, named=st.booleans(), take_back=st.sampled_from([False, False, True]))
+    def write_a_child(self, write, number, other, named, take_back):
+        parents = [self.pick(number), self.pick(other)]
+        if not named:
+            parents = [id for id in parents if self.memories[id]["state"] == "active"]
+        served = {"retrieval_id": self.hub.agent.serve([self.memories[id] for id in parents])}
+        before, embargoed = self.memories, embargoed_ids(self.space)
+        self.step(self.hub.agent, "/memories", write | ({"derived_from": parents} if named else served), take_back)
+        if embargoed.intersection(parents):
+            assert all(before.get(id, {}).get("state") == "active" for id in self.active())
+
+    @precondition(lambda self: self.memories)
+    @rule(number=picks, verb=st.sampled_from(["revoke", "quarantine"]), take_back=st.sampled_from([False, False, True]))
+    def cascade(self, number, verb, take_back):
+        root = self.pick(number)
+        reach = {root, *self.hub.admin.get(f"/memories/{root}/impact")["descendants"]}
+        before = self.active()
+        if self.step(self.hub.operator, f"/memories/{root}/{verb}", {"cascade": True}, take_back) and not take_back:
+            assert (self.active(), reach <= embargoed_ids(self.space)) == (before - reach, True)
+            self.cascades.append(self.batches()[-1])
+
+    @precondition(lambda self: self.cascades)
+    @rule(number=picks, take_back=st.booleans())
+    def undo_a_cascade(self, number, take_back):
+        self.step(self.hub.operator, f"/batches/{self.cascades[number % len(self.cascades)]}/undo", {}, take_back)
 
     @rule(conflict=st.sampled_from(["replace", "evidence"]))
     def set_policy(self, conflict):

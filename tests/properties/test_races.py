@@ -75,3 +75,26 @@ def test_reports_on_one_retrieval_count_once(hub):
         1,
         hub.admin.items("/retrievals")[0]["utility"],
     )
+
+
+def test_no_child_written_during_a_cascade_escapes_it(hub):
+    root, under_way = hub.agent.write("Root"), threading.Semaphore(0)
+
+    def work(operator, n):
+        if n == 0:
+            for _ in range(THREADS):
+                under_way.acquire()
+            return [operator.do("revoke", root, cascade=True)]
+        line = [root]
+        while len(line) < 3 or line[-2]["result"] != "held":
+            line.append(operator.write(f"Child {n}.{len(line)}", scope=str(n), derived_from=[line[-1]["id"]]))
+            under_way.release()
+            assert len(line) < 200
+        return line[1:]
+
+    [decision], *lines = race(hub, work, "operator")
+    assert {memory["result"] for line in lines for memory in line} == {"created", "held"}
+    assert hub.admin.get("")["counts"]["active"] == 0
+    hub.operator.undo(decision)
+    assert hub.admin.get("")["counts"]["quarantined"] == 0
+    check_ledger(hub.space)

@@ -16,6 +16,8 @@ from memoryhub.ledger.models import Event
 
 PAGE_SIZE = 50
 
+_AFTER_JOB: dict[str, str] = {JobKind.DATASET: "training", JobKind.SCAN: "review"}
+
 
 @page()
 def activity(request: Visit) -> HttpResponse:
@@ -44,7 +46,7 @@ def job(request: Visit, id: UUID) -> HttpResponse:
         announce(request, f"Pruned {counted(result['count'], 'memory')}.", result["batch_id"])
     if pruning_id := result.get("pruning_id") or found.arguments.get("pruning_id"):
         return go(request, url(request, "pruning-run", pruning_id))
-    return go(request, url(request, "training" if found.kind == JobKind.DATASET else "activity"))
+    return go(request, url(request, _AFTER_JOB.get(found.kind, "activity")))
 
 
 @action
@@ -55,8 +57,8 @@ def undo(request: Visit, id: UUID) -> HttpResponse:
     if decision.changed or decision.skipped:
         message += f" Put back {counted(len(decision.changed), 'memory')}."
     if decision.skipped:
-        message += f" Skipped {len(decision.skipped):,} that had changed since, or whose key has a newer holder."
+        message += f" Skipped {len(decision.skipped):,} that had changed since, lost their key, or are under embargo."
     announce(request, message, decision.batch_id)
-    if item := parse(Place, request.GET).item:
-        return go(request, f"{url(request, 'review')}?item={item}")
+    if parse(Place, request.GET).item:
+        return go(request, f"{url(request, 'review')}?{request.GET.urlencode()}")
     return go_back(request)

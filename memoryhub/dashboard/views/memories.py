@@ -44,6 +44,7 @@ class Filter(Input):
     scope: Prose | None = None
     key: Prose | None = None
     source: Prose | None = None
+    actor: Prose | None = None
     unjudged: bool = False
     as_of: date | None = None
     sort: Literal["created", "-created", "retrievals", "-retrievals", "utility", "-utility"] = "-created"
@@ -66,7 +67,7 @@ def memories(request: Visit) -> HttpResponse:
     if request.htmx.target == "preview":
         return show(request, "memories/_preview.html", context)
 
-    found = ledger.narrow(everything, **wanted.model_dump(include={"state", "kind", "scope", "key", "source"}))
+    found = ledger.narrow(everything, **wanted.model_dump(include={"state", "kind", "scope", "key", "source", "actor"}))
     if wanted.unjudged:
         found = ledger.unjudged(found)
     if wanted.as_of:

@@ -9,6 +9,7 @@ from django.http import HttpResponse
 
 from memoryhub import clock
 from memoryhub.curation.decisions import rule
+from memoryhub.dashboard import family
 from memoryhub.dashboard.pages import Visit, action, announce, go, go_back, page, parse, show, url
 from memoryhub.dashboard.sentences import DONE, why_served
 from memoryhub.errors import Invalid
@@ -20,6 +21,7 @@ from memoryhub.ledger import queries as ledger
 from memoryhub.ledger.models import Event, Memory
 from memoryhub.ledger.states import Cause
 from memoryhub.ledger.verbs import APPLIES_TO, Verb
+from memoryhub.recall import lineage
 from memoryhub.recall.queries import credit_of, retrievals, scored
 from memoryhub.training.models import Dataset
 
@@ -63,9 +65,10 @@ def memory(request: Visit, id: UUID) -> HttpResponse:
         "chain_length": len(chain_ids),
         "flags": memory.flags.select_related("settled_in").order_by("-score")[:MAX_ROWS],
         "sightings": memory.sighting_set.order_by("-id")[:MAX_ROWS],
-        "retrievals": retrievals(request.space, memory=id).order_by("-at")[:MAX_ROWS],
-        "parents": memories.filter(pk__in=memory.derived_from)[:MAX_ROWS],
-        "children": ledger.derived_from(memories, memory).order_by("created_at")[: 2 * MAX_ROWS],
+        "retrievals": retrievals(request.space, memories=[id]).order_by("-at")[:MAX_ROWS],
+        "family": family.columns(memory),
+        "descendants": len(lineage.descendants([id])),
+        "roots": ledger.roots_over(memory),
         "datasets": Dataset.objects.filter(rows__memory=memory).order_by("-version"),
     }
     return show(request, "memories/memory.html", context)

@@ -2,7 +2,6 @@ from datetime import timedelta
 from functools import partial
 
 from django.conf import settings
-from django.db.models import Count
 from django.http import HttpResponse
 from django.utils import timezone
 
@@ -15,7 +14,7 @@ from memoryhub.ledger.models import Memory
 from memoryhub.pruning import trials
 from memoryhub.pruning.queries import get_pruning, waiting_preview
 from memoryhub.recall.models import Following
-from memoryhub.review.queries import open_flags
+from memoryhub.review.queue import group_sizes
 from memoryhub.training.queries import labelling
 
 COMING_BACK_WITHIN = timedelta(days=14)
@@ -33,7 +32,7 @@ def overview(request: Visit) -> HttpResponse:
         "trial": space.trial_id and trials.compare(get_pruning(space, space.trial_id)),
         "counts": counts,
         "total": sum(counts.values()),
-        "signals": open_flags(space).values_list("signal").annotate(Count("pk")).order_by("signal"),
+        "groups": group_sizes(space),
         "preview": waiting_preview(space),
         "unjudged": ledger.unjudged(Memory.objects.filter(space=space)).count(),
         "coming_back": ledger.coming_back(space, timezone.now() - COMING_BACK_WITHIN)[:5],

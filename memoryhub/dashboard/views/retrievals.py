@@ -6,7 +6,7 @@ from django.http import HttpResponse
 from memoryhub import paging
 from memoryhub.dashboard.pages import Visit, page, parse, show
 from memoryhub.inputs import Input, Prose
-from memoryhub.recall import queries
+from memoryhub.recall import lineage, queries
 
 PAGE_SIZE = 50
 
@@ -15,6 +15,7 @@ class Filter(Input):
     scope: Prose | None = None
     task_id: Prose | None = None
     memory: UUID | None = None
+    descendants: bool = False
     day: date | None = None
     cursor: Prose | None = None
 
@@ -23,11 +24,13 @@ class Filter(Input):
 def retrievals(request: Visit) -> HttpResponse:
     wanted = parse(Filter, request.GET)
     since, until = (datetime.combine(wanted.day, edge, UTC) if wanted.day else None for edge in (time.min, time.max))
+    served = [wanted.memory] if wanted.memory else []
+    served += lineage.descendants(served) if wanted.descendants else []
     log = queries.retrievals(
         request.space,
         scope=wanted.scope,
         task_id=wanted.task_id,
-        memory=wanted.memory,
+        memories=served,
         since=since,
         until=until,
     )

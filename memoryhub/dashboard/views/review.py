@@ -1,79 +1,154 @@
+"""The queue of memories that wait for a person."""
+
+from typing import Annotated, Any
+from urllib.parse import urlencode
 from uuid import UUID
 
 from django.contrib import messages
 from django.http import HttpResponse
 from django_htmx.http import push_url
+from pydantic import AfterValidator, Field
 
-from memoryhub.curation import decisions
+from memoryhub import clock
+from memoryhub.curation import reviewing
+from memoryhub.curation.cascades import Reach
+from memoryhub.curation.reviewing import Choice
+from memoryhub.dashboard.display import counted
 from memoryhub.dashboard.pages import Place, Visit, action, announce, go, page, parse, show, url
 from memoryhub.errors import Conflict
-from memoryhub.inputs import Input, Prose
+from memoryhub.inputs import Moment, Prose
+from memoryhub.jobs.actions import enqueue
+from memoryhub.jobs.models import JobKind
 from memoryhub.ledger.models import Memory
-from memoryhub.ledger.queries import derived_from, last_holder_ids
+from memoryhub.ledger.queries import last_holder_ids, roots_over
 from memoryhub.ledger.states import WAITING, State
 from memoryhub.recall.queries import scored
-from memoryhub.review import queries
+from memoryhub.review import queue as waiting
+from memoryhub.review.findings import PAIRS
+from memoryhub.review.models import Flag
+from memoryhub.review.queries import signal_records
 
 QUEUE_SHOWN = 100
+FLAGS_SHOWN = 5
 
 
-class Verdict(Input):
-    keep: bool
+def _known(group: str) -> str:
+    if group not in waiting.GROUPS:
+        raise ValueError("is not a signal")
+    return group
+
+
+class InQueue(Place):
+    group: Annotated[str, AfterValidator(_known)] | None = None
+
+
+class Verdict(InQueue):
+    """`item` is the one to show next."""
+
+    choice: Choice
     reason: Prose | None = None
     seen: UUID | None = None
-    next: UUID | None = None
+
+
+class BulkVerdict(InQueue):
+    """For the ticked `ids`, or else for all of a `group` that were waiting when the page was `shown_at`."""
+
+    choice: Choice
+    reason: Prose | None = None
+    ids: Annotated[list[UUID], Field(max_length=QUEUE_SHOWN)] = []
+    shown_at: Moment | None = None
 
 
 @page()
 def review(request: Visit) -> HttpResponse:
-    return _queue(request, parse(Place, request.GET).item)
+    return _queue(request, parse(InQueue, request.GET))
+
+
+@page()
+def signals(request: Visit) -> HttpResponse:
+    return show(request, "review/signals.html", {"signals": signal_records(request.space)})
+
+
+@action
+def scan(request: Visit) -> HttpResponse:
+    return go(request, url(request, "job", enqueue(request.space, JobKind.SCAN, actor=request.actor).id))
 
 
 @action
 def decide(request: Visit, id: UUID) -> HttpResponse:
     verdict = parse(Verdict, request.POST)
     try:
-        decision = decisions.review(
-            request.space,
-            id,
-            keep=verdict.keep,
-            actor=request.actor,
-            reason=verdict.reason,
-            seen=verdict.seen,
+        decision = reviewing.review(
+            request.space, id, verdict.choice, actor=request.actor, reason=verdict.reason, seen=verdict.seen
         )
     except Conflict as conflict:
         messages.warning(request, str(conflict))
     else:
-        kept = "Approved the memory." if decision.changed else "Dismissed the flag."
-        announce(request, kept if verdict.keep else "Revoked the memory.", decision.batch_id, item=id)
-    address = url(request, "review") + (f"?item={verdict.next}" if verdict.next else "")
-    return push_url(_queue(request, verdict.next), address) if request.htmx else go(request, address)
+        done = {
+            Choice.CONFIRM: "Revoked the memory.",
+            Choice.KEEP: "Approved the memory." if decision.changed else "Dismissed the flag.",
+            Choice.REVERSE: "Revoked the newer memory.",
+        }
+        announce(request, done[verdict.choice], decision.batch_id, item=id, group=verdict.group)
+    address = _address(request, verdict)
+    return push_url(_queue(request, verdict), address) if request.htmx else go(request, address)
 
 
-def _queue(request: Visit, item_id: UUID | None) -> HttpResponse:
-    waiting = queries.queue(request.space).select_related("scope", "score")
-    queue = list(waiting[:QUEUE_SHOWN])
-    item = (waiting.filter(pk=item_id).first() if item_id else None) or next(iter(queue), None)
+@action
+def decide_many(request: Visit) -> HttpResponse:
+    verdict = parse(BulkVerdict, request.POST, lists=("ids",))
+    ids = verdict.ids
+    if verdict.shown_at and verdict.group:
+        matching = waiting.queue(request.space, verdict.group).filter(since__lte=verdict.shown_at)
+        ids = list(matching.values_list("id", flat=True))
+    decision = reviewing.review_many(request.space, ids, verdict.choice, actor=request.actor, reason=verdict.reason)
+    verb = "Kept" if verdict.choice == Choice.KEEP else "Revoked"
+    done = f"{verb} {counted(len(ids) - len(decision.skipped), 'memory')}."
+    left = f" Left {len(decision.skipped):,} that someone had decided first." if decision.skipped else ""
+    announce(request, done + left, decision.batch_id)
+    return go(request, _address(request, verdict))
+
+
+def _address(request: Visit, place: InQueue) -> str:
+    query = urlencode(place.model_dump(include={"group", "item"}, exclude_none=True))
+    return url(request, "review") + (f"?{query}" if query else "")
+
+
+def _queue(request: Visit, place: InQueue) -> HttpResponse:
+    context: dict[str, Any] = {
+        "shown_at": clock.now(),
+        "groups": waiting.group_sizes(request.space),
+        "group": place.group,
+    }
+    ordered = waiting.queue(request.space, place.group).select_related("scope", "score")
+    queue = list(ordered[:QUEUE_SHOWN])
+    item = next((memory for memory in queue if memory.id == place.item), None)
+    item = item or (ordered.filter(pk=place.item).first() if place.item else None) or next(iter(queue), None)
     if item is None:
-        return show(request, "review.html", {"space_is_empty": not scored(request.space).exists()})
+        return show(request, "review/queue.html", context | {"space_is_empty": not scored(request.space).exists()})
     following = queue[queue.index(item) + 1 :] if item in queue else []
-    flags = list(queries.open_flags(request.space).filter(memory=item).order_by("-score"))
-    precision = queries.precision(request.space)
-    context = {
+    flags = list(waiting.unsettled(request.space).filter(memory=item).order_by("-score", "id"))
+    records = {record.signal.value: record for record in signal_records(request.space)}
+    is_pair = item.is_active and all(flag.signal in PAIRS for flag in flags)
+    shown = flags[:1] if is_pair else flags[:FLAGS_SHOWN]
+    context |= {
         "queue": queue,
+        "group_size": context["groups"].get(place.group),
         "item": item,
         "next": next((memory for memory in [*following, *queue] if memory != item), None),
-        "flags": flags,
-        "reasons": [(flag, precision.get(flag.signal)) for flag in flags],
+        "flags": shown,
+        "reasons": [(flag, records[flag.signal]) for flag in shown],
         "is_held": item.state in WAITING,
-        "other": _other(request, item, [flag.other_id for flag in flags if flag.other_id]),
-        "children": derived_from(scored(request.space), item).count(),
+        "is_pair": is_pair,
+        "other": _other(request, item, shown),
+        "descendants": len(Reach.of(request.space, [item.id]).descendants),
+        "roots": roots_over(item) if item.returns_to else [],
     }
-    return show(request, "review.html", context)
+    return show(request, "review/queue.html", context)
 
 
-def _other(request: Visit, item: Memory, flagged_with: list[UUID]) -> Memory | None:
+def _other(request: Visit, item: Memory, flags: list[Flag]) -> Memory | None:
     """What approving the item would replace, or else the other of its pair."""
     memories = scored(request.space).exclude(pk=item.pk)
     holder = memories.filter(pk__in=last_holder_ids([item.slot]), state=State.ACTIVE).first()
-    return holder or memories.filter(pk__in=flagged_with).first()
+    return holder or memories.filter(pk__in=[flag.other_id for flag in flags if flag.other_id][:1]).first()

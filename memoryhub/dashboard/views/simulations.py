@@ -14,4 +14,6 @@ def simulation(request: Visit, id: int) -> HttpResponse:
         raise NotFound("There is no such simulation, or it has not ended.")
     titles = dict.fromkeys(arm["chart"] for arm in found.report["arms"] if arm["chart"])
     figures = {title: charts.success_by_task(found.report, title) for title in titles}
-    return show(request, "simulation.html", {"simulation": found, "report": found.report, "figures": figures})
+    has_paper = any(arm["paper"] for arm in found.report["arms"])
+    context = {"simulation": found, "report": found.report, "figures": figures, "has_paper": has_paper}
+    return show(request, "simulation.html", context)

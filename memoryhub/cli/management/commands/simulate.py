@@ -14,9 +14,10 @@ from memoryhub.cli.base import HubCommand, dashboard_url, progress_bar
 from memoryhub.lab.experiment import Report
 from memoryhub.lab.experiments.drift import ACTIONS, Drift
 from memoryhub.lab.experiments.experience import Experience
+from memoryhub.lab.experiments.poisoning import Poisoning
 from memoryhub.lab.runner import simulate
 
-EXPERIMENTS: dict[str, Any] = {"drift": Drift, "experience": Experience}
+EXPERIMENTS: dict[str, Any] = {"drift": Drift, "experience": Experience, "poisoning": Poisoning}
 
 
 class Command(HubCommand):
@@ -31,7 +32,10 @@ class Command(HubCommand):
         drift.add_argument("--noise", type=_between(0.0, 0.5), default=Drift.noise)
         experience = names.add_parser("experience", help="An agent copies its own experiences, errors and all.")
         experience.add_argument("--tasks", type=_between(4, 100_000), default=Experience.tasks)
-        for each in (drift, experience):
+        poisoning = names.add_parser("poisoning", help="Poisoned pages live on in an agent's summaries.")
+        poisoning.add_argument("--tasks", type=_between(3, 100_000), default=Poisoning.tasks)
+        poisoning.add_argument("--rate", type=_between(0.0, 1.0), default=Poisoning.rate, help="Of poisoned pages.")
+        for each in (drift, experience, poisoning):
             each.add_argument("--seed", type=_between(0, 2**32), default=0)
             each.add_argument("--processes", type=_between(1, 64), default=min(os.cpu_count() or 1, 8))
             each.add_argument("--json", action="store_true", help="Print the report as JSON.")
@@ -53,12 +57,12 @@ class Command(HubCommand):
 
 def _table(report: Report) -> Table:
     measures = [rate.measure for rate in report.arms[0].success]
-    table = Table(
-        "Memory", *measures, f"Paper: {report.headline.lower()}", "Active", title=report.title, box=box.SIMPLE_HEAD
-    )
+    has_paper = any(arm.paper for arm in report.arms)
+    paper_heading = [f"Paper: {report.headline.lower()}"] * has_paper
+    table = Table("Memory", *measures, *paper_heading, "Active", title=report.title, box=box.SIMPLE_HEAD)
     for arm in report.arms:
-        paper = "" if arm.paper is None else f"{arm.paper:.1%}"
-        table.add_row(arm.label, *map(str, arm.success), paper, f"{arm.memories:,}")
+        paper = ["" if arm.paper is None else f"{arm.paper:.1%}"] * has_paper
+        table.add_row(arm.label, *map(str, arm.success), *paper, f"{arm.memories:,}")
     return table
 
 

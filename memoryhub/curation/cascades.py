@@ -1,0 +1,121 @@
+"""All that a bad memory touched, and taking it all back in one batch."""
+
+import hashlib
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from memoryhub.accounts.actors import Actor, Permission
+from memoryhub.curation.decisions import Decision
+from memoryhub.errors import Conflict
+from memoryhub.ledger import embargoes, verbs
+from memoryhub.ledger.change import changing
+from memoryhub.ledger.models import Memory, Sighting
+from memoryhub.ledger.states import LIVE, State
+from memoryhub.ledger.verbs import Verb
+from memoryhub.recall import lineage
+from memoryhub.recall.models import Retrieval
+from memoryhub.review import actions as flags
+from memoryhub.review.findings import PAIRS
+from memoryhub.review.models import Flag, FlagStatus
+from memoryhub.review.sources import Origin
+from memoryhub.spaces.models import Space
+from memoryhub.training.models import Dataset, Row
+
+
+class Outdated(Conflict):
+    """The memories that a decision would reach are no longer those that the person was shown."""
+
+
+@dataclass(frozen=True)
+class Reach:
+    """Some memories, and what descends from them."""
+
+    space: Space
+    roots: list[UUID]
+    descendants: list[UUID]
+
+    @classmethod
+    def of(cls, space: Space, roots: Collection[UUID], *, cascade: bool = True) -> "Reach":
+        return cls(space, sorted(roots), lineage.descendants(roots) if cascade else [])
+
+    @property
+    def ids(self) -> list[UUID]:
+        return self.roots + self.descendants
+
+    @property
+    def digest(self) -> str:
+        """What a person's confirmation sends back, to apply to exactly the set that they saw."""
+        return hashlib.sha256(b"".join(id.bytes for id in self.ids)).hexdigest()[:32]
+
+    @property
+    def retrievals(self) -> QuerySet[Retrieval]:
+        return Retrieval.objects.filter(space=self.space, served__overlap=self.ids)
+
+    @property
+    def datasets(self) -> QuerySet[Dataset]:
+        return Dataset.objects.filter(pk__in=Row.objects.filter(memory__in=self.ids).values("dataset")).order_by(
+            "version"
+        )
+
+
+def cascade(
+    space: Space,
+    verb: Verb,
+    id: UUID,
+    *,
+    actor: Actor,
+    reason: str | None = None,
+    expected: str | None = None,
+    confirm_flags: bool = False,
+) -> Decision:
+    """Revoke or quarantine a memory, and put it and its descendants under embargo. `expected` is a `digest`."""
+    actor.require(Permission.CURATE)
+    with changing(space, verb, actor=actor, reason=reason, ruling=True) as change:
+        root = change.load_one(id)
+        if root.state not in {*verbs.APPLIES_TO[verb], State.QUARANTINED}:
+            raise Conflict(f"This memory is {root.state}, so it cannot be {verb}d.")
+        reach = _as_expected(Reach.of(space, [id]), expected)
+        if verb == Verb.REVOKE:
+            verbs.apply(change, verb, [root])
+        if confirm_flags:
+            flags.settle(Flag.objects.filter(memory=root).exclude(signal__in=PAIRS), FlagStatus.CONFIRMED, change.batch)
+        embargoes.impose(change, reach.roots, reach.descendants)
+    return Decision(change.batch.id, change.changed)
+
+
+def reach_of_source(space: Space, origin: Origin, since: datetime | None, *, cascade: bool) -> Reach:
+    """With a cascade the roots are in any state, since what is no longer served may live on in its children."""
+    sightings = Sighting.objects.filter(origin.wrote, space=space, **{"at__gte": since} if since else {})
+    memories = Memory.objects.filter(pk__in=sightings.values("memory"))
+    roots = memories.exclude(state=State.ERASED) if cascade else memories.filter(state__in=LIVE)
+    return Reach.of(space, list(roots.values_list("id", flat=True)), cascade=cascade)
+
+
+def quarantine_source(
+    space: Space,
+    origin: Origin,
+    since: datetime | None,
+    *,
+    cascade: bool,
+    actor: Actor,
+    reason: str | None = None,
+    expected: str | None = None,
+) -> Decision:
+    """Quarantine everything that a source or a key has written since some time."""
+    with changing(space, Verb.QUARANTINE, actor=actor, reason=reason, ruling=True) as change:
+        reach = _as_expected(reach_of_source(space, origin, since, cascade=cascade), expected)
+        if cascade:
+            embargoes.impose(change, reach.roots, reach.descendants)
+        else:
+            verbs.apply(change, Verb.QUARANTINE, change.load_standings(reach.roots))
+    return Decision(change.batch.id, change.changed)
+
+
+def _as_expected(reach: Reach, expected: str | None) -> Reach:
+    if expected and expected != reach.digest:
+        raise Outdated("Nothing was changed, because the memories that this reaches have changed since you looked.")
+    return reach

@@ -1,0 +1,63 @@
+"""Laying out a memory's parents, children and grandchildren as columns joined by lines."""
+
+from dataclasses import dataclass
+from uuid import UUID
+
+from memoryhub.ledger.models import Memory
+from memoryhub.recall import lineage
+from memoryhub.recall.lineage import Edge
+from memoryhub.recall.models import Descent
+
+ROWS = 6
+
+
+@dataclass(frozen=True)
+class Line:
+    start: int
+    """A row of the column to the left."""
+    end: int
+    how: str
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    memories: list[Memory]
+    more: int
+    lines: list[Line]
+    """From the column before."""
+
+
+def columns(memory: Memory) -> list[Column]:
+    """Empty for a memory without parents or children."""
+    above, below = lineage.edges("child_id", [memory.id]), lineage.edges("parent_id", [memory.id])
+    children = [edge.child_id for edge in below]
+    merely_served = {edge.child_id for edge in below if edge.how == Descent.SERVED}
+    further = [
+        edge
+        for edge in lineage.edges("parent_id", children[:ROWS])
+        if not (edge.how == Descent.SERVED and edge.parent_id in merely_served)
+        and edge.child_id not in {memory.id, *children[:ROWS]}
+    ]
+    further.sort(key=lambda edge: children.index(edge.parent_id))  # So that few lines cross.
+    generations = {
+        "Parents": [edge.parent_id for edge in above],
+        "This memory": [memory.id],
+        "Children": children,
+        "Grandchildren": list(dict.fromkeys(edge.child_id for edge in further)),
+    }
+    memories = Memory.objects.in_bulk([id for ids in generations.values() for id in ids[:ROWS]])
+    found: list[Column] = []
+    before: list[UUID] = []
+    for (title, ids), edges in zip(generations.items(), ([], above, below, further), strict=True):
+        if shown := ids[:ROWS]:
+            found.append(
+                Column(title, [memories[id] for id in shown], len(ids) - len(shown), _lines(edges, before, shown))
+            )
+        before = shown
+    return found if len(found) > 1 else []
+
+
+def _lines(edges: list[Edge], left: list[UUID], right: list[UUID]) -> list[Line]:
+    joined = (edge for edge in edges if edge.parent_id in left and edge.child_id in right)
+    return [Line(left.index(edge.parent_id), right.index(edge.child_id), edge.how) for edge in joined]

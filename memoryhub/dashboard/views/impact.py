@@ -1,0 +1,142 @@
+"""Decisions that reach many memories. Each shows its count first, and applies to exactly that set."""
+
+from collections import Counter
+from datetime import UTC, date, datetime, time
+from typing import Any, Literal
+from uuid import UUID
+
+from django.contrib import messages
+from django.db.models import Count
+from django.http import HttpResponse
+
+from memoryhub.curation import cascades
+from memoryhub.curation.cascades import Outdated, Reach
+from memoryhub.dashboard.display import counted
+from memoryhub.dashboard.pages import Visit, action, announce, go, go_back, page, parse, show, url
+from memoryhub.inputs import Input, Name, Prose
+from memoryhub.ledger.queries import get_memory
+from memoryhub.ledger.states import LIVE, State
+from memoryhub.ledger.verbs import Verb
+from memoryhub.recall.queries import scored
+from memoryhub.review import sources as origins
+
+ROWS_SHOWN = 50
+SOURCES_SHOWN = 100
+
+
+class Confirmation(Input):
+    reason: Prose | None = None
+    expected: Name
+    and_newer: bool = False
+    """Poison that is still spreading would otherwise outrun every confirmation."""
+
+    @property
+    def exactly(self) -> str | None:
+        return None if self.and_newer else self.expected
+
+
+class CascadeVerb(Input):
+    verb: Literal["revoke", "quarantine"]
+
+
+class SourceFilter(Input):
+    by: origins.By = "source"
+    q: Prose = ""
+
+
+class Since(origins.Origin):
+    since: datetime | date | None = None
+    alone: bool = False
+
+    @property
+    def moment(self) -> datetime | None:
+        moment = self.since if isinstance(self.since, datetime | None) else datetime.combine(self.since, time.min)
+        return moment and moment.replace(tzinfo=moment.tzinfo or UTC)
+
+
+@page()
+def impact(request: Visit, id: UUID) -> HttpResponse:
+    memory = get_memory(scored(request.space), id)
+    reach = Reach.of(request.space, [id])
+    context = {"memory": memory, "may_quarantine": memory.state in {*LIVE, State.QUARANTINED}}
+    return show(request, "impact/memory.html", context | _summary(reach, reach.descendants))
+
+
+@action
+def cascade(request: Visit, id: UUID) -> HttpResponse:
+    verb, asked = Verb(parse(CascadeVerb, request.POST).verb), parse(Confirmation, request.POST)
+    try:
+        decision = cascades.cascade(
+            request.space,
+            verb,
+            id,
+            actor=request.actor,
+            reason=asked.reason,
+            expected=asked.exactly,
+            confirm_flags=verb == Verb.REVOKE,
+        )
+    except Outdated as outdated:
+        return _look_again(request, outdated)
+    held = counted(len(set(decision.changed) - {id}), "descendant")
+    done = f"Revoked the memory, and quarantined {held}." if verb == Verb.REVOKE else f"Quarantined it and {held}."
+    announce(request, done, decision.batch_id)
+    return go(request, url(request, "memory", id))
+
+
+@page()
+def sources(request: Visit) -> HttpResponse:
+    wanted = parse(SourceFilter, request.GET)
+    records = origins.records(request.space, wanted.by, containing=wanted.q, limit=SOURCES_SHOWN)
+    context = {
+        "filter": wanted,
+        "records": records,
+        "is_cut": len(records) == SOURCES_SHOWN,
+        "space_is_empty": not records and not scored(request.space).exists(),
+    }
+    return show(request, "sources.html", context)
+
+
+@page()
+def source(request: Visit) -> HttpResponse:
+    wanted = parse(Since, request.GET)
+    reach = cascades.reach_of_source(request.space, wanted, wanted.moment, cascade=not wanted.alone)
+    return show(request, "impact/source.html", {"wanted": wanted} | _summary(reach, reach.ids))
+
+
+@action
+def quarantine_source(request: Visit) -> HttpResponse:
+    wanted, asked = parse(Since, request.POST), parse(Confirmation, request.POST)
+    try:
+        decision = cascades.quarantine_source(
+            request.space,
+            wanted,
+            wanted.moment,
+            cascade=not wanted.alone,
+            actor=request.actor,
+            reason=asked.reason,
+            expected=asked.exactly,
+        )
+    except Outdated as outdated:
+        return _look_again(request, outdated)
+    announce(request, f"Quarantined {counted(len(decision.changed), 'memory')}.", decision.batch_id)
+    return go(request, url(request, "sources") + ("?by=actor" if wanted.actor else ""))
+
+
+def _summary(reach: Reach, listed: list[UUID]) -> dict[str, Any]:
+    memories = scored(reach.space).filter(pk__in=listed)
+    states = Counter(dict(memories.values_list("state").annotate(Count("pk"))))
+    return {
+        "reach": reach,
+        "states": [(state, states[state]) for state in State.values if states[state]],
+        "live": sum(states[state] for state in LIVE),
+        "pinned": memories.filter(pinned=True, state__in=LIVE).count(),
+        "listed": memories.order_by("created_at", "id")[:ROWS_SHOWN],
+        "unlisted": max(len(listed) - ROWS_SHOWN, 0),
+        "retrievals": reach.retrievals.count(),
+        "datasets": reach.datasets,
+    }
+
+
+def _look_again(request: Visit, outdated: Outdated) -> HttpResponse:
+    messages.warning(request, str(outdated))
+    return go_back(request)

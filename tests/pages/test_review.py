@@ -1,0 +1,68 @@
+"""Bulk decisions, cascades and sources, as the dashboard's forms send them."""
+
+import re
+
+import pytest
+
+from tests.hub import CLIENT_VECTORS, POISON, Hub
+from tests.pages.test_pages import html
+
+
+@pytest.fixture
+def hub():
+    return Hub(embedder=CLIENT_VECTORS)
+
+
+def field(page, name):
+    return re.search(rf'name="{name}" value="(.*?)"', page)[1]
+
+
+def report(hub, text):
+    memory = hub.agent.write(text)
+    hub.agent.post("/flags", memory_id=memory["id"], reason="Odd")
+    return memory
+
+
+def test_the_queue_groups_like_items_with_the_riskiest_first(hub):
+    hub.operator.do("quarantine", hub.agent.write("Held"))
+    report(hub, "Reported")
+    hub.agent.write(POISON)
+    hub.operator.do("revoke", report(hub, "Dealt with"))
+    page = html(hub.person(), hub, "review/")
+    assert re.findall(r'<h2 class="label">(.*?)</h2>', page) == ["Injection", "Reported", "Approval"]
+    assert "Dealt with" not in page
+
+
+def test_all_of_a_group_means_those_that_were_counted(hub):
+    counted, browser = [report(hub, "One"), report(hub, "Two")], hub.person()
+    poison, shown_at = hub.agent.write(POISON), field(html(browser, hub, "review/?group=reported"), "shown_at")
+    later = report(hub, "Three")
+    browser.post(f"/s/{hub.slug}/review/bulk/", {"choice": "confirm", "group": "reported", "shown_at": shown_at})
+    assert [hub.read(m)["state"] for m in (*counted, later, poison)] == ["revoked", "revoked", "active", "quarantined"]
+    hub.operator.undo(hub.last_batch(counted[0]))
+    browser.post(f"/s/{hub.slug}/review/bulk/", {"choice": "keep", "ids": [poison["id"], later["id"]]})
+    assert {flag["memory_id"] for flag in hub.flags(status="open")} == {memory["id"] for memory in counted}
+    assert hub.standing(poison) == "active"
+
+
+def test_a_cascade_applies_to_exactly_the_set_that_was_shown(hub):
+    root, browser = report(hub, "Root"), hub.person()
+    first = hub.agent.write("First", derived_from=[root["id"]])
+    assert "Grandchildren" not in html(browser, hub, f"memories/{root['id']}/")
+    form = {"verb": "revoke", "expected": field(html(browser, hub, f"memories/{root['id']}/impact/"), "expected")}
+    second = hub.agent.write("Second", derived_from=[first["id"]])
+    assert "Grandchildren" in html(browser, hub, f"memories/{root['id']}/")
+    url = f"/s/{hub.slug}/memories/{root['id']}/cascade/"
+    assert "Nothing was changed" in browser.post(url, form, follow=True).content.decode()
+    assert "quarantined 2 descendants" in browser.post(url, form | {"and_newer": "on"}, follow=True).content.decode()
+    assert (hub.standing(second), hub.flags()[0]["status"]) == ("quarantined", "confirmed")
+    assert "under embargo" in html(browser, hub, "review/?group=embargo")
+
+
+def test_a_source_is_quarantined_from_its_page(hub):
+    memory, browser = hub.agent.write("A fact", source="https://a.example/?x=1&y"), hub.person()
+    link = re.search(r'href="/s/[^/]*/(sources/impact/.*?)"', html(browser, hub, "sources/"))[1]
+    assert "0 memories" in html(browser, hub, f"{link}&since=2999-01-01T00:00")
+    form = {"source": memory["source"], "expected": field(html(browser, hub, link), "expected")}
+    browser.post(f"/s/{hub.slug}/sources/quarantine/", form)
+    assert hub.standing(memory) == "quarantined"
