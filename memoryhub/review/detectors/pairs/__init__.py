@@ -1,0 +1,115 @@
+"""Whether a newer text outdates or repeats an older one.
+
+Two patterns are taken at their word: the same words again, and the same property with another value. Every
+other pair is put to a forest, fitted by corpus/fit_pairs.py to model-labelled pairs.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+
+import numpy as np
+
+from memoryhub.review.detectors.pairs import alignment, evidence, features, passages, statements
+from memoryhub.review.detectors.pairs.features import Closeness
+from memoryhub.review.detectors.pairs.forest import Forest
+from memoryhub.review.detectors.pairs.statements import Statement
+from memoryhub.review.findings import Finding, Signal
+
+CLASSES = (None, Signal.CONFLICT, Signal.DUPLICATE)
+THRESHOLDS = {Signal.CONFLICT: 0.45, Signal.DUPLICATE: 0.6}
+PATTERN_SCORE = 0.9
+MIN_COSINE = 0.3
+WEIGHTS = "weights.npz"
+
+Forests = dict[str, Forest]
+"""`vectors` for pairs with a closeness, and `words` for those without."""
+
+
+@dataclass(frozen=True)
+class Pair:
+    older: str
+    newer: str
+    closeness: Closeness | None = None
+
+
+@dataclass(frozen=True)
+class Reading:
+    older: Statement
+    newer: Statement
+    offset: int
+    """Where the older statement starts in its text."""
+    pattern: Signal | None
+    forest: str
+    row: list[float]
+
+
+def judge(pairs: Sequence[Pair], forests: Forests | None = None) -> list[Finding | None]:
+    """For each pair, a finding about its older text, or None. The caller adds `other_id`."""
+    readings = read_pairs(pairs)
+    findings: list[Finding | None] = [None] * len(pairs)
+    for name, forest in (forests or load_forests()).items():
+        among = {at: reading for at, reading in enumerate(readings) if reading and reading.forest == name}
+        if among:
+            chances = forest.chances(np.array([reading.row for reading in among.values()], dtype=np.float32))
+            for (at, reading), row in zip(among.items(), chances.tolist(), strict=True):
+                findings[at] = _decide(reading, dict(zip(CLASSES, row, strict=True)))
+    return findings
+
+
+def read_pairs(pairs: Sequence[Pair]) -> list[Reading | None]:
+    """None for a pair that has too little in common to be worth judging."""
+    read = cache(statements.read)  # Only for this call, so that no memory's text outlives it.
+    readings: list[Reading | None] = []
+    for pair in pairs:
+        passage = passages.differing(pair.older, pair.newer)
+        if passage is None or (pair.closeness and pair.closeness.cosine < MIN_COSINE):
+            readings.append(None)
+            continue
+        # The cosine of two long texts says nothing about the sentence in which they differ.
+        closeness = pair.closeness if passage.whole else None
+        readings.append(_compare(read(passage.older), read(passage.newer), passage.offset, closeness))
+    return readings
+
+
+@cache
+def load_forests() -> Forests:
+    with files(__package__).joinpath(WEIGHTS).open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+        return {name: Forest(*(arrays[f"{name}_{part}"] for part in Forest._fields)) for name in ("vectors", "words")}
+
+
+def _compare(older: Statement, newer: Statement, offset: int, closeness: Closeness | None) -> Reading | None:
+    if not (older.content and newer.content):
+        return None
+    if closeness is None and older.content.isdisjoint(newer.content) and older.topics.isdisjoint(newer.topics):
+        return None
+    aligned = alignment.align(older, newer)
+    pattern = None
+    if alignment.repeats(older, newer):
+        pattern = Signal.DUPLICATE
+    elif alignment.replaces_value(older, newer, aligned):
+        pattern = Signal.CONFLICT
+    row = features.describe(older, newer, aligned) + (features.describe_closeness(closeness) if closeness else [])
+    return Reading(older, newer, offset, pattern, "vectors" if closeness else "words", row)
+
+
+def _decide(reading: Reading, chances: dict[Signal | None, float]) -> Finding | None:
+    older, newer = reading.older, reading.newer
+    signal = reading.pattern or max(THRESHOLDS, key=chances.__getitem__)
+    score = max(chances[signal], PATTERN_SCORE if reading.pattern else 0)
+    if score < THRESHOLDS[signal] or (signal == Signal.DUPLICATE and _cannot_repeat(older, newer)):
+        return None
+    return Finding(
+        signal,
+        round(score, 2),
+        evidence.explain(signal, older, newer),
+        evidence.differing_spans(older, newer, reading.offset),
+    )
+
+
+def _cannot_repeat(older: Statement, newer: Statement) -> bool:
+    """Confirming a false duplicate loses a fact, so these differences are not left to the forest."""
+    return features.is_against(older) != features.is_against(newer) or bool(
+        older.numbers - newer.numbers and newer.numbers - older.numbers
+    )

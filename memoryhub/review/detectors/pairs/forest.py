@@ -1,0 +1,29 @@
+"""Boosted oblivious trees: every node at one depth asks the same question, so a tree is one table look-up."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Table = NDArray[np.float32]
+
+
+class Forest(NamedTuple):
+    columns: NDArray[np.int16]
+    """By tree and depth, the feature that is asked about."""
+    cuts: Table
+    leaves: Table
+    """By tree, leaf and class, what is added to the class's logit."""
+
+    def chances(self, rows: Table) -> Table:
+        """For each row, the probability of each class."""
+        by_feature, places = np.ascontiguousarray(rows.T), 1 << np.arange(self.columns.shape[1])
+        logits = np.zeros((len(rows), self.leaves.shape[2]), dtype=np.float32)
+        for columns, cuts, leaves in zip(*self, strict=True):
+            logits += leaves[places @ (by_feature[columns] > cuts[:, None])]
+        return softmax(logits)
+
+
+def softmax(logits: Table) -> Table:
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True), dtype=np.float32)
