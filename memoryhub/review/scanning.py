@@ -23,6 +23,7 @@ from memoryhub.review.changes import Changes, last_event_id
 from memoryhub.review.findings import Signal
 from memoryhub.review.gathering import Found
 from memoryhub.review.models import Detector, Flag, FlagStatus
+from memoryhub.review.pairing import find_pairs
 from memoryhub.spaces.models import Space
 
 Step = tuple[int, Callable[[], Found]]
@@ -125,4 +126,5 @@ _STEPS: dict[Signal, Callable[[Changes], Iterator[Step]]] = {
     Signal.HARMFUL: lambda changes: iter([(changes.until, partial(gathering.harmful, changes.space))]),
     Signal.STALE_PARENT: _in_chunks(gathering.stale_parents, after__in=[State.ACTIVE, State.REVOKED]),
     Signal.LOOKALIKE: _in_chunks(partial(_by_vector, gathering.lookalikes), before=None),
+    Signal.CONFLICT: _in_chunks(partial(_by_vector, find_pairs), after=State.ACTIVE),  # Duplicates too.
 }
