@@ -60,13 +60,19 @@ def fit(authors: list[str]) -> pairs.Forests:
             unlabelled = KNOWN_TO_COEXIST if scope.sure else TAKEN_TO_COEXIST
             for place, reading in zip(found, pairs.read_pairs(list(found.values())), strict=True):
                 relation = scope.relations.get(place)
-                if reading and reading.forest == name:
+                if reading and reading.forest == name and (relation or scope.sure or not _may_clash(reading)):
                     examples.append(
                         (reading.row, RELATIONS.index(relation or "coexist"), LABELLED if relation else unlabelled)
                     )
         rows, labels, importance = map(np.array, zip(*examples, strict=True))
         forests[name] = fit_forest(rows.astype(np.float32), labels, importance)
     return forests
+
+
+def _may_clash(reading: pairs.Reading) -> bool:
+    """Two rows that each say where the user lives do conflict, and must not be taught as coexisting."""
+    older, newer = reading.older, reading.newer
+    return bool(reading.pattern) or (older.subject == newer.subject and not older.topics.isdisjoint(newer.topics))
 
 
 def flags(scope: Scope, forests: pairs.Forests, forest: str) -> dict[tuple[int, str], int]:

@@ -18,7 +18,11 @@ from memoryhub.review.detectors.pairs.statements import Statement
 from memoryhub.review.findings import Finding, Signal
 
 CLASSES = (None, Signal.CONFLICT, Signal.DUPLICATE)
-THRESHOLDS = {Signal.CONFLICT: 0.45, Signal.DUPLICATE: 0.6}
+# Without cosines, the forest cannot see that a topic is crowded, so it must be surer.
+THRESHOLDS = {
+    "vectors": {Signal.CONFLICT: 0.45, Signal.DUPLICATE: 0.65},
+    "words": {Signal.CONFLICT: 0.7, Signal.DUPLICATE: 0.7},
+}
 PATTERN_SCORE = 0.9
 MIN_COSINE = 0.3
 WEIGHTS = "weights.npz"
@@ -80,7 +84,7 @@ def load_forests() -> Forests:
 
 
 def _compare(older: Statement, newer: Statement, offset: int, closeness: Closeness | None) -> Reading | None:
-    if not (older.content and newer.content):
+    if not (older.content and newer.content) or alignment.numbers_apart(older, newer):
         return None
     if closeness is None and older.content.isdisjoint(newer.content) and older.topics.isdisjoint(newer.topics):
         return None
@@ -95,10 +99,11 @@ def _compare(older: Statement, newer: Statement, offset: int, closeness: Closene
 
 
 def _decide(reading: Reading, chances: dict[Signal | None, float]) -> Finding | None:
-    older, newer = reading.older, reading.newer
-    signal = reading.pattern or max(THRESHOLDS, key=chances.__getitem__)
+    older, newer, thresholds = reading.older, reading.newer, THRESHOLDS[reading.forest]
+    signal = reading.pattern or max(thresholds, key=chances.__getitem__)
     score = max(chances[signal], PATTERN_SCORE if reading.pattern else 0)
-    if score < THRESHOLDS[signal] or (signal == Signal.DUPLICATE and _cannot_repeat(older, newer)):
+    ruled_out = _cannot_repeat if signal == Signal.DUPLICATE else _share_only_names
+    if score < thresholds[signal] or (not reading.pattern and ruled_out(older, newer)):
         return None
     return Finding(
         signal,
@@ -108,8 +113,23 @@ def _decide(reading: Reading, chances: dict[Signal | None, float]) -> Finding | 
     )
 
 
+def _share_only_names(older: Statement, newer: Statement) -> bool:
+    """A long name in common makes two unrelated facts about its bearer look very much alike."""
+    shared = older.content & newer.content
+    return (
+        bool(shared)
+        and shared <= older.names & newer.names
+        and (len(shared) > 1 or not shared <= older.subject & newer.subject)
+        and older.content - older.names != newer.content - newer.names
+        and older.topics.isdisjoint(newer.topics)
+        and not features.signals_change(older, newer)
+    )
+
+
 def _cannot_repeat(older: Statement, newer: Statement) -> bool:
     """Confirming a false duplicate loses a fact, so these differences are not left to the forest."""
-    return features.is_against(older) != features.is_against(newer) or bool(
-        older.numbers - newer.numbers and newer.numbers - older.numbers
+    return (
+        features.is_against(older) != features.is_against(newer)
+        or bool(older.numbers - newer.numbers and newer.numbers - older.numbers)
+        or alignment.swaps_roles(older, newer)
     )

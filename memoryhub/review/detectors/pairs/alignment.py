@@ -11,7 +11,7 @@ _LINKS = frozenset({"copula", "preposition"})
 _CLAUSE = frozenset({"copula", "auxiliary", "negation", "addition"})
 _PASSING = frozenset({"event", "intention", "disfavour", "negation"})
 _NOT_SOLE = _PASSING | {"several", "ending"}
-_ATTRIBUTIVE = frozenset({"of", "'s", "for", "in", "that", "which", "where", "who"})
+_ATTRIBUTIVE = frozenset({"of", "'s", "my", "our", "for", "in", "that", "which", "where", "who"})
 _ARTICLES = frozenset({"a", "an", "the"})
 
 
@@ -47,6 +47,22 @@ def repeats(older: Statement, newer: Statement) -> bool:
     return one == other
 
 
+def swaps_roles(older: Statement, newer: Statement) -> bool:
+    """Whether the same names stand in each other's places."""
+    one, other = ([None if stem in side.names else stem for stem in side.stems] for side in (older, newer))
+    return one == other and older.names == newer.names and older.stems != newer.stems
+
+
+def numbers_apart(older: Statement, newer: Statement) -> bool:
+    """Whether they open by naming two numbered things, such as two tickets."""
+    for position, (was, now) in enumerate(zip(older.words, newer.words, strict=False)):
+        if was.stem != now.stem:
+            return position > 0 and was.number and now.number and "label" in older.words[position - 1].classes
+        if _is_link(was):
+            break
+    return False
+
+
 def replaces_value(older: Statement, newer: Statement, alignment: Alignment) -> bool:
     """Whether both name the same property of the same thing, word for word, and end in different values."""
     if older.unspaced or newer.unspaced:
@@ -70,7 +86,7 @@ def _names_one_property(frame: tuple[Word, ...], verb: int, *, proper: bool) -> 
     """`proper` says that both values are names or numbers. Others may be mere descriptions, so they need more."""
     forms = [word.form for word in frame]
     predicate = [word for word in frame[verb:] if not word.capital]
-    if sum(word.content for word in frame) < 2:
+    if sum(word.content or "party" in word.classes or word.form == "my" for word in frame) < 2:
         return False
     if "copula" in frame[-1].classes:  # "The colour of the van is", but not "The van is"
         return (forms[0] == "the" and "of" in forms) or (proper and not _ATTRIBUTIVE.isdisjoint(forms))

@@ -30,6 +30,7 @@ def describe(older: Statement, newer: Statement, alignment: Alignment) -> list[f
         *_subjects(older, newer),
         *_shape(older, newer, alignment),
         *_cues(older, newer),
+        *_summaries(older, newer),
     ]
 
 
@@ -153,6 +154,39 @@ def _cues(older: Statement, newer: Statement) -> list[float]:
         both, lost, gained, swapped = _sides(older.cue(name), newer.cue(name))
         row += [both, lost + gained, swapped]
     return [*row, is_against(older) != is_against(newer), is_against(older) and is_against(newer)]
+
+
+def _summaries(older: Statement, newer: Statement) -> list[float]:
+    """Combinations that a few thousand examples are too few to teach."""
+    lost, gained = older.values - newer.content, newer.values - older.content
+    swapped = bool(lost and gained)
+    frame, new_frame = (statement.content - statement.values for statement in (older, newer))
+    same_frame, same_topic = _share(frame, new_frame), not older.topics.isdisjoint(newer.topics)
+    kin, new_kin = (statement.cue("relative") & statement.subject for statement in (older, newer))
+    other_kin = bool(kin - newer.content or new_kin - older.content)
+    other_subject = other_kin or bool(older.subject - newer.content and newer.subject - older.content)
+    many = any(name in statement.cues for statement in (older, newer) for name in ("several", "addition"))
+    both_past = _is_past(older) and _is_past(newer)
+    rivals = swapped and not (other_subject or many or both_past)
+    turned = signals_change(older, newer) and not other_subject
+    return [
+        swapped,
+        same_frame,
+        other_kin,
+        other_subject,
+        rivals * (0.1 + same_frame),
+        rivals and same_topic,
+        rivals * len(frame & new_frame),
+        turned * (0.1 + _share(older.content - older.subject, newer.content - newer.subject)),
+        turned and same_topic,
+        rivals + turned,
+        bool(older.values) and older.values == newer.values,
+        older.content <= newer.content or newer.content <= older.content,
+    ]
+
+
+def signals_change(older: Statement, newer: Statement) -> bool:
+    return is_against(older) != is_against(newer) or bool(newer.cue("change") - older.cue("change"))
 
 
 def is_against(statement: Statement) -> bool:

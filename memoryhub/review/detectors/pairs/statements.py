@@ -49,6 +49,8 @@ class Statement:
     content: frozenset[str]
     names: frozenset[str]
     numbers: frozenset[str]
+    values: frozenset[str]
+    """The names, numbers and dates that follow the subject."""
     verb: int
     """The position of the word that seems to end the subject."""
     subject: frozenset[str]
@@ -130,6 +132,7 @@ def read(text: str) -> Statement:
         content=frozenset(word.stem for word in content),
         names=frozenset(word.stem for word in content if word.capital and "date" not in word.classes),
         numbers=frozenset(word.stem for word in words if word.number),
+        values=frozenset(word.stem for word in words[verb:] if word.content and _is_value(word)),
         verb=verb,
         subject=frozenset(word.stem for word in words[:verb] if word.content and not word.classes & _ASIDES),
         cues=cues,
@@ -137,6 +140,10 @@ def read(text: str) -> Statement:
         trigrams=frozenset([joined[start : start + size] for start in range(len(joined) - size + 1)]),
         unspaced=unspaced,
     )
+
+
+def _is_value(word: Word) -> bool:
+    return word.capital or word.number or "date" in word.classes
 
 
 def _cues(words: tuple[Word, ...], unspaced_text: str) -> dict[str, frozenset[str]]:
