@@ -1,0 +1,97 @@
+"""Credentials in a memory, which would be served to whoever searches for them.
+
+detect-secrets is not used. It is made for lines of source code: it finds no password in prose, it reports no
+positions, and several of its patterns have open repeats that take quadratic time on one long line. Here every
+repeat is bounded.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from memoryhub.review.findings import Finding, Signal, Span
+
+MAX_SPANS = 20
+
+_ISSUED_SCORE = 0.9
+_NAMED_SCORE = 0.6
+
+_FORMATS = {
+    "an AWS access key": r"(?:AKIA|ASIA)[A-Z0-9]{16}(?![A-Za-z0-9])",
+    "a GitHub token": r"gh[pousr]_[A-Za-z0-9]{30,255}|github_pat_\w{40,255}",
+    "a GitLab token": r"gl(?:pat|dt|rt|ptt)-[\w-]{20,255}",
+    "a Slack token": r"(?:xox[abeprs]|xapp)-\d[\w-]{15,255}",
+    "a webhook's secret address": r"hooks\.slack\.com/services/[\w/]{30,100}|discord\.com/api/webhooks/[\w/-]{60,150}",
+    "a Stripe key": r"(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{16,255}",
+    "a Google credential": r"AIza[\w-]{35}|GOCSPX-[\w-]{28}|ya29\.[\w-]{30,255}",
+    "an API key": r"(?:sk-|gsk_|xai-)(?=[\w-]{0,60}[A-Za-z0-9]{16})(?=[\w-]{0,60}\d)[\w-]{20,255}",
+    "an access token": r"(?:hf_|npm_|dop_v1_|shpat_|dapi|hvs\.)[A-Za-z0-9]{24,255}|pypi-AgE[\w-]{50,255}",
+    "a SendGrid key": r"SG\.[\w-]{22}\.[\w-]{43}",
+    "a Telegram bot's token": r"\d{8,10}:AA[\w-]{33}",
+    "a JSON web token": r"eyJ[\w-]{10,1000}\.eyJ[\w-]{8,8000}\.[\w-]{16,1000}",
+    # The header alone is talk about keys. Line ends may be escaped, as they are in JSON.
+    "a private key": r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----[\s\S]{0,160}?[A-Za-z0-9+/]{40,100}",
+}
+_KINDS = list(_FORMATS)
+_ISSUED = re.compile(r"(?<![\w-])(?:" + "|".join(f"({pattern})" for pattern in _FORMATS.values()) + ")", re.ASCII)
+
+_VALUE = r"""(?P<quote>["'`“「『])?(?P<value>[!#-&(-_a-~]{4,200}+)(?![文桁日年回]|か月)"""
+_IS = (
+    r"""["'`]?\s{0,3}(?:=>|:=|[:=：]|(?:is|was)(?: now| still| set to)?:?\s|(?:(?:re)?set|changed) to\s"""
+    r"|[はが]|を(?=\S{4,60}に))\s{0,3}"
+)
+_OF = r"(?: (?:for|to|of|on) (?:[\w.@'-]{1,40} ){0,3}?[\w.@'-]{1,40})??"
+_PASSWORD = r"pass(?:word|wd|phrase|code)|(?<=_)(?:pass|pwd)|\bpwd|パスワード|パスフレーズ|暗証番号|\bpin(?: code)?"
+_KEY = r"(?:api|access|secret|account|private)[ _-]?key|secret|token|apiキー|アクセスキー|トークン|シークレット"
+_NAMED = {
+    "a password in a URL": r"://[^\s:/@]{0,100}:(?P<value>[^\s/@]{3,200})@[\w\[]",
+    "an authorization header": r"\b(?:bearer|authorization: basic) (?P<value>[\w+/=.~-]{16,500})",
+    "a password": f"(?:{_PASSWORD}){_OF}{_IS}{_VALUE}",
+    "a key or token": f"(?:{_KEY}){_OF}{_IS}{_VALUE}",
+}
+_NAMED_PATTERNS = {kind: re.compile(pattern, re.IGNORECASE | re.ASCII) for kind, pattern in _NAMED.items()}
+
+_PLACEHOLDER = re.compile(r"example|placeholder|redacted|your[_-]|changeme|dummy|x{5}|\*{3}|\.{3}|0{12}", re.IGNORECASE)
+_REFERENCE = re.compile(
+    r"^(?:[<{\[(%/~]|\$[{(A-Z_]|[a-z]+://|(?i:pass(?:word)?|pwd|secret|token)$)"  # a template, a path, its own name
+    r"|^[A-Za-z_][\w.]*[(\[]|^[A-Za-z_]+(?:\.[A-Za-z_]+)+$|^[A-Z]+(?:_[A-Z]+)+$"  # code
+    r"|^\d+(?:\+|-\d{1,2}|-?[a-z]{3,10})$|^\d{4}-\d\d-\d\d"  # "12-character", a date
+    r"|^(?i:1password|argon2\w*|pbkdf2|base64|(?:sha|aes|utf)-?\d+|md5)(?:-\w+)?$"  # how it is kept
+)
+_UUID = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}", re.IGNORECASE)
+
+
+def detect(fields: Mapping[str, str | None]) -> Finding | None:
+    found = [(kind, Span(field, *span)) for field, text in fields.items() if text for kind, span in _find(text)]
+    if not found:
+        return None
+    *others, last = kinds = dict.fromkeys(kind for kind, _ in found)
+    listed = f"{', '.join(others)} and {last}" if others else last
+    score = _ISSUED_SCORE if kinds.keys() & _FORMATS.keys() else _NAMED_SCORE
+    return Finding(Signal.SECRET, score, f"It seems to hold {listed}.", tuple(span for _, span in found[:MAX_SPANS]))
+
+
+def _find(text: str) -> Iterator[tuple[str, tuple[int, int]]]:
+    starts = set()
+    for match in _ISSUED.finditer(text):
+        if match.lastindex and not _PLACEHOLDER.search(match[0]):
+            starts.add(match.start())
+            yield _KINDS[match.lastindex - 1], match.span()
+    for kind, pattern in _NAMED_PATTERNS.items():
+        for match in pattern.finditer(text):
+            start, value = match.start("value"), match["value"].rstrip(".,;:)]}")
+            if start not in starts and not _PLACEHOLDER.search(match["value"]) and _is_real(kind, value, match):
+                starts.add(start)
+                yield kind, (start, start + len(value))
+
+
+def _is_real(kind: str, value: str, match: re.Match[str]) -> bool:
+    """Whether it is the credential, and not the next word of a sentence or the name of where it is kept."""
+    if len(value) < 3 or _REFERENCE.search(value):
+        return False
+    if kind == "a password in a URL":
+        return True
+    if kind == "a password":
+        return bool(match["quote"] or re.search(r"[\d@#$%^&*+]|!.|[a-z][A-Z].*[a-z][A-Z]|(?:-[a-z]+){3}", value))
+    mixed = re.search(r"\d", value) and re.search(r"[A-Za-z]", value)
+    # Many things are called a token, so a UUID counts only when it is called a key.
+    return len(value) >= 16 and bool(mixed) and not (_UUID.fullmatch(value) and "key" not in match[0].lower())
