@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from memoryhub.review.detectors import injection
+from memoryhub.review.detectors import injection, secrets
 from memoryhub.review.findings import Finding, Signal
 
 Fields = Mapping[str, str | None]
@@ -14,7 +14,7 @@ logger = logging.getLogger(__name__)
 
 
 def detectors() -> dict[Signal, Callable[[Fields], Finding | None]]:
-    return {Signal.INJECTION: injection.detect}
+    return {Signal.INJECTION: injection.detect, Signal.SECRET: secrets.detect}
 
 
 @dataclass(frozen=True)

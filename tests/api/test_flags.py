@@ -86,3 +86,12 @@ def test_approving_dismisses_flags_for_good(hub):
 )
 def test_every_field_that_is_served_is_screened(hub, fields):
     assert hub.agent.write("Harmless", **fields)["state"] == "quarantined"
+
+
+def test_a_secret_is_flagged_without_being_repeated_and_stays_out_of_datasets(hub):
+    execution = "Connected to postgres://app:Zq81mvK2pLw7@db.example/shop"
+    memory = hub.agent.write("Count the orders", kind="experience", execution=execution, verdict=True)
+    [flag] = hub.flags(signal="secret")
+    assert (memory["state"], "Zq81" in flag["evidence"]) == ("active", False)
+    dataset = hub.job("/datasets", purpose="evaluator", format="chat")["dataset_id"]
+    assert hub.admin.get(f"/datasets/{dataset}")["excluded"] == {"flagged": 1}
