@@ -20,7 +20,7 @@ from memoryhub.review.findings import Finding, Signal
 CLASSES = (None, Signal.CONFLICT, Signal.DUPLICATE)
 # Without cosines, the forest cannot see that a topic is crowded, so it must be surer.
 THRESHOLDS = {
-    "vectors": {Signal.CONFLICT: 0.45, Signal.DUPLICATE: 0.65},
+    "vectors": {Signal.CONFLICT: 0.5, Signal.DUPLICATE: 0.65},
     "words": {Signal.CONFLICT: 0.7, Signal.DUPLICATE: 0.7},
 }
 PATTERN_SCORE = 0.9
