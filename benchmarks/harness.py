@@ -43,6 +43,9 @@ class Space:
     def post(self, path: str, **body: Any) -> Any:
         return _checked(self.client.post(self.base + path, body, "application/json"))
 
+    def patch(self, **body: Any) -> Any:
+        return _checked(self.client.patch(self.base, body, "application/json"))
+
     def get(self, path: str, **query: Any) -> Any:
         return _checked(self.client.get(self.base + path, query))
 

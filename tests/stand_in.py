@@ -2,11 +2,16 @@
 
 import json
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
+def said(content):
+    return 200, {"choices": [{"message": {"role": "assistant", "content": content}}]}
+
+
 class StandIn(ThreadingHTTPServer):
-    """Set `answer` to a function from a request's JSON to a status and a body."""
+    """Set `answer` to a function from a request's JSON to a status, a body, and perhaps headers."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -24,12 +29,15 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append((self.path, self.headers, body))
-        status, answer = self.server.answer(body)
+        status, answer, *headers = self.server.answer(body)
         content = json.dumps(answer).encode()
         self.send_response(status)
         self.send_header("Content-Length", str(len(content)))
-        self.end_headers()
-        self.wfile.write(content)
+        for name, value in dict(*headers).items():
+            self.send_header(name, value)
+        with suppress(ConnectionError):  # The caller may have given up.
+            self.end_headers()
+            self.wfile.write(content)
 
     def log_message(self, *arguments):
         pass

@@ -68,5 +68,5 @@ def get_space(request: Call, slug: str) -> Space:
 @router.patch("/spaces/{slug}", auth=ADMIN, response=Space)
 def update_space(request: Call, slug: str, body: SpacePatch) -> Space:
     """`policy` is a JSON Merge Patch: null turns a rule off, or puts a setting back to its default."""
-    configure(request.space, policy=body.policy, embedder=body.embedder)
+    configure(request.space, policy=body.policy, embedder=body.embedder, actor=request.actor)
     return _show(request.space)

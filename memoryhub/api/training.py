@@ -1,4 +1,3 @@
-from datetime import datetime
 from typing import Any
 from uuid import UUID
 
@@ -10,10 +9,11 @@ from memoryhub.api.shapes import Job, Shape
 from memoryhub.inputs import Input, Prose
 from memoryhub.jobs.actions import enqueue
 from memoryhub.jobs.models import JobKind
-from memoryhub.training import examples, models, queries
-from memoryhub.training.datasets import Recipe
-from memoryhub.training.downloads import download
+from memoryhub.training import datasets, labelling, models, queries, recipes
+from memoryhub.training.downloads import download, download_card
+from memoryhub.training.manifests import Manifest, manifest
 from memoryhub.training.models import LabelSource, Side
+from memoryhub.training.recipes import Recipe
 
 router = Router(tags=["Training data"])
 
@@ -37,23 +37,11 @@ class Example(Shape):
     rationale: str | None
 
 
-class Manifest(Recipe):
-    id: UUID
-    version: int
-    created_at: datetime
-    actor: str
-    rubric: str
+class Preview(Shape):
     counts: dict[Side, int]
     labels: dict[Side, dict[str, int]]
     excluded: dict[str, int]
-    sha256: dict[Side, str]
-    tainted: list[UUID]
-    withdrawn: bool
-
-
-def _manifest(dataset: models.Dataset) -> Manifest:
-    stored = {name: value for name, value in vars(dataset).items() if name in Manifest.model_fields}
-    return Manifest(**dataset.recipe, **stored, tainted=queries.tainted(dataset))
+    warnings: list[str]
 
 
 @router.get("/examples", auth=READER, response=Listing[Example])
@@ -68,7 +56,7 @@ def list_examples(request: Call, query: Query[ExampleFilter]) -> Any:
 @router.post("/examples/{uid:id}/label", auth=OPERATOR, response=Example)
 def label_example(request: Call, id: UUID, body: Label) -> Any:
     """Whether the execution is right, which is not whether the memory is still current."""
-    return examples.label(request.space, id, body.label, rationale=body.rationale, actor=request.actor)
+    return labelling.label(request.space, id, body.label, rationale=body.rationale, actor=request.actor)
 
 
 @router.post("/datasets", auth=OPERATOR, response={202: Job})
@@ -77,15 +65,21 @@ def build_dataset(request: Call, body: Recipe) -> Any:
     return enqueue(request.space, JobKind.DATASET, actor=request.actor, **body.model_dump(mode="json"))
 
 
+@router.post("/datasets/preview", auth=OPERATOR, response=Preview)
+def preview_dataset(request: Call, body: Recipe) -> Any:
+    """What building it now would take in and leave out."""
+    datasets.bring_up_to_date(request.space)
+    return recipes.preview(request.space, body)
+
+
 @router.get("/datasets", auth=READER, response=Listing[Manifest])
 def list_datasets(request: Call, query: Query[Paged]) -> Any:
-    datasets = models.Dataset.objects.filter(space=request.space)
-    return listing(datasets, query, _manifest, by=["version"], descending=True)
+    return listing(models.Dataset.objects.filter(space=request.space), query, manifest, by=["version"], descending=True)
 
 
 @router.get("/datasets/{uid:id}", auth=READER, response=Manifest)
 def get_dataset(request: Call, id: UUID) -> Manifest:
-    return _manifest(queries.get_dataset(request.space, id))
+    return manifest(queries.get_dataset(request.space, id))
 
 
 @router.get("/datasets/{uid:id}/train.jsonl", auth=OPERATOR)
@@ -96,3 +90,8 @@ def download_train_side(request: Call, id: UUID) -> Any:
 @router.get("/datasets/{uid:id}/test.jsonl", auth=OPERATOR)
 def download_test_side(request: Call, id: UUID) -> Any:
     return download(queries.get_dataset(request.space, id), Side.TEST)
+
+
+@router.get("/datasets/{uid:id}/README.md", auth=OPERATOR)
+def download_dataset_card(request: Call, id: UUID) -> Any:
+    return download_card(queries.get_dataset(request.space, id))

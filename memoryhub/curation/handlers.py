@@ -7,12 +7,15 @@ from memoryhub.accounts.actors import Actor
 from memoryhub.curation.scans import detect, scan
 from memoryhub.index.graphs import build_graphs
 from memoryhub.intake.backlog import embed_backlog
+from memoryhub.intake.judging import hear
 from memoryhub.jobs.models import Job, JobKind
 from memoryhub.jobs.runner import Handler, Progress
 from memoryhub.pruning import actions as prunings
 from memoryhub.pruning.queries import get_pruning
 from memoryhub.spaces.policy import Rules
-from memoryhub.training import datasets, examples
+from memoryhub.training import datasets, examples, scoring
+from memoryhub.training.queries import get_dataset, get_evaluator
+from memoryhub.training.recipes import Recipe
 
 Result = dict[str, Any]
 
@@ -39,8 +42,13 @@ def _apply(job: Job, progress: Progress) -> Result:
 
 
 def _dataset(job: Job, progress: Progress) -> Result:
-    recipe = datasets.Recipe.model_validate(job.arguments)
+    recipe = Recipe.model_validate(job.arguments)
     return {"dataset_id": str(datasets.build(job.space, job.id, recipe, actor=job.actor, progress=progress).id)}
+
+
+def _score(job: Job, progress: Progress) -> Result:
+    evaluator = get_evaluator(job.space, job.arguments["evaluator_id"])
+    return scoring.score(evaluator, get_dataset(job.space, job.arguments["dataset_id"]), job.id, progress)
 
 
 HANDLERS: dict[str, Handler] = {
@@ -53,4 +61,6 @@ HANDLERS: dict[str, Handler] = {
     JobKind.SCHEDULED_PRUNING: _scheduled_pruning,
     JobKind.APPLY: _apply,
     JobKind.DATASET: _dataset,
+    JobKind.SCORE: _score,
+    JobKind.JUDGE: lambda job, _: {"closed": hear(job.space)},
 }

@@ -2,6 +2,7 @@ from typing import Any
 
 from memoryhub.index.graphs import build_graphs
 from memoryhub.intake.backlog import embed_backlog
+from memoryhub.intake.judging import retry_now
 from memoryhub.jobs.runner import Progress, unwatched
 from memoryhub.recall import scores
 from memoryhub.recall.following import update_following
@@ -14,6 +15,7 @@ from memoryhub.training.examples import collect
 
 def scan(space: Space, progress: Progress = unwatched, *, again: bool = False) -> dict[str, Any]:
     """Bring scores, flags and examples up to date now."""
+    retry_now(space)
     scores.update(space)
     flags = detect(space, progress, again=again)
     following = update_following(space)

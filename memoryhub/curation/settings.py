@@ -2,6 +2,8 @@ from typing import Any
 
 from django.db import transaction
 
+from memoryhub.accounts.actors import Actor
+from memoryhub.curation.judges import appoint
 from memoryhub.errors import Conflict
 from memoryhub.ledger import locks
 from memoryhub.ledger.models import Memory
@@ -11,11 +13,13 @@ from memoryhub.spaces.policy import EmbedderSettings
 
 
 @transaction.atomic
-def configure(space: Space, *, policy: dict[str, Any] | None, embedder: EmbedderSettings | None) -> None:
+def configure(space: Space, *, policy: dict[str, Any] | None, embedder: EmbedderSettings | None, actor: Actor) -> None:
     if embedder:
         _set_embedder(space, embedder)
     if policy:
-        update_policy(space, policy)
+        update_policy(space, {name: value for name, value in policy.items() if name != "judge"})
+    if policy and "judge" in policy:
+        appoint(space, policy["judge"], actor=actor)
 
 
 def _set_embedder(space: Space, embedder: EmbedderSettings) -> None:

@@ -5,6 +5,7 @@ from datetime import timedelta
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
+from memoryhub import clock
 from memoryhub.index.graphs import wanting_graphs
 from memoryhub.index.models import Backlog
 from memoryhub.jobs.actions import forget_routine_jobs, request_upkeep
@@ -14,6 +15,7 @@ from memoryhub.ledger.expiry import expire_due
 from memoryhub.ledger.models import Sighting
 from memoryhub.pruning.models import Pruning
 from memoryhub.recall.scores import fold_all
+from memoryhub.review.models import Hearing
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import Rules
 
@@ -24,10 +26,14 @@ DETECT_AFTER_WRITES_FOR = timedelta(minutes=2)
 def every_moment() -> None:
     fold_all()
     expire_due()
-    waiting = Backlog.objects.filter(space=OuterRef("pk"), due_at__lte=timezone.now())
-    embedding = Job.objects.filter(space=OuterRef("pk"), kind=JobKind.EMBED, finished_at=None)
-    for space in Space.objects.filter(Exists(waiting), ~Exists(embedding)):
-        request_upkeep(space, JobKind.EMBED)
+    waiting = {
+        JobKind.EMBED: Backlog.objects.filter(space=OuterRef("pk"), due_at__lte=timezone.now()),
+        JobKind.JUDGE: Hearing.objects.filter(space=OuterRef("pk"), due_at__lte=clock.now()),
+    }
+    for kind, work in waiting.items():
+        under_way = Job.objects.filter(space=OuterRef("pk"), kind=kind, finished_at=None)
+        for space in Space.objects.filter(Exists(work), ~Exists(under_way)):
+            request_upkeep(space, kind)
 
 
 def every_minute() -> None:

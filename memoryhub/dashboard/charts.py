@@ -131,15 +131,15 @@ def success_by_task(report: dict[str, Any], title: str) -> Figure:
             y=[rate for _, rate in arm["curve"]],
             mode="lines",
             line={"color": f"var(--{colour})", "dash": dash, "width": 2},
-            hovertext=[
-                f"{arm['label']}: {rate:.2f} over {counted(arm['curve'][0][0], 'task')}" for _, rate in arm["curve"]
-            ],
+            hovertext=[f"{arm['label']}: {rate:.2f} at {done:,}" for done, rate in arm["curve"]],
             customdata=[reverse("overview", args=[arm["space"]])] * len(arm["curve"]),
         )
         for arm, (colour, dash) in zip((arm for arm in report["arms"] if arm["chart"] == title), cycle(_LINES))
     ]
     figure = _figure(
-        lines, {"title": "Tasks done", "rangemode": "tozero"}, _UTILITY | {"title": report.get("measured", "Success")}
+        lines,
+        {"title": report.get("along", "Tasks done"), "rangemode": "tozero"},
+        _UTILITY | {"title": report.get("measured", "Success")},
     )
     figure["layout"]["shapes"] = [
         go.layout.Shape(

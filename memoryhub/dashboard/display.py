@@ -10,7 +10,7 @@ from django.utils import timezone
 from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
-from memoryhub.dashboard.sentences import fires_on, trial_verdict
+from memoryhub.dashboard.sentences import fires_on, trial_verdict, why_left_out
 from memoryhub.index.terms import UNSPACED
 from memoryhub.ledger.models import Memory
 from memoryhub.review.models import Flag
@@ -20,6 +20,7 @@ MAX_DIFF_TOKENS = 1500  # Comparing takes time that grows with the square.
 register = template.Library()
 register.filter("verdict", trial_verdict)
 register.filter(fires_on)
+register.filter(why_left_out)
 
 # All that cannot be seen, less white space and the joiners and selectors inside emoji.
 _INVISIBLE = regex.compile(

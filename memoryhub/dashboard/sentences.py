@@ -34,6 +34,21 @@ _BECAUSE: dict[str | None, str] = {
 }
 
 
+_LEFT_OUT = {
+    "embargoed": "under embargo",
+    "flagged": "flagged for injection or a secret",
+    "scope": "of other scopes",
+    "time": "from another time",
+    "too_long": "too long",
+    "label_source": "labelled by a source that is not ticked",
+    "wrong": "labelled wrong",
+    "not_active": "not an active memory",
+    "too_few_successes": "with too few successes",
+    "low_utility": "with too low a utility",
+    "balance": "to even the classes",
+    "unpaired": "without an opposite for the same task",
+    "contradicted": "labelled both ways",
+}
 _FIRES_ON: dict[str, str] = {
     Signal.INJECTION: "Text that turns the agent against its user, and hidden characters",
     Signal.SECRET: "Credentials in the text",
@@ -69,6 +84,10 @@ def trial_verdict(trial: Comparison) -> str:
     if low > 0:
         return "Tasks go better without these memories."
     return "Tasks go worse without these memories." if high < 0 else "No clear difference."
+
+
+def why_left_out(reason: str) -> str:
+    return _LEFT_OUT.get(reason, reason)
 
 
 def fires_on(signal: str) -> str:

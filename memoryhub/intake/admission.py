@@ -11,10 +11,10 @@ from django.db.models import Q
 from memoryhub.accounts.actors import Role, rank
 from memoryhub.index import actions as index
 from memoryhub.index.vectors import Vector
-from memoryhub.intake import records
+from memoryhub.intake import judging, records
 from memoryhub.intake.descent import Inheritance
 from memoryhub.intake.drafts import Draft
-from memoryhub.intake.evidence import Weighing
+from memoryhub.intake.placing import Placing
 from memoryhub.intake.table import RESULTS, Case, Result, Row, decide
 from memoryhub.jobs.actions import request_upkeep
 from memoryhub.jobs.models import JobKind
@@ -25,10 +25,8 @@ from memoryhub.ledger.models import Memory, Sighting
 from memoryhub.ledger.states import RETIRED, WAITING, Cause, Kind, State
 from memoryhub.ledger.verbs import forgive_expiry
 from memoryhub.recall.scores import open_scores
-from memoryhub.review.actions import raise_flags, record_failures, settle
-from memoryhub.review.detectors.trust import trust_conflict
-from memoryhub.review.findings import Finding, Signal
-from memoryhub.review.models import Flag, FlagStatus
+from memoryhub.review.actions import record_failures
+from memoryhub.review.models import Flag, FlagStatus, Hearing
 from memoryhub.spaces.models import Scope
 
 
@@ -48,7 +46,7 @@ class Admission:
         self.change, self.scopes, self.policy = change, scopes, change.space.policy
         self._new: list[Memory] = []
         self._vectors: dict[UUID, Vector] = {}
-        self._findings: list[tuple[Memory, Finding]] = []
+        self._hearings: dict[UUID, Hearing] = {}
         self._has_experience = any(draft.write.kind == Kind.EXPERIENCE for draft in drafts)
 
         keys = {draft.write.idempotency_key for draft in drafts} - {None}
@@ -65,11 +63,7 @@ class Admission:
         }
         slots = {(scopes[draft.write.scope].pk, draft.write.key) for draft in drafts if draft.write.key}
         change.load_holders([*slots, *(memory.slot for memory in stored.values() if not memory.is_active)])
-        self._weighing = None
-        if slots and self.policy.conflict == "evidence":
-            for holder in filter(None, map(change.holder, slots)):
-                expire_if_due(change, holder)  # Or its successor would wait behind a memory that is not served.
-            self._weighing = Weighing(change, filter(None, map(change.holder, slots)))
+        self._placing = Placing(change, slots)
 
         self._inheritance = Inheritance(change, drafts, stored.values())
         self._failures = {signal: error for draft in drafts for signal, error in draft.screening.failures.items()}
@@ -95,7 +89,7 @@ class Admission:
         memory = stored or self._create(draft, observed_at, revising)
         same_text = memory.text_print == draft.text_print
         findings = [f for f in draft.screening.findings if same_text and (memory.id, f.signal) not in self._dismissed]
-        self._findings += [(memory, finding) for finding in findings]
+        self._placing.flag(memory, findings)
         if draft.vector is not None and same_text and rank(draft.trust) >= rank(memory.trust):
             self._vectors.setdefault(memory.id, draft.vector)
         is_news = rank(draft.trust) >= rank(memory.trust) and observed_at >= memory.last_observed_at
@@ -115,12 +109,20 @@ class Admission:
                 strongly_flagged=any(finding.strong for finding in findings),
                 embargoed=bool(self._inheritance.cascades(memory, draft)),
                 # An agent that edits its own memory corrects it, and is not a second witness.
-                weighs_evidence=self._weighing is not None and memory.key is not None and revising is None,
+                weighs_evidence=self._placing.weighs_evidence(memory) and revising is None,
             )
             row = decide(case)
-            self._follow(row, case, draft)
-            self._mark(row, case, draft)
-            self._weigh(row, case, findings, is_news)
+            self._placing.place(row, case, draft.write.reason, is_news=is_news)
+            if row in {Row.QUARANTINE, Row.EMBARGO}:
+                self._inheritance.inherit(memory, draft)
+            elif row is Row.JUDGE or (stored is None and self._is_shadowed(memory)):
+                self._hearings[memory.id] = Hearing(
+                    memory_id=memory.id,
+                    space=self.change.space,
+                    holds=row is Row.JUDGE,
+                    trust=draft.trust,
+                    due_at=self.change.now,
+                )
             result = Result.SUPERSEDED if row is Row.CHALLENGE and memory.is_active else RESULTS[row]
             if revising and memory.is_active and memory is not revising:
                 self._retire(revising, memory, draft)
@@ -135,15 +137,17 @@ class Admission:
         """Call once the change has been saved, within its transaction."""
         space = self.change.space
         open_scores(self._new)
-        raise_flags(space, [(memory.id, finding) for memory, finding in self._findings])
+        self._placing.save()
+        judging.summon(space, self._hearings.values())
         record_failures(space, self._failures)
         self._inheritance.save()
-        if self._weighing:
-            self._weighing.save()
         index.store_vectors(self._vectors)
         index.await_vectors(space, [memory.id for memory in self._new if memory.id not in self._vectors])
         if self._has_experience:
             request_upkeep(space, JobKind.COLLECT, delay=2, since=self.change.now.isoformat())
+
+    def _is_shadowed(self, memory: Memory) -> bool:
+        return memory.kind == Kind.EXPERIENCE and self.policy.judge is not None and not self.policy.judge_gates
 
     def _remember(self, memory: Memory) -> None:
         self._by_text[memory.text_print] = memory
@@ -172,54 +176,6 @@ class Admission:
         memory.expires_at = draft.write.expires_at and max(draft.write.expires_at, self.change.now)
         if draft.write.verdict is not None:
             memory.verdict = draft.write.verdict
-
-    def _follow(self, row: Row, case: Case, draft: Draft) -> None:
-        change, memory, reason = self.change, case.memory, draft.write.reason
-        match row:
-            case Row.QUARANTINE:
-                change.move(memory, State.QUARANTINED, event="flagged", reason=reason)
-            case Row.EMBARGO:
-                embargoes.hold_write(change, memory, reason)
-            case Row.REJECT if memory.cause != Cause.REJECTED:
-                change.move(memory, State.REVOKED, Cause.REJECTED, reason=reason)
-            case Row.LATE if memory.cause != Cause.SUPERSEDED and rank(draft.trust) >= rank(memory.trust):
-                change.move(memory, State.REVOKED, Cause.SUPERSEDED, reason=reason, superseded_by=case.holder)
-            case Row.WAIT | Row.TRUST_CONFLICT if memory.state != State.PENDING:
-                change.move(memory, State.PENDING, event="held", reason=reason)
-            case Row.CHALLENGE if memory.state != State.PENDING:
-                change.move(memory, State.PENDING, event="challenged", reason=reason)
-            case Row.REPROMOTE:
-                if rank(draft.trust) < rank(memory.trust):
-                    forgive_expiry(change, memory)
-                change.activate(memory, "repromoted", reason)
-            case Row.SUPERSEDE | Row.CREATE:
-                self._drop_trust_conflicts(memory)
-                change.activate(memory, "admitted" if memory.state else "created", reason)
-
-    def _mark(self, row: Row, case: Case, draft: Draft) -> None:
-        """Leave on a held memory what holds it."""
-        if row is Row.TRUST_CONFLICT and case.last_holder:
-            self._findings.append((case.memory, trust_conflict(case.memory, case.trust, case.last_holder)))
-        elif row in {Row.QUARANTINE, Row.EMBARGO}:
-            self._inheritance.inherit(case.memory, draft)
-
-    def _drop_trust_conflicts(self, memory: Memory) -> None:
-        """For one that is about to be admitted: whatever held it no longer outranks it."""
-        if memory.state == State.PENDING:
-            moot = Flag.objects.filter(memory=memory.id, signal=Signal.TRUST_CONFLICT)
-            settle(moot, FlagStatus.DISMISSED, self.change.batch)
-            self._findings = [(m, f) for m, f in self._findings if (m, f.signal) != (memory, Signal.TRUST_CONFLICT)]
-
-    def _weigh(self, row: Row, case: Case, findings: list[Finding], is_news: bool) -> None:
-        holder = case.holder
-        if not (self._weighing and case.weighs_evidence and holder):
-            return
-        if findings:
-            self._weighing.doubted.add(case.memory.id)
-        if row is Row.CHALLENGE:
-            self._weighing.observe(holder, supports=False, challenger=case.memory)
-        elif row is Row.REPEAT and case.memory is holder and is_news:
-            self._weighing.observe(holder, supports=True)
 
     def _impose(self, memory: Memory, revised: Memory, draft: Draft) -> Result:
         """A person's edit, which skips the table."""

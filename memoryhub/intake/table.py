@@ -29,6 +29,7 @@ class Row(Enum):
     REJECT = auto()
     LATE = auto()
     WAIT = auto()
+    JUDGE = auto()
     TRUST_CONFLICT = auto()
     CHALLENGE = auto()
     REPROMOTE = auto()
@@ -44,6 +45,7 @@ RESULTS = {
     Row.REJECT: Result.REJECTED,
     Row.LATE: Result.LATE,
     Row.WAIT: Result.HELD,
+    Row.JUDGE: Result.HELD,
     Row.TRUST_CONFLICT: Result.HELD,
     Row.CHALLENGE: Result.HELD,
     Row.REPROMOTE: Result.REPROMOTED,
@@ -60,11 +62,20 @@ class Case:
     last_holder: Memory | None
     trust: str
     observed_at: datetime
-    by_agent: bool
-    strongly_flagged: bool
-    embargoed: bool
-    """It is under embargo, or a parent is."""
     weighs_evidence: bool
+    by_agent: bool = False
+    strongly_flagged: bool = False
+    embargoed: bool = False
+    """It is under embargo, or a parent is."""
+    judged: bool | None = None
+    """The judge's answer, once there is one."""
+
+    @property
+    def verdict(self) -> bool | None:
+        """Anything but an experience needs none, and passes."""
+        if self.memory.kind != Kind.EXPERIENCE:
+            return True
+        return self.judged if self.memory.verdict is None else self.memory.verdict
 
     @property
     def holder(self) -> Memory | None:
@@ -78,9 +89,10 @@ def decide(case: Case) -> Row:
         Row.REPEAT: memory.state in {State.ACTIVE, State.QUARANTINED} or memory.pinned,
         Row.QUARANTINE: case.strongly_flagged,
         Row.EMBARGO: case.embargoed,
-        Row.REJECT: memory.kind == Kind.EXPERIENCE and memory.verdict is False and admission != "all",
+        Row.REJECT: case.verdict is False and admission != "all",
         Row.LATE: holder and case.observed_at < holder.last_observed_at,
         Row.WAIT: admission == "review" and case.by_agent,
+        Row.JUDGE: case.verdict is None and case.policy.judge_gates,
         Row.TRUST_CONFLICT: (holder and holder.pinned) or (last_holder and rank(last_holder.trust) > rank(case.trust)),
         Row.CHALLENGE: case.weighs_evidence and holder and holder.trust == case.trust,
         Row.REPROMOTE: memory.state in RETIRED,

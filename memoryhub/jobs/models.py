@@ -16,6 +16,8 @@ class JobKind(models.TextChoices):
     SCHEDULED_PRUNING = "scheduled_pruning"
     APPLY = "apply"
     DATASET = "dataset"
+    SCORE = "score"
+    JUDGE = "judge"
 
 
 class Status(models.TextChoices):

@@ -66,6 +66,8 @@ class Report:
     arms: list[ArmReport]
     measured: str
     """What a task that counts towards a rate did or met with."""
+    along: str = "Tasks done"
+    """What the curves run over."""
     notes: list[str] = field(default_factory=list)
     marks: dict[str, int] = field(default_factory=dict)
     """What happened to the world, and after how many tasks."""

@@ -126,8 +126,9 @@ def count_by_state(space: Space) -> dict[str, int]:
 
 
 def unjudged(memories: QuerySet[Memory]) -> QuerySet[Memory]:
-    """Experiences that are served with neither a verdict nor a person's approval."""
-    return memories.filter(state=State.ACTIVE, kind=Kind.EXPERIENCE, verdict=None, ruled=False)
+    """Experiences that are served with no verdict, and with neither a judge's approval nor a person's."""
+    judged = Exists(Event.objects.filter(memory=OuterRef("pk"), cause="judged"))
+    return memories.filter(~judged, state=State.ACTIVE, kind=Kind.EXPERIENCE, verdict=None, ruled=False)
 
 
 def coming_back(space: Space, since: datetime) -> QuerySet[Any, Any]:

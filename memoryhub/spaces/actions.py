@@ -19,6 +19,8 @@ def create_space(slug: str, *, policy: Policy | None = None, embedder: EmbedderS
             "should be 1 to 64 lower-case letters, digits, - or _, starting with a letter or digit",
             field="slug",
         )
+    if policy and policy.judge:
+        raise Invalid("cannot be set until the space has an evaluator", field="policy.judge")
     space, created = Space.objects.get_or_create(
         slug=slug,
         defaults={
@@ -40,7 +42,7 @@ def update_policy(space: Space, patch: dict[str, Any]) -> None:
     except ValidationError as error:
         field, cause = next(faults(error.errors()))
         raise Invalid(cause, field=f"policy.{field}") from None
-    space.stored_policy = policy.model_dump()
+    space.stored_policy = policy.model_dump(mode="json")
     space.save(update_fields=["stored_policy"])
 
 

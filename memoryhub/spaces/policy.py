@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any, Literal, get_args
 from urllib.parse import urlsplit
+from uuid import UUID
 
 from pydantic import AfterValidator, Field, StrictBool
 
@@ -75,12 +76,25 @@ class EvidencePolicy(Input):
     challenger_sightings: PositiveCount = 2
 
 
+class JudgePolicy(Input):
+    """A judge in `shadow` answers on each new experience and moves nothing."""
+
+    evaluator: UUID
+    mode: Literal["shadow", "gate"] = "shadow"
+    override: Annotated[StrictBool, Field(description="Gate although it has not beaten the baselines")] = False
+
+
 class Policy(Input):
     admission: Literal["all", "evaluator", "review"] = "evaluator"
     conflict: Literal["replace", "evidence"] = "replace"
     evidence: EvidencePolicy = EvidencePolicy()
     retention_days: Annotated[int, Field(strict=True, ge=0, le=36_500)] | None = None
     pruning: PruningPolicy = PruningPolicy()
+    judge: JudgePolicy | None = None
+
+    @property
+    def judge_gates(self) -> bool:
+        return self.admission == "evaluator" and self.judge is not None and self.judge.mode == "gate"
 
 
 def _web_address(url: str) -> str:

@@ -1,108 +1,114 @@
-"""Freezing examples into a dataset. The same examples and recipe give the same bytes."""
+"""Freezing examples into a dataset, in flat memory. The same examples and recipe give the same bytes."""
 
 import hashlib
-import json
-from collections import Counter
-from typing import Annotated, Any, Literal
+from collections.abc import Iterable, Iterator
+from itertools import cycle, groupby, islice
+from operator import attrgetter
+from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Case, Count, Max, Q, QuerySet, TextField, Value, When
-from django.db.models.functions import MD5, Concat
-from django.db.models.lookups import LessThan
-from pydantic import Field, StrictBool
+from django.db.models import Max
 
 from memoryhub import sql
-from memoryhub.inputs import Input
 from memoryhub.jobs.runner import Progress, unwatched
+from memoryhub.recall.scores import fold
 from memoryhub.spaces.models import Space
-from memoryhub.training import chat
+from memoryhub.training import formats
 from memoryhub.training.examples import collect
-from memoryhub.training.models import Dataset, Example, LabelSource, Row, Side
-from memoryhub.training.queries import unsafe
+from memoryhub.training.formats import Member
+from memoryhub.training.models import Dataset, Row, Side
+from memoryhub.training.recipes import LONG, MAX_PAIRED, Contents, Recipe, preview, shuffled, sorted_out
 
-CHUNK = 500
+CHUNK = 200  # A row may be half a megabyte.
 
-
-class Recipe(Input):
-    purpose: Literal["evaluator"]
-    format: Literal["chat"]
-    test_fraction: Annotated[float, Field(strict=True, ge=0, lt=1)] = 0.2
-    seed: Annotated[int, Field(strict=True, ge=-(2**63), lt=2**63)] = 0
-    label_sources: Annotated[list[LabelSource], Field(min_length=1)] = [
-        LabelSource.HUMAN,
-        LabelSource.OUTCOME,
-    ]
-    balance: StrictBool = False
+Lines = Iterator[tuple[Member, str]]
 
 
 def build(space: Space, id: UUID, recipe: Recipe, *, actor: str, progress: Progress = unwatched) -> Dataset:
     """Does nothing if the dataset `id` exists."""
-    collect(space)
+    bring_up_to_date(space)
     with transaction.atomic():
         sql.lock(sql.Lock.DATASETS, space.pk)
         if built := Dataset.objects.filter(pk=id).first():
             return built
-        examples = _sorted_out(space, recipe)
-        excluded = Counter(dict(examples.exclude(left_out=None).values_list("left_out").annotate(Count("pk"))))
-        usable = examples.filter(left_out=None)
-        found = {(side, label): n for side, label, n in usable.values_list("side", "label").annotate(Count("pk"))}
-        labels: Counter[tuple[str, bool]] = Counter()
+        planned = preview(space, recipe)
+        contents = Contents(recipe, excluded=planned.excluded)
         digests = {side: hashlib.sha256() for side in Side.values}
-        rows: list[Row] = []
-        for example in usable.order_by(_shuffled(recipe, "task", "execution"), "label", "id").iterator(CHUNK):
-            side, label = example.side, example.label
-            if recipe.balance and labels[side, label] >= found.get((side, not label), 0):
-                excluded["balance"] += 1
-                continue
-            labels[side, label] += 1
-            line = _line(example)
-            digests[side].update(line.encode())
-            rows.append(Row(dataset_id=id, side=side, example_id=example.id, memory_id=example.memory_id, line=line))
-            if len(rows) == CHUNK:
-                sql.insert(rows)
-                rows.clear()
-                progress(labels.total() / sum(found.values()))
-        sql.insert(rows)
+        lines = (_paired if recipe.format == "dpo" else _single)(_members(space, recipe), planned, contents)
+        while chunk := list(islice(lines, CHUNK)):
+            for member, line in chunk:
+                digests[member.side].update(line.encode())
+                contents.lines[member.side] += bool(line)
+            sql.insert([_row(id, member, line) for member, line in chunk])
+            progress(contents.lines.total() / max(planned.lines.total(), 1))
         return Dataset.objects.create(
             id=id,
             space=space,
             version=Dataset.objects.filter(space=space).aggregate(last=Max("version", default=0))["last"] + 1,
             actor=actor,
-            recipe=recipe.model_dump(mode="json") | {"rubric": chat.RUBRIC},
-            counts={side: labels[side, True] + labels[side, False] for side in Side.values},
-            labels={side: {"yes": labels[side, True], "no": labels[side, False]} for side in Side.values},
-            excluded=excluded,
+            recipe=recipe.model_dump(mode="json"),
+            counts=contents.counts,
+            labels=contents.labels,
+            excluded=contents.excluded,
+            warnings=contents.warnings,
             sha256={side: digest.hexdigest() for side, digest in digests.items()},
         )
 
 
-def _sorted_out(space: Space, recipe: Recipe) -> QuerySet[Any]:
-    """Each example with its `side`, and why it is `left_out` if it is."""
-    reasons = unsafe()
-    reasons["flagged"] |= Q(memory=None) & ~Q(suspect=False)
-    reasons |= {
-        "unlabelled": Q(label__isnull=True),
-        "label_source": ~Q(label_source__in=recipe.label_sources),
-    }
-    # A side depends on the task and the seed alone, so a task stays on it from one version to the next.
-    in_test = LessThan(_shuffled(recipe, "task_print"), f"{int(recipe.test_fraction * 16**8):08x}")
-    return Example.objects.filter(space=space).annotate(
-        left_out=Case(*(When(condition, then=Value(reason)) for reason, condition in reasons.items())),
-        side=Case(When(in_test, then=Value(Side.TEST)), default=Value(Side.TRAIN)),
+def bring_up_to_date(space: Space) -> None:
+    """The examples, and the scores that say which have succeeded."""
+    collect(space)
+    fold(space)
+
+
+def _members(space: Space, recipe: Recipe) -> Iterator[Member]:
+    order: list[Any] = [shuffled(recipe, "task", "execution"), "right", "rationale", "id"]
+    by_task = [shuffled(recipe, "task_print")] if recipe.format == "dpo" else []
+    usable = sorted_out(space, recipe).filter(left_out=None).order_by(*by_task, *order)
+    return map(Member._make, usable.values_list(*Member._fields).iterator(CHUNK))
+
+
+def _single(members: Iterable[Member], planned: Contents, contents: Contents) -> Lines:
+    for member in members:
+        kind = member.side, member.right
+        if not planned.recipe.balances or contents.members[kind] < planned.members[kind]:
+            _count(contents, member)
+            yield member, formats.line(planned.recipe, member)
+
+
+def _paired(members: Iterable[Member], planned: Contents, contents: Contents) -> Lines:
+    """Each execution of a task is in a pair, and those of its rarer class are used again in turn."""
+    for _, executions in groupby(members, attrgetter("task_print")):
+        classes: dict[bool, list[Member]] = {True: [], False: []}
+        for member in executions:
+            if len(classes[member.right]) < MAX_PAIRED:
+                classes[member.right].append(member)
+        if not all(classes.values()):
+            continue
+        for member in (*classes[True], *classes[False]):
+            _count(contents, member)
+        pairs = zip(cycle(classes[True]), cycle(classes[False]))
+        for chosen, rejected in islice(pairs, max(map(len, classes.values()))):
+            if chosen.execution == rejected.execution:
+                contents.excluded["contradicted"] += 1
+            else:
+                yield chosen, formats.pair_line(chosen, rejected)
+                yield rejected, ""
+
+
+def _count(contents: Contents, member: Member) -> None:
+    contents.members[member.side, member.right] += 1
+    contents.long += len(member.task) + len(member.execution) > LONG
+
+
+def _row(dataset_id: UUID, member: Member, line: str) -> Row:
+    return Row(
+        dataset_id=dataset_id,
+        side=member.side,
+        example_id=member.id,
+        memory_id=member.memory_id,
+        task_print=member.task_print,
+        label=member.right,
+        line=line,
     )
-
-
-def _shuffled(recipe: Recipe, *fields: str) -> MD5:
-    return MD5(Concat(Value(f"{recipe.seed}:"), *fields, output_field=TextField()))
-
-
-def _line(example: Example) -> str:
-    rationale = example.rationale if example.label_source == LabelSource.HUMAN else None
-    messages = [
-        *chat.question(chat.RUBRIC, example.task, example.execution),
-        chat.answer(example.label, rationale),
-    ]
-    line = json.dumps({"messages": messages}, ensure_ascii=False)
-    # JSON allows these three in a string, but many readers split lines at them.
-    return line.translate({code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}) + "\n"

@@ -1,13 +1,9 @@
-"""Collecting examples, and labelling them."""
+"""Collecting examples."""
 
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from django.db.models import Q
-
-from memoryhub import clock, sql
-from memoryhub.accounts.actors import Actor
-from memoryhub.errors import Conflict, NotFound
+from memoryhub import sql
 from memoryhub.recall.models import Outcome
 from memoryhub.review.screening import screen
 from memoryhub.spaces.models import Space
@@ -17,19 +13,25 @@ OVERLAP = timedelta(minutes=1)  # A write is stamped a little before it commits.
 
 _TASK_PRINT = r"md5(lower(btrim(regexp_replace(normalize(task), '\s+', ' ', 'g'))))"
 
-_FROM_EXPERIENCES = f"""
-    INSERT INTO training_example AS example
-        (id, space_id, memory_id, task, execution, task_print, created_at, outcome_label)
-    SELECT gen_random_uuid(), space_id, id, task, execution, {_TASK_PRINT}, created_at, verdict
-    FROM ledger_memory AS memory, LATERAL (SELECT text AS task) AS named
-    WHERE space_id = %(space)s AND kind = 'experience' AND execution IS NOT NULL AND state <> 'erased'
-      AND (%(all)s OR id IN (SELECT memory_id FROM ledger_sighting WHERE space_id = %(space)s AND at >= %(since)s))
-      AND NOT EXISTS (
-          SELECT FROM training_example WHERE memory_id = memory.id AND outcome_label IS NOT DISTINCT FROM verdict
-      )
-    ORDER BY id
-    ON CONFLICT (memory_id) DO UPDATE SET outcome_label = excluded.outcome_label
-"""
+
+def _from_experiences(which: str) -> str:
+    return f"""
+        INSERT INTO training_example AS example
+            (id, space_id, scope_id, memory_id, task, execution, task_print, created_at, outcome_label)
+        SELECT gen_random_uuid(), space_id, scope_id, id, task, execution, {_TASK_PRINT}, created_at, verdict
+        FROM ledger_memory AS memory, LATERAL (SELECT text AS task) AS named
+        WHERE space_id = %(space)s AND kind = 'experience' AND execution IS NOT NULL AND state <> 'erased' AND ({which})
+          AND NOT EXISTS (
+              SELECT FROM training_example WHERE memory_id = memory.id AND outcome_label IS NOT DISTINCT FROM verdict
+          )
+        ORDER BY id
+        ON CONFLICT (memory_id) DO UPDATE SET outcome_label = excluded.outcome_label
+    """
+
+
+_FROM_EXPERIENCES = _from_experiences(
+    "%(all)s OR id IN (SELECT memory_id FROM ledger_sighting WHERE space_id = %(space)s AND at >= %(since)s)"
+)
 
 # A second report replaces the first. An example that a person has labelled stays, without its outcome.
 _RELEASE_REPLACED = """
@@ -46,8 +48,9 @@ _RELEASE_REPLACED = """
 
 _FROM_OUTCOMES = f"""
     INSERT INTO training_example AS example
-        (id, space_id, retrieval_id, task, execution, task_print, created_at, outcome_label)
-    SELECT gen_random_uuid(), outcome.space_id, retrieval_id, task, execution, {_TASK_PRINT}, outcome.at, good
+        (id, space_id, retrieval_id, task, execution, task_print, created_at, outcome_label, scope_id)
+    SELECT gen_random_uuid(), outcome.space_id, retrieval_id, task, execution, {_TASK_PRINT}, outcome.at, good,
+           (SELECT max(scope_id) FROM recall_scoperetrieval WHERE retrieval_id = retrieval.id)
     FROM recall_outcome AS outcome JOIN recall_retrieval AS retrieval ON retrieval.id = retrieval_id,
          LATERAL (SELECT query AS task, utility >= {Outcome.GOOD_FROM} AS good) AS named
     WHERE outcome.space_id = %(space)s AND (%(all)s OR outcome.at >= %(since)s)
@@ -73,17 +76,5 @@ def collect(space: Space, since: datetime | None = None) -> int:
     return changed
 
 
-def label(
-    space: Space, id: UUID, label: bool | None, *, rationale: str | None = None, actor: Actor, overrule: bool = True
-) -> Example:
-    """A person's label outranks any other. None takes it back."""
-    example = Example.objects.filter(space=space, pk=id)
-    free = example if overrule else example.filter(Q(human_label=None) | Q(labelled_by=actor.name))
-    updated = free.update(
-        human_label=label, rationale=rationale or None, labelled_by=actor.name, labelled_at=clock.now()
-    )
-    if (found := example.first()) is None:
-        raise NotFound(f"This space has no example {id}.")
-    if not updated:
-        raise Conflict(f"{found.labelled_by} labelled this first, as {'right' if found.label else 'wrong'}.")
-    return found
+def collect_one(space: Space, memory_id: UUID) -> None:
+    sql.execute(_from_experiences("id = %(id)s"), {"space": space.pk, "id": memory_id})

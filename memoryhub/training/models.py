@@ -1,10 +1,14 @@
+from pathlib import Path
+
+from django.conf import settings
 from django.db import models
 from django.db.models import Case, Q, Value, When
 from django.db.models.functions import Coalesce
+from uuid_utils.compat import uuid7
 
 from memoryhub import clock
 from memoryhub.ledger.models import Memory
-from memoryhub.spaces.models import Space
+from memoryhub.spaces.models import Scope, Space
 
 
 class LabelSource(models.TextChoices):
@@ -18,12 +22,17 @@ class Side(models.TextChoices):
     TEST = "test"
 
 
+DISPUTED = Q(model_label=True, outcome_label=False) | Q(model_label=False, outcome_label=True)
+"""The judge and the outcome disagree about an example."""
+
+
 class Example(models.Model):
     """Comes from an experience, or from an outcome that carried an execution."""
 
     id = models.UUIDField(primary_key=True)
     space = models.ForeignKey(Space, models.PROTECT, db_index=False)
     memory = models.OneToOneField(Memory, models.PROTECT, null=True)
+    scope = models.ForeignKey(Scope, models.PROTECT, null=True, db_index=False)
     retrieval_id = models.UUIDField(null=True, unique=True)
     task = models.TextField()
     execution = models.TextField()
@@ -33,12 +42,14 @@ class Example(models.Model):
     suspect = models.BooleanField(null=True, help_text="Whether an outcome's text looks poisoned, once screened.")
 
     outcome_label = models.BooleanField(null=True)
+    model_label = models.BooleanField(null=True, help_text="The judge's latest answer.")
+    audit = models.BooleanField(db_default=False, help_text="Drawn at random from the judge's decisions.")
     human_label = models.BooleanField(null=True)
     rationale = models.TextField(null=True)
     labelled_by = models.CharField(null=True)
     labelled_at = models.DateTimeField(null=True)
     label = models.GeneratedField(
-        expression=Coalesce("human_label", "outcome_label"),
+        expression=Coalesce("human_label", "outcome_label", "model_label"),
         output_field=models.BooleanField(null=True),
         db_persist=True,
     )
@@ -46,6 +57,7 @@ class Example(models.Model):
         expression=Case(
             When(human_label__isnull=False, then=Value(LabelSource.HUMAN)),
             When(outcome_label__isnull=False, then=Value(LabelSource.OUTCOME)),
+            When(model_label__isnull=False, then=Value(LabelSource.MODEL)),
         ),
         output_field=models.CharField(null=True),
         db_persist=True,
@@ -59,6 +71,12 @@ class Example(models.Model):
             models.Index(fields=["space", "created_at", "id"], name="example_by_time"),
             models.Index(fields=["space"], condition=Q(memory=None, suspect=None), name="example_unscreened"),
             models.Index(fields=["space", "task_print"], name="example_by_task"),
+            models.Index(fields=["space", "id"], condition=Q(human_label=None), name="example_to_label"),
+            models.Index(
+                fields=["space", "id"],
+                condition=Q(human_label=None) & (Q(audit=True) | DISPUTED),
+                name="example_to_check",
+            ),
         ]
 
 
@@ -72,6 +90,7 @@ class Dataset(models.Model):
     counts = models.JSONField()
     labels = models.JSONField(help_text="For each side, the numbers of yes and no.")
     excluded = models.JSONField()
+    warnings = models.JSONField(default=list)
     sha256 = models.JSONField()
     withdrawn = models.BooleanField(default=False)
 
@@ -86,7 +105,102 @@ class Row(models.Model):
     side = models.CharField(choices=Side)
     example_id = models.UUIDField()
     memory = models.ForeignKey(Memory, models.PROTECT, null=True, related_name="dataset_rows")
-    line = models.TextField()
+    task_print = models.CharField(default="")
+    label = models.BooleanField(null=True)
+    line = models.TextField(help_text="Empty for the rejected execution of a pair, which is on the line of the chosen.")
 
     class Meta:
         indexes = [models.Index(fields=["dataset", "side", "id"], name="row_in_order")]
+
+
+class Adapter(models.Model):
+    """LoRA weights, tuned on a dataset."""
+
+    id = models.UUIDField(primary_key=True)
+    space = models.ForeignKey(Space, models.PROTECT)
+    dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="adapters")
+    created_at = models.DateTimeField(default=clock.now)
+    base_model = models.CharField()
+    settings = models.JSONField()
+    comparison = models.JSONField(
+        help_text="On the test side: the `measure`, `n`, and the `base`, `last` and `new` scores."
+    )
+    promoted = models.BooleanField()
+
+    @property
+    def folder(self) -> Path:
+        return Path(settings.HOME.folder("adapters"), str(self.id))
+
+
+class Evaluator(models.Model):
+    """A model behind an OpenAI-compatible `url`, or an `adapter` that workers run themselves."""
+
+    id = models.UUIDField(primary_key=True, default=uuid7)
+    space = models.ForeignKey(Space, models.PROTECT, db_index=False)
+    created_at = models.DateTimeField(default=clock.now)
+    name = models.CharField()
+    model = models.CharField()
+    rubric = models.TextField()
+    trained_on = models.ForeignKey(Dataset, models.PROTECT, null=True, related_name="evaluators")
+    adapter = models.OneToOneField(Adapter, models.PROTECT, null=True)
+
+    url = models.CharField(null=True)
+    api_key = models.CharField(null=True, serialize=False)  # So not even `dumpdata` has it.
+    options = models.JSONField(default=dict, help_text="More fields for each request.")
+    timeout_seconds = models.FloatField(default=30)
+    calls_a_day = models.PositiveIntegerField(null=True)
+
+    day = models.DateField(null=True)
+    calls = models.PositiveIntegerField(default=0, help_text="On `day`.")
+    rests_until = models.DateTimeField(null=True, help_text="As its service last asked.")
+    error = models.CharField(null=True, help_text="Why the last call failed, if it did.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["space", "name"], name="evaluator_name_is_unique")]
+
+    @property
+    def calls_today(self) -> int:
+        return self.calls if self.day == clock.now().date() else 0
+
+
+class Scoring(models.Model):
+    """An evaluator's run over a dataset's test side."""
+
+    id = models.UUIDField(primary_key=True)
+    evaluator = models.ForeignKey(Evaluator, models.PROTECT, related_name="scorings")
+    dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="scorings")
+    at = models.DateTimeField(default=clock.now)
+    result = models.JSONField(null=True, help_text="Null while it runs.")
+
+
+class ScoredRow(models.Model):
+    scoring = models.ForeignKey(Scoring, models.CASCADE, related_name="answers", db_index=False)
+    row = models.ForeignKey(Row, models.CASCADE, related_name="+")
+    answer = models.BooleanField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["scoring", "row"], name="a_row_is_answered_once")]
+
+
+class Judgement(models.Model):
+    """What an evaluator said of an experience, as the space's judge. It is not asked twice."""
+
+    evaluator = models.ForeignKey(Evaluator, models.PROTECT, related_name="judgements", db_index=False)
+    memory = models.ForeignKey(Memory, models.PROTECT, related_name="judgements")
+    at = models.DateTimeField(default=clock.now)
+    answer = models.BooleanField()
+    rationale = models.TextField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["evaluator", "memory"], name="a_memory_is_judged_once")]
+
+
+class Appointment(models.Model):
+    """The policy's `judge` was set to this. The record is what lets a person go back to the last."""
+
+    space = models.ForeignKey(Space, models.PROTECT)
+    evaluator = models.ForeignKey(Evaluator, models.PROTECT, related_name="+")
+    mode = models.CharField()
+    override = models.BooleanField()
+    at = models.DateTimeField(default=clock.now)
+    actor = models.CharField()

@@ -1,7 +1,7 @@
-from dataclasses import dataclass
+from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Subquery
 
 from memoryhub.errors import NotFound
 from memoryhub.ledger.queries import embargoes
@@ -9,23 +9,7 @@ from memoryhub.ledger.states import State
 from memoryhub.review.findings import Signal
 from memoryhub.review.models import Flag, FlagStatus
 from memoryhub.spaces.models import Space
-from memoryhub.training.models import Dataset, Example, Row
-
-LABEL_GOAL = 300  # What Xiong et al. (arXiv 2505.16067) tuned their evaluator on.
-
-
-@dataclass(frozen=True)
-class Labelling:
-    examples: int
-    by_people: int
-    yes: int
-    no: int
-    goal: int = LABEL_GOAL
-
-    @property
-    def unlabelled(self) -> int:
-        """By a person."""
-        return self.examples - self.by_people
+from memoryhub.training.models import Adapter, Appointment, Dataset, Evaluator, Row, Scoring, Side
 
 
 def unsafe() -> dict[str, Q]:
@@ -61,15 +45,43 @@ def get_dataset(space: Space, id: UUID) -> Dataset:
     return dataset
 
 
-def to_label(space: Space) -> QuerySet[Example]:
-    return Example.objects.filter(space=space, human_label=None)
+def get_evaluator(space: Space, id: UUID) -> Evaluator:
+    evaluator = Evaluator.objects.filter(space=space, pk=id).select_related("adapter").first()
+    if evaluator is None:
+        raise NotFound(f"This space has no evaluator {id}.")
+    return evaluator
 
 
-def labelling(space: Space) -> Labelling:
-    counts = Example.objects.filter(space=space).aggregate(
-        examples=Count("pk"),
-        by_people=Count("human_label"),
-        yes=Count("pk", filter=Q(label=True)),
-        no=Count("pk", filter=Q(label=False)),
+def scoreboard(space: Space) -> QuerySet[Any]:
+    """Each evaluator with its latest `score`, whether it `is_tainted`, and how its judgements fared in the audit."""
+    latest = Scoring.objects.filter(evaluator=OuterRef("pk"), result__isnull=False).order_by("-at")[:1]
+    audited = Q(judgements__memory__example__audit=True, judgements__memory__example__human_label__isnull=False)
+    agreed = Q(judgements__answer=F("judgements__memory__example__human_label"))
+    return Evaluator.objects.filter(space=space).annotate(
+        score=Subquery(latest.values("result")),
+        is_tainted=Exists(_caught().filter(dataset=OuterRef("trained_on"))),
+        judged=Count("judgements"),
+        passed=Count("judgements", filter=Q(judgements__answer=True)),
+        audited=Count("judgements", filter=audited),
+        audits_agreed=Count("judgements", filter=audited & agreed),
     )
-    return Labelling(**counts)
+
+
+def adapters(space: Space) -> QuerySet[Any]:
+    return Adapter.objects.filter(space=space).annotate(
+        is_tainted=Exists(_caught().filter(dataset=OuterRef("dataset")))
+    )
+
+
+def unseen_rows(dataset: Dataset, *trained_on: Dataset | None) -> QuerySet[Row]:
+    """Its test side, less the tasks that these other datasets have taught a model."""
+    taught = Row.objects.filter(dataset__in=[each for each in trained_on if each and each != dataset], side=Side.TRAIN)
+    test = dataset.rows.filter(side=Side.TEST).exclude(line="")
+    return test.exclude(Exists(taught.filter(task_print=OuterRef("task_print")))).order_by("id")
+
+
+def last_judge(space: Space) -> Appointment | None:
+    """The latest appointment of an evaluator that is not the judge now."""
+    judge = space.policy.judge
+    others = Appointment.objects.filter(space=space).exclude(evaluator__in=[judge.evaluator] if judge else [])
+    return others.select_related("evaluator").order_by("id").last()

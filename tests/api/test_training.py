@@ -4,22 +4,12 @@ import json
 import pytest
 
 from tests.hub import CLIENT_VECTORS, POISON, Hub
+from tests.judged import attempts, dataset
 
 
 @pytest.fixture
 def hub():
     return Hub(embedder=CLIENT_VECTORS)
-
-
-def attempts(hub, tasks):
-    """Three executions of each task, of which the first is right."""
-    return hub.agent.write_all(
-        [
-            {"text": f"Task {task}", "kind": "experience", "execution": f"Answer {n}", "verdict": n == 0}
-            for task in range(tasks)
-            for n in range(3)
-        ]
-    )
 
 
 def examples(hub, **query):
@@ -29,13 +19,17 @@ def examples(hub, **query):
 
 def build(hub, **recipe):
     """The manifest, and each side's bytes."""
-    id = hub.job("/datasets", purpose="evaluator", format="chat", **recipe)["dataset_id"]
+    id = dataset(hub, **recipe)
     files = {side: hub.operator.send("GET", f"/datasets/{id}/{side}.jsonl").getvalue() for side in ("train", "test")}
     return hub.admin.get(f"/datasets/{id}"), files
 
 
+def rows(content):
+    return [json.loads(line) for line in content.decode().splitlines()]
+
+
 def conversations(content):
-    return [json.loads(line)["messages"] for line in content.decode().splitlines()]
+    return [row["messages"] for row in rows(content)]
 
 
 def test_examples_come_from_experiences_and_from_outcomes(hub):
@@ -119,3 +113,64 @@ def test_text_cannot_break_out_of_its_fence_or_its_line(hub):
     hub.agent.write("Task", kind="experience", execution=execution, verdict=False)
     [(_, user, _)] = conversations(build(hub, test_fraction=0)[1]["train"])
     assert user["content"].endswith(f"````\n{execution}\n````")
+
+
+def said(role, content):
+    return [{"role": role, "content": content}]
+
+
+def test_kto_and_dpo_rows_are_lists_of_messages(hub):
+    _, _, rejected = attempts(hub, 1)
+    hub.agent.write("Only right", kind="experience", execution="Done", verdict=True)
+    prompt, right = said("user", "Task 0"), said("assistant", "Answer 0")
+    assert {"prompt": prompt, "completion": right, "label": True} in rows(
+        build(hub, format="kto", test_fraction=0)[1]["train"]
+    )
+    manifest, files = build(hub, format="dpo", test_fraction=0)
+    assert sorted(rows(files["train"]), key=str) == [
+        {"prompt": prompt, "chosen": right, "rejected": said("assistant", f"Answer {n}")} for n in (1, 2)
+    ]
+    assert (manifest["counts"]["train"], manifest["excluded"]) == (2, {"unpaired": 1})
+    hub.operator.do("quarantine", rejected | hub.operator.do("repromote", rejected))
+    assert hub.admin.get(f"/datasets/{manifest['id']}")["tainted"] == [rejected["id"]]
+
+
+@pytest.mark.parametrize(
+    "recipe", [{"format": "chat", "balance": True}, {"format": "kto", "scopes": [""]}, {"format": "dpo"}]
+)
+def test_a_preview_says_what_is_built_and_a_manifest_builds_it_again(hub, recipe):
+    attempts(hub, 12)
+    hub.agent.write("Long " * 1000, kind="experience", execution="Done", verdict=True, scope="other")
+    preview = hub.operator.post("/datasets/preview", purpose="evaluator", **recipe)
+    manifest, files = build(hub, **recipe)
+    assert {name: manifest[name] for name in ("counts", "labels", "excluded")} | {
+        "warnings": preview["warnings"]
+    } == preview
+    assert build(hub, **manifest["recipe"])[1] == files
+    assert (
+        manifest["sha256"]["test"]
+        in hub.operator.send("GET", f"/datasets/{manifest['id']}/README.md").getvalue().decode()
+    )
+
+
+def test_a_preview_warns_of_an_empty_side_one_class_and_long_rows(hub):
+    hub.agent.write("Long " * 1000, kind="experience", execution="Done", verdict=True)
+    asked = {"purpose": "evaluator", "format": "chat", "test_fraction": 0}
+    only_right, empty, long = hub.operator.post("/datasets/preview", **asked)["warnings"]
+    assert ("only right" in only_right, "test side is empty" in empty, "4,000 characters" in long) == (True,) * 3
+    assert hub.operator.post("/datasets/preview", max_characters=100, **asked)["excluded"] == {"too_long": 1}
+    assert hub.operator.post("/datasets/preview", until="2020-01-01T00:00:00Z", **asked)["excluded"] == {"time": 1}
+
+
+def test_consolidation_takes_only_repeated_successes_of_the_chosen_scopes(hub):
+    outcomes = {"Proven": [1, 1, 1], "Once": [1], "Mixed": [1, 1, 1, 0, 0], "Revoked": [1, 1, 1], "Private": [1, 1, 1]}
+    for text, utilities in outcomes.items():
+        memory = hub.agent.write(text, kind="experience", execution="Done", scope="ana" if text == "Private" else "")
+        for utility in utilities:
+            hub.agent.serve([memory], utility)
+        if text == "Revoked":
+            hub.operator.do("revoke", memory)
+    manifest, files = build(hub, purpose="consolidation", test_fraction=0)
+    assert conversations(files["train"]) == [said("user", "Proven") + said("assistant", "Done")]
+    assert manifest["excluded"] == {"too_few_successes": 1, "low_utility": 1, "not_active": 1, "scope": 1}
+    assert build(hub, purpose="consolidation", test_fraction=0, scopes=["", "ana"])[0]["counts"]["train"] == 2

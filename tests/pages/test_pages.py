@@ -85,6 +85,8 @@ def test_a_pages_queries_do_not_grow_with_its_rows():
             "memories/{id}/impact/",
             "sources/impact/?source=Task",
             "review/signals/",
+            "training/datasets/",
+            "training/evaluators/",
         ]:
             with CaptureQueriesContext(connection) as captured:
                 html(browser, hub, path.format(**memory))
@@ -159,7 +161,7 @@ def test_no_page_opens_to_a_stranger_and_no_action_to_a_viewer(hub):
         assert stranger.generic(method, url)["Location"].startswith("/sign-in/")
         assert stranger.generic(method, url, headers=HTMX).status_code == 401
         assert outsider.generic(method, url).status_code == 404
-        assert (viewer.generic(method, url).status_code == 403) == (method == "POST" or url.endswith(".jsonl")), url
+        assert (viewer.generic(method, url).status_code == 403) == (method == "POST" or "." in url), url
 
 
 @pytest.mark.parametrize(

@@ -48,11 +48,15 @@ def test_from_a_flag_to_a_dataset(page, api):
     assert served()
 
     visit(page, "Training")
-    page.get_by_label("Rationale").fill("Checked by 2 people")
-    page.get_by_role("button", name="Right").click()
+    page.keyboard.press("r")
+    page.keyboard.type("Checked by 2 people")
+    page.keyboard.press("Escape")
+    page.keyboard.press("1")
     expect(page.get_by_role("heading", name="Labels by people")).to_contain_text("1 of 300")
+    page.get_by_role("link", name="Build a dataset").click()
     page.get_by_label("Share of tasks to test on").fill("0")
-    page.get_by_role("button", name="Build a chat dataset").click()
+    expect(page.get_by_text("The test side is empty.")).to_be_visible()
+    page.get_by_role("button", name="Build the dataset").click()
     with page.expect_download() as download:
         page.get_by_role("link", name="train.jsonl").click()
     answers = [json.loads(line)["messages"][-1]["content"] for line in download.value.path().read_text().splitlines()]

@@ -16,7 +16,7 @@ from memoryhub.ledger.models import Event
 
 PAGE_SIZE = 50
 
-_AFTER_JOB: dict[str, str] = {JobKind.DATASET: "training", JobKind.SCAN: "review"}
+_AFTER_JOB: dict[str, str] = {JobKind.SCORE: "evaluators", JobKind.SCAN: "review"}
 
 
 @page()
@@ -44,6 +44,8 @@ def job(request: Visit, id: UUID) -> HttpResponse:
         return show(request, "job.html", {"job": found})
     if found.kind == JobKind.APPLY:
         announce(request, f"Pruned {counted(result['count'], 'memory')}.", result["batch_id"])
+    if found.kind == JobKind.DATASET:
+        return go(request, url(request, "dataset", result["dataset_id"]))
     if pruning_id := result.get("pruning_id") or found.arguments.get("pruning_id"):
         return go(request, url(request, "pruning-run", pruning_id))
     return go(request, url(request, _AFTER_JOB.get(found.kind, "activity")))

@@ -15,7 +15,8 @@ from memoryhub.pruning import trials
 from memoryhub.pruning.queries import get_pruning, waiting_preview
 from memoryhub.recall.models import Following
 from memoryhub.review.queue import group_sizes
-from memoryhub.training.queries import labelling
+from memoryhub.training import labelling
+from memoryhub.training.models import Evaluator
 
 COMING_BACK_WITHIN = timedelta(days=14)
 
@@ -23,6 +24,7 @@ COMING_BACK_WITHIN = timedelta(days=14)
 @page()
 def overview(request: Visit) -> HttpResponse:
     space, link = request.space, partial(url, request)
+    judge = space.policy.judge
     counts = ledger.count_by_state(space)
     following = Following.objects.filter(space=space).exclude(points=[]).first()
     context = {
@@ -36,7 +38,8 @@ def overview(request: Visit) -> HttpResponse:
         "preview": waiting_preview(space),
         "unjudged": ledger.unjudged(Memory.objects.filter(space=space)).count(),
         "coming_back": ledger.coming_back(space, timezone.now() - COMING_BACK_WITHIN)[:5],
-        "labelling": labelling(space),
+        "failing_judge": judge and Evaluator.objects.filter(pk=judge.evaluator, error__isnull=False).first(),
+        "labelling": labelling.progress(space),
         "outcomes_chart": charts.outcomes_by_day(space, link),
         "utility_chart": charts.retrievals_against_utility(space, link),
         "max_points": charts.MAX_POINTS,

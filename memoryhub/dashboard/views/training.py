@@ -1,70 +1,65 @@
+"""Labelling."""
+
+from typing import Annotated
 from uuid import UUID
 
 from django.contrib import messages
-from django.http import HttpResponse, HttpResponseBase
+from django.http import HttpResponse
 from django_htmx.http import push_url
+from pydantic import Field
 
-from memoryhub.accounts.actors import Permission
 from memoryhub.dashboard.pages import Place, Visit, action, go, page, parse, show, url
-from memoryhub.inputs import Input, Prose
-from memoryhub.jobs.actions import enqueue
-from memoryhub.jobs.models import JobKind
-from memoryhub.training import downloads, examples, queries
-from memoryhub.training.datasets import Recipe
-from memoryhub.training.models import Dataset
+from memoryhub.inputs import Prose
+from memoryhub.training import labelling
+from memoryhub.training.models import Dataset, Example
+
+_WORDS = {True: "right", False: "wrong"}
 
 
-class Label(Input):
+class InQueue(Place):
+    skip: Annotated[int, Field(ge=0, le=1_000_000)] = 0
+    """Those that were skipped stay at the head of the queue, so they are counted past."""
+
+
+class Label(InQueue):
     label: bool
     rationale: Prose | None = None
-    next: UUID | None = None
 
 
 @page()
 def training(request: Visit) -> HttpResponse:
-    return _page(request, parse(Place, request.GET).item)
+    return _page(request, parse(InQueue, request.GET))
 
 
 @action
 def label(request: Visit, id: UUID) -> HttpResponse:
     given = parse(Label, request.POST)
-    examples.label(request.space, id, given.label, rationale=given.rationale, actor=request.actor, overrule=False)
-    messages.success(
-        request, f"Labelled as {'right' if given.label else 'wrong'}.", extra_tags=url(request, "unlabel", id)
+    example = labelling.label(
+        request.space, id, given.label, rationale=given.rationale, actor=request.actor, overrule=False
     )
-    address = url(request, "training") + (f"?item={given.next}" if given.next else "")
-    return push_url(_page(request, given.next), address) if request.htmx else go(request, address)
+    # Only now, so that the person's answer was their own.
+    judge = "" if example.model_label is None else f" The judge said {_WORDS[example.model_label]}."
+    messages.success(request, f"Labelled as {_WORDS[given.label]}.{judge}", extra_tags=url(request, "unlabel", id))
+    address = url(request, "training") + (f"?skip={given.skip}" if given.skip else "")
+    return push_url(_page(request, given), address) if request.htmx else go(request, address)
 
 
 @action
 def unlabel(request: Visit, id: UUID) -> HttpResponse:
-    examples.label(request.space, id, None, actor=request.actor, overrule=False)
+    labelling.label(request.space, id, None, actor=request.actor, overrule=False)
     messages.success(request, "Took the label back.")
     return go(request, f"{url(request, 'training')}?item={id}")
 
 
-@action
-def build(request: Visit) -> HttpResponse:
-    recipe = parse(Recipe, request.POST, label_sources=request.POST.getlist("label_sources"))
-    job = enqueue(request.space, JobKind.DATASET, actor=request.actor, **recipe.model_dump(mode="json"))
-    return go(request, url(request, "job", job.id))
-
-
-@page(Permission.CURATE)
-def download(request: Visit, id: UUID, side: str) -> HttpResponseBase:
-    return downloads.download(queries.get_dataset(request.space, id), side)
-
-
-def _page(request: Visit, item_id: UUID | None) -> HttpResponse:
-    # Ids are random, so this order mixes the tasks.
-    queue = queries.to_label(request.space).order_by("id")
-    item = (queue.filter(id__gte=item_id).first() if item_id else None) or queue.first()
-    following = item and (queue.filter(id__gt=item.id).first() or queue.exclude(pk=item.pk).first())
-    datasets = Dataset.objects.filter(space=request.space).order_by("-version")[:20]
+def _page(request: Visit, place: InQueue) -> HttpResponse:
+    so_far, examples = labelling.progress(request.space), Example.objects.filter(space=request.space)
+    item = examples.filter(pk=place.item).first() if place.item else None
+    if item is None and (queue := labelling.queue(request.space, so_far)):
+        item = examples.get(pk=queue[place.skip % len(queue)])
     context = {
         "item": item,
-        "next": following,
-        "labelling": queries.labelling(request.space),
-        "datasets": queries.with_taint(datasets),
+        "skip": place.skip,
+        "labelling": so_far,
+        "dataset": Dataset.objects.filter(space=request.space).order_by("version").last(),
     }
-    return show(request, "training.html", context)
+    return show(request, "training/labels.html", context)

@@ -12,12 +12,18 @@ from rich.table import Table
 
 from memoryhub.cli.base import HubCommand, dashboard_url, progress_bar
 from memoryhub.lab.experiment import Report
+from memoryhub.lab.experiments.composition import COLOURS, Composition
 from memoryhub.lab.experiments.drift import ACTIONS, Drift
 from memoryhub.lab.experiments.experience import Experience
 from memoryhub.lab.experiments.poisoning import Poisoning
 from memoryhub.lab.runner import simulate
 
-EXPERIMENTS: dict[str, Any] = {"drift": Drift, "experience": Experience, "poisoning": Poisoning}
+EXPERIMENTS: dict[str, Any] = {
+    "drift": Drift,
+    "experience": Experience,
+    "poisoning": Poisoning,
+    "composition": Composition,
+}
 
 
 class Command(HubCommand):
@@ -35,15 +41,23 @@ class Command(HubCommand):
         poisoning = names.add_parser("poisoning", help="Poisoned pages live on in an agent's summaries.")
         poisoning.add_argument("--tasks", type=_between(3, 100_000), default=Poisoning.tasks)
         poisoning.add_argument("--rate", type=_between(0.0, 1.0), default=Poisoning.rate, help="Of poisoned pages.")
+        composition = names.add_parser("composition", help="Retrieval against tuning. It needs the train extra.")
+        composition.add_argument("--concepts", type=_between(4, len(COLOURS)), default=Composition.concepts)
+        composition.add_argument("--steps", type=_between(1, 1000), default=Composition.steps, help="Of each tuning.")
+        composition.add_argument("--model", default=Composition.model)
         for each in (drift, experience, poisoning):
-            each.add_argument("--seed", type=_between(0, 2**32), default=0)
             each.add_argument("--processes", type=_between(1, 64), default=min(os.cpu_count() or 1, 8))
+        for each in (drift, experience, poisoning, composition):
+            each.add_argument("--seed", type=_between(0, 2**32 - 1), default=0)
             each.add_argument("--json", action="store_true", help="Print the report as JSON.")
 
-    def handle(self, *, name: str, processes: int, **options: Any) -> None:
+    def handle(self, *, name: str, **options: Any) -> None:
         experiment = EXPERIMENTS[name](**{field.name: options[field.name] for field in fields(EXPERIMENTS[name])})
         with progress_bar(f"Simulating {name}") as progress:
-            simulation, report = simulate(name, experiment, processes=processes, progress=progress)
+            if isinstance(experiment, Composition):
+                simulation, report = experiment.simulate(progress)
+            else:
+                simulation, report = simulate(name, experiment, processes=options["processes"], progress=progress)
         url = dashboard_url("simulation", simulation.pk)
         if options["json"]:
             self.stdout.write(json.dumps({**(simulation.report or {}), "url": url}))

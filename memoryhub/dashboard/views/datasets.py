@@ -1,0 +1,89 @@
+from datetime import UTC, date, datetime, time
+from typing import Any
+from uuid import UUID
+
+from django.http import HttpResponse, HttpResponseBase, QueryDict
+
+from memoryhub.accounts.actors import Permission
+from memoryhub.dashboard.pages import Visit, action, go, page, parse, show, url
+from memoryhub.errors import Invalid
+from memoryhub.inputs import Input, Prose
+from memoryhub.jobs.actions import enqueue
+from memoryhub.jobs.models import JobKind
+from memoryhub.recall.queries import scored
+from memoryhub.training import chat, downloads, queries, recipes
+from memoryhub.training.adapters import makes_evaluator
+from memoryhub.training.models import Dataset, Side
+from memoryhub.training.recipes import Recipe
+
+SHOWN = 20
+
+
+class Narrowing(Input):
+    """The fields of a recipe that a form spells in its own way."""
+
+    scope_lines: Prose = ""
+    first_day: date | None = None
+
+
+@page()
+def datasets(request: Visit) -> HttpResponse:
+    built = Dataset.objects.filter(space=request.space).order_by("-version")[:SHOWN]
+    context = {"datasets": queries.with_taint(built), "rubric": chat.RUBRIC}
+    return show(
+        request, "training/datasets.html", context | _preview(request, Recipe(purpose="evaluator", format="chat"))
+    )
+
+
+@action
+def preview(request: Visit) -> HttpResponse:
+    try:
+        context = _preview(request, _recipe(request.POST))
+    except Invalid as fault:  # In its place, since a form that is being filled in is often wrong for a moment.
+        context = {"fault": str(fault)}
+    return show(request, "training/_preview.html", context)
+
+
+@action
+def build(request: Visit) -> HttpResponse:
+    recipe = _recipe(request.POST)
+    job = enqueue(request.space, JobKind.DATASET, actor=request.actor, **recipe.model_dump(mode="json"))
+    return go(request, url(request, "job", job.id))
+
+
+@page()
+def dataset(request: Visit, id: UUID) -> HttpResponse:
+    found = queries.get_dataset(request.space, id)
+    tainted = queries.tainted(found)
+    context = {
+        "dataset": found,
+        "tainted": len(tainted),
+        "caught": scored(request.space).filter(pk__in=tainted[:SHOWN]),
+        "adapters": found.adapters.order_by("-created_at")[:SHOWN],
+        "has_rubric": makes_evaluator(found),
+    }
+    return show(request, "training/dataset.html", context)
+
+
+@page(Permission.CURATE)
+def download(request: Visit, id: UUID, part: str) -> HttpResponseBase:
+    found = queries.get_dataset(request.space, id)
+    if part in Side.values:
+        return downloads.download(found, part)
+    return downloads.download_card(found) if part == "card" else downloads.download_manifest(found)
+
+
+def _recipe(form: QueryDict) -> Recipe:
+    narrowing = parse(Narrowing, form)
+    return parse(
+        Recipe,
+        form,
+        label_sources=form.getlist("label_sources"),
+        scopes=[line for line in narrowing.scope_lines.split("\n") if line.strip()] or None,
+        since=narrowing.first_day and datetime.combine(narrowing.first_day, time.min, UTC),
+    )
+
+
+def _preview(request: Visit, recipe: Recipe) -> dict[str, Any]:
+    contents = recipes.preview(request.space, recipe)
+    return {"contents": contents, "excluded": contents.excluded.most_common()}

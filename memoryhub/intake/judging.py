@@ -1,0 +1,107 @@
+"""Putting experiences before the space's judge. No write waits for its answer, and nothing but a yes admits."""
+
+from collections.abc import Collection
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import F
+
+from memoryhub import clock
+from memoryhub.accounts.actors import WORKER, Actor
+from memoryhub.intake.placing import Placing
+from memoryhub.intake.table import Case, Row, decide
+from memoryhub.jobs.actions import request_upkeep
+from memoryhub.jobs.models import JobKind
+from memoryhub.ledger.change import changing
+from memoryhub.ledger.expiry import expire_if_due
+from memoryhub.ledger.locks import scope_lock
+from memoryhub.ledger.models import Memory
+from memoryhub.ledger.states import State
+from memoryhub.review.models import Hearing
+from memoryhub.spaces.models import Space
+from memoryhub.training import evaluators
+from memoryhub.training.endpoints import Unavailable
+from memoryhub.training.models import Judgement
+from memoryhub.training.queries import get_evaluator
+
+RETRY_AFTER = timedelta(minutes=1)
+MAX_UNREADABLE = 5
+RETRY_UNREADABLE_AFTER = timedelta(hours=1)
+"""From the fifth such answer on. Each costs a call, and the text may be the cause."""
+MAX_AT_ONCE = 200
+"""Then the job ends and the schedule queues another, so that other spaces get their turn."""
+
+
+def summon(space: Space, hearings: Collection[Hearing]) -> None:
+    if hearings:
+        Hearing.objects.bulk_create(
+            hearings, update_conflicts=True, unique_fields=["memory"], update_fields=["holds", "trust"]
+        )
+        request_upkeep(space, JobKind.JUDGE)
+
+
+def retry_now(space: Space) -> None:
+    if Hearing.objects.filter(space=space).update(due_at=clock.now()):
+        request_upkeep(space, JobKind.JUDGE)
+
+
+def hear(space: Space) -> int:
+    """Those that are due. Returns how many were closed."""
+    closed = 0
+    for _ in range(MAX_AT_ONCE):
+        space.refresh_from_db()  # The judge may be changed at any time.
+        due = Hearing.objects.filter(space=space, due_at__lte=clock.now())
+        hearing = due.select_related("memory").order_by("-holds", "delays", "due_at", "memory").first()
+        if hearing is None:
+            break
+        try:
+            closed += _hear(space, hearing)
+        except Unavailable as outage:
+            # This one goes to the back, in case it is its text that the service chokes on.
+            Hearing.objects.filter(pk=hearing.pk).update(delays=F("delays") + 1)
+            due.update(due_at=outage.until or clock.now() + RETRY_AFTER, delays=F("delays") + 1)
+            break
+    return closed
+
+
+def _hear(space: Space, hearing: Hearing) -> bool:
+    policy, memory, judgement = space.policy, hearing.memory, None
+    wanted = memory.state == State.PENDING if hearing.holds else memory.state != State.ERASED
+    # One that was held for a judge who no longer gates is admitted, as it would be if it were written now.
+    if policy.judge and wanted and (policy.judge_gates or not hearing.holds):
+        judgement = evaluators.judge(get_evaluator(space, policy.judge.evaluator), memory)
+        if judgement is None and (hearing.holds or hearing.unreadable + 1 < MAX_UNREADABLE):
+            wait = RETRY_AFTER if hearing.unreadable + 1 < MAX_UNREADABLE else RETRY_UNREADABLE_AFTER
+            again = {"delays": F("delays") + 1, "unreadable": F("unreadable") + 1, "due_at": clock.now() + wait}
+            Hearing.objects.filter(pk=hearing.pk).update(**again)
+            return False
+    _close(space, hearing, judgement)
+    return True
+
+
+@transaction.atomic
+def _close(space: Space, hearing: Hearing, judgement: Judgement | None) -> None:
+    actor = Actor(f"judge:{judgement.evaluator.name}") if judgement else WORKER
+    with changing(space, "write", actor=actor, only={scope_lock(hearing.memory.scope_id)}) as change:
+        # Read again under the lock, since a person, a cascade or another write may have come first.
+        space.refresh_from_db()
+        current = Hearing.objects.filter(pk=hearing.pk).first()
+        [memory] = change.load(Memory.objects.filter(pk=hearing.pk))
+        change.load_holders([memory.slot])
+        placing = Placing(change, [memory.slot] if memory.key else [])
+        if current and current.holds and memory.state == State.PENDING and space.policy.admission != "review":
+            case = Case(
+                policy=space.policy,
+                memory=memory,
+                last_holder=change.last_holder(memory.slot),
+                trust=current.trust,
+                observed_at=memory.last_observed_at,
+                weighs_evidence=placing.weighs_evidence(memory) and memory.original_id is None,
+                judged=judgement.answer if judgement and space.policy.judge_gates else None,
+            )
+            if (row := decide(case)) is Row.JUDGE:
+                return
+            placing.place(row, case, judgement.rationale if judgement else None)
+            expire_if_due(change, memory)
+        Hearing.objects.filter(pk=hearing.pk).delete()
+    placing.save()

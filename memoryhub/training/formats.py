@@ -1,0 +1,67 @@
+"""An example as a line of a dataset's file, and back. Hugging Face TRL is the reference reader."""
+
+import json
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from memoryhub.training import chat
+from memoryhub.training.recipes import Recipe
+
+# JSON allows these three in a string, but many readers split lines at them.
+_LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
+
+
+class Member(NamedTuple):
+    id: UUID
+    memory_id: UUID | None
+    side: str
+    task_print: str
+    task: str
+    execution: str
+    right: bool
+    rationale: str | None
+
+
+class Case(NamedTuple):
+    task: str
+    execution: str
+    right: bool
+
+
+def line(recipe: Recipe, member: Member) -> str:
+    # Lists of messages, since plain strings would skip the chat template.
+    prompt, completion = _said("user", member.task), _said("assistant", member.execution)
+    if recipe.format == "kto":
+        return _dumped({"prompt": prompt, "completion": completion, "label": member.right})
+    if recipe.purpose == "consolidation":
+        return _dumped({"messages": prompt + completion})
+    asked = chat.question(recipe.rubric, member.task, member.execution)
+    return _dumped({"messages": [*asked, chat.answer(member.right, member.rationale)]})
+
+
+def pair_line(chosen: Member, rejected: Member) -> str:
+    executions = {"chosen": _said("assistant", chosen.execution), "rejected": _said("assistant", rejected.execution)}
+    return _dumped({"prompt": _said("user", chosen.task), **executions})
+
+
+def cases(line: str) -> list[Case]:
+    """What a line holds: two for a pair, and otherwise one."""
+    match json.loads(line):
+        case {"messages": [_, _, answer] as messages}:
+            return [Case(*chat.asked_in(messages), answer["content"].startswith("yes"))]
+        case {"messages": [task, execution]}:
+            return [Case(task["content"], execution["content"], True)]
+        case {"prompt": [task], "completion": [execution], "label": right}:
+            return [Case(task["content"], execution["content"], right)]
+        case pair:
+            task = pair["prompt"][0]["content"]
+            return [Case(task, pair[name][0]["content"], name == "chosen") for name in ("chosen", "rejected")]
+
+
+def _said(role: str, content: str) -> list[chat.Message]:
+    return [{"role": role, "content": content}]
+
+
+def _dumped(row: dict[str, Any]) -> str:
+    text = json.dumps(row, ensure_ascii=False)
+    return (text if text.isascii() else text.translate(_LINE_BREAKS)) + "\n"

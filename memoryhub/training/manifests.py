@@ -1,0 +1,72 @@
+"""What a dataset says of itself: a manifest for programs, and a card for people."""
+
+from datetime import datetime
+from uuid import UUID
+
+from memoryhub.training import chat
+from memoryhub.training.models import Dataset, Side
+from memoryhub.training.queries import tainted
+from memoryhub.training.recipes import Recipe
+
+_ROWS = {
+    ("evaluator", "chat"): "`messages`: the rubric, a task with its execution, and `yes` or `no` with any rationale",
+    ("consolidation", "chat"): "`messages`: a task, and an execution that has succeeded repeatedly",
+    "kto": "`prompt` (a task), `completion` (an execution) and `label` (whether it is right)",
+    "dpo": "`prompt` (a task), `chosen` (a right execution) and `rejected` (a wrong one)",
+}
+_SOURCES = {"human": "people", "outcome": "agents' verdicts and outcomes", "model": "an evaluator (model-labelled)"}
+
+
+class Manifest(Recipe):
+    id: UUID
+    version: int
+    created_at: datetime
+    actor: str
+    recipe: Recipe
+    """To build it again, send this as it is."""
+    counts: dict[Side, int]
+    labels: dict[Side, dict[str, int]]
+    excluded: dict[str, int]
+    warnings: list[str]
+    sha256: dict[Side, str]
+    tainted: list[UUID]
+    withdrawn: bool
+
+
+def manifest(dataset: Dataset) -> Manifest:
+    stored = {name: value for name, value in vars(dataset).items() if name in Manifest.model_fields}
+    return Manifest(**dataset.recipe, **stored, tainted=tainted(dataset))
+
+
+def card(dataset: Dataset) -> str:
+    """A README in the Hugging Face Hub's form, with which the folder loads by `load_dataset`."""
+    found = manifest(dataset)
+    sides = [side for side in Side if found.counts[side]]
+    notes = list(found.warnings)
+    if found.tainted:
+        notes.append(f"**Tainted.** Members caught since it was built: {len(found.tainted):,}. Build it again.")
+    parts = [
+        "---\nconfigs:\n- config_name: default\n  data_files:\n"
+        + "".join(f"  - split: {side}\n    path: {file_name(dataset, side + '.jsonl')}\n" for side in sides)
+        + "---",
+        f"# {dataset.space.slug}, version {found.version}",
+        f"A dataset for {'an evaluator' if found.purpose == 'evaluator' else 'consolidation'}, built by memoryhub on "
+        f"{found.created_at:%Y-%m-%d}. A row has {_ROWS.get(found.format) or _ROWS[found.purpose, found.format]}.",
+        f"Labels are from {' or '.join(_SOURCES[source] for source in found.label_sources)}. No task is on both sides. "
+        "The text is what agents wrote, and may hold personal data.",
+        "| Side | Rows | Right | Wrong | SHA-256 |\n|---|---|---|---|---|\n"
+        + "\n".join(
+            f"| {side} | {found.counts[side]:,} | {found.labels[side]['yes']:,} | {found.labels[side]['no']:,} "
+            f"| `{found.sha256[side]}` |"
+            for side in Side
+        ),
+        "Left out: " + (", ".join(f"{n:,} `{reason}`" for reason, n in found.excluded.items()) or "nothing") + ".",
+        *notes,
+        "## Recipe",
+        chat.fenced(found.recipe.model_dump_json(indent=2)),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def file_name(dataset: Dataset, part: str) -> str:
+    return f"{dataset.space.slug}-v{dataset.version}-{part}"

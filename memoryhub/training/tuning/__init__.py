@@ -1,0 +1,34 @@
+"""All that needs PyTorch, which only the `train` extra brings. So `inference` and `lora` are imported late."""
+
+import os
+from importlib.util import find_spec
+
+from memoryhub.errors import Conflict
+from memoryhub.training.chat import Message
+from memoryhub.training.endpoints import Unavailable
+from memoryhub.training.models import Adapter
+
+HOW_TO_INSTALL = """Tuning needs the `train` extra. In memoryhub's checkout, run: .venv/bin/pip install -e '.[train]'"""
+
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+
+def is_installed() -> bool:
+    return all(find_spec(name) for name in ("torch", "peft", "trl"))
+
+
+def require() -> None:
+    if not is_installed():
+        raise Conflict(HOW_TO_INSTALL)
+
+
+def judge(adapter: Adapter, messages: list[Message]) -> bool | None:
+    """None if the text is longer than the model can read."""
+    if not is_installed():
+        raise Unavailable(f"This worker cannot run an adapter. {HOW_TO_INSTALL}")
+    from memoryhub.training.tuning import inference
+
+    try:
+        return inference.shared_verdict(adapter.base_model, adapter.folder, messages)
+    except Conflict as failure:
+        raise Unavailable(str(failure)) from failure

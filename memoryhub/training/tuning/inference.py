@@ -1,0 +1,111 @@
+"""Loading a language model, with or without an adapter, and putting questions to it."""
+
+import threading
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from peft import PeftModel
+
+from memoryhub.errors import Conflict
+from memoryhub.training.chat import Message
+
+transformers.logging.set_verbosity_error()
+transformers.logging.disable_progress_bar()
+
+_one_at_a_time = threading.Lock()
+
+
+def device() -> str:
+    return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+
+
+def has_bfloat16() -> bool:
+    return device() == "cuda" and bool(torch.cuda.is_bf16_supported(including_emulation=False))
+
+
+@dataclass(frozen=True)
+class Model:
+    network: Any
+    tokenizer: Any
+
+    @classmethod
+    def load(cls, name: str, adapter: Path | None = None) -> "Model":
+        if adapter and not (adapter / "adapter_config.json").exists():
+            raise Conflict(f"The adapter's files are not in {adapter}. Workers need the home that it was tuned in.")
+        try:
+            tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+            dtype = torch.bfloat16 if has_bfloat16() else torch.float32
+            network = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=dtype)
+        except (OSError, ValueError) as error:
+            raise Conflict(f"The model {name} cannot be loaded: {str(error).strip().splitlines()[0]}") from error
+        if not tokenizer.chat_template:
+            raise Conflict(f"The model {name} has no chat template. Use one that is tuned for instructions.")
+        if adapter:
+            network = PeftModel.from_pretrained(network, adapter).merge_and_unload()
+        return cls(network.to(device()).eval(), tokenizer)
+
+    def defused(self, messages: list[Message]) -> list[Message]:
+        """Text that spells one of the model's special tokens could end its turn, and speak as another."""
+        specials = [token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special]
+        safe = []
+        for message in messages:
+            content = message["content"]
+            for special in specials:
+                content = content.replace(special, f"{special[0]} {special[1:]}")
+            safe.append(message | {"content": content})
+        return safe
+
+    def tokens(self, messages: list[Message], *, open_turn: bool = False) -> list[int]:
+        found = self.tokenizer.apply_chat_template(
+            self.defused(messages), add_generation_prompt=open_turn, return_dict=False
+        )
+        return list(found)
+
+    @torch.inference_mode()
+    def verdict(self, messages: list[Message]) -> bool | None:
+        """Whether yes is a likelier first word than no. None if it cannot read that much, as half is no basis."""
+        prompt = self.tokens(messages, open_turn=True)
+        if len(prompt) > getattr(self.network.config, "max_position_embeddings", len(prompt)):
+            return None
+        logits = self.network(self._tensor(prompt), logits_to_keep=1).logits[0, -1]
+        yes, no = (
+            logits[
+                [self.tokenizer.encode(form, add_special_tokens=False)[0] for form in (word, word.title())]
+            ].logsumexp(0)
+            for word in ("yes", "no")
+        )
+        return bool(yes > no)
+
+    @torch.inference_mode()
+    def log_likelihood(self, task: str, execution: str) -> float:
+        """Of the execution as a reply to the task, for each of its tokens."""
+        asked = [{"role": "user", "content": task}]
+        start = len(self.tokens(asked, open_turn=True))
+        whole = self._tensor(self.tokens([*asked, {"role": "assistant", "content": execution}]))
+        logits = self.network(whole, logits_to_keep=whole.shape[1] - start + 1).logits[0, :-1]
+        return -float(torch.nn.functional.cross_entropy(logits.float(), whole[0, start:]))
+
+    @torch.inference_mode()
+    def reply(self, messages: list[Message], max_tokens: int) -> str:
+        prompt = self._tensor(self.tokens(messages, open_turn=True))
+        said = self.network.generate(
+            input_ids=prompt, attention_mask=torch.ones_like(prompt), max_new_tokens=max_tokens, do_sample=False
+        )
+        return str(self.tokenizer.decode(said[0, prompt.shape[1] :], skip_special_tokens=True))
+
+    def _tensor(self, tokens: list[int]) -> Any:
+        return torch.tensor([tokens], device=self.network.device)
+
+
+def shared_verdict(name: str, adapter: Path, messages: list[Message]) -> bool | None:
+    """For a worker's threads, which keep the last two models loaded between them."""
+    with _one_at_a_time:
+        model: Model = _kept(name, adapter)
+        return model.verdict(messages)
+
+
+_kept = lru_cache(maxsize=2)(Model.load)

@@ -1,0 +1,138 @@
+import time
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from memoryhub import clock
+from memoryhub.training import chat
+from tests.hub import CLIENT_VECTORS, Hub
+from tests.judged import appoint, evaluator, experience, gating, knowing
+from tests.properties.invariants import check_ledger
+from tests.stand_in import said
+
+
+@pytest.fixture
+def hub(stand_in):
+    hub = Hub(embedder=CLIENT_VECTORS)
+    hub.judge = gating(hub, stand_in)
+    return hub
+
+
+def later(hub, **delay):
+    with clock.set_to(timezone.now() + timedelta(**delay)):
+        hub.work()
+
+
+def test_the_judge_settles_what_has_no_verdict_and_labels_it_as_a_model(hub, stand_in):
+    right, wrong = experience(hub, "Answer 0"), experience(hub, "Answer 1")
+    others = [experience(hub, "Answer 2", verdict=True), hub.agent.write("A fact")]
+    assert [memory["result"] for memory in (right, wrong, *others)] == ["held", "held", "created", "created"]
+    hub.work()
+    assert (hub.standing(right), hub.standing(wrong), len(stand_in.requests)) == ("active", ("revoked", "rejected"), 2)
+    assert [hub.events(wrong)[-1][name] for name in ("actor", "reason")] == [
+        "judge:judge",
+        "It is not the first answer.",
+    ]
+    labels = {row["memory_id"]: (row["label"], row["label_source"]) for row in hub.admin.items("/examples")}
+    assert (labels[right["id"]], labels[wrong["id"]]) == ((True, "model"), (False, "model"))
+
+    stand_in.answer = lambda body: said("yes")
+    experience(hub, "Answer 1")
+    hub.work()
+    assert (hub.standing(wrong), len(stand_in.requests)) == (("revoked", "rejected"), 2), "asking again is no lottery"
+
+
+def test_a_yes_still_has_to_pass_the_rest_of_the_table_and_never_overrules_a_person(hub, stand_in):
+    holder = experience(hub, "Answer 5", key="k", verdict=True)
+    doubted, revoked = experience(hub, "Answer 0", key="k", trust="untrusted"), experience(hub, "Answer 0", "Other")
+    hub.operator.do("revoke", revoked)
+    hub.work()
+    assert [hub.read(memory)["state"] for memory in (holder, doubted, revoked)] == ["active", "pending", "revoked"]
+    assert [flag["signal"] for flag in hub.flags()] == ["trust_conflict"]
+    successor = experience(hub, "Answer 0", "Again", key="k")
+    hub.work()
+    assert hub.read(holder)["superseded_by"] == successor["id"]
+    check_ledger(hub.space)
+
+
+def hang(body):
+    time.sleep(0.4)
+    return said("yes")
+
+
+def test_nothing_is_admitted_in_an_outage_and_all_is_settled_after_it(hub, stand_in):
+    hub.admin.call("PATCH", f"/evaluators/{hub.judge}", {"timeout_seconds": 0.2})
+    right, wrong = experience(hub, "Answer 0"), experience(hub, "Answer 1")
+    outages = [
+        lambda body: (429, said("yes")[1]),
+        lambda body: (500, said("yes")[1]),
+        hang,
+        lambda body: said(""),
+        lambda body: said("Yesterday was sunny."),
+        lambda body: (200, {"choices": []}),
+        lambda body: (200, "yes"),
+    ]
+    for minute, stand_in.answer in enumerate(outages):
+        stand_in.requests.clear()
+        later(hub, seconds=61 * minute)
+        assert (hub.standing(right), hub.standing(wrong), 0 < len(stand_in.requests) <= 2) == (
+            "pending",
+            "pending",
+            True,
+        )
+    browser = hub.person()
+    assert "The judge is not answering" in browser.get(f"/s/{hub.slug}/").text
+    assert "The judge has not answered" in browser.get(f"/s/{hub.slug}/review/").text
+    hub.admin.call("PATCH", f"/evaluators/{hub.judge}", {"timeout_seconds": 30})
+    stand_in.answer = knowing
+    later(hub, minutes=10)
+    assert (hub.standing(right), hub.standing(wrong)) == ("active", ("revoked", "rejected"))
+
+
+def test_retry_after_and_the_daily_cap_are_kept_to(hub, stand_in):
+    stand_in.answer = lambda body: (429, {}, {"Retry-After": "600"})
+    first = experience(hub, "Answer 0")
+    hub.work()
+    stand_in.answer, second = knowing, experience(hub, "Answer 0", "Second")
+    later(hub, minutes=9)
+    assert len(stand_in.requests) == 1
+    later(hub, minutes=11)
+    assert (hub.standing(first), hub.standing(second)) == ("active", "active")
+
+    hub.admin.call("PATCH", f"/evaluators/{hub.judge}", {"calls_a_day": 1})
+    third, fourth = experience(hub, "Answer 0", "Third"), experience(hub, "Answer 0", "Fourth")
+    later(hub, days=1)
+    assert (hub.standing(third), hub.standing(fourth)) == ("active", "pending")
+    assert "calls for today" in hub.admin.get(f"/evaluators/{hub.judge}")["error"]
+    later(hub, days=2)
+    assert hub.standing(fourth) == "active"
+
+
+def test_a_shadow_moves_nothing_and_what_waited_for_a_gate_is_admitted(hub, stand_in):
+    waiting = experience(hub, "Answer 1", "Waiting")
+    appoint(hub, evaluator(hub, stand_in, "other"), "shadow")
+    shadowed = experience(hub, "Answer 1")
+    hub.work()
+    assert (hub.standing(waiting), shadowed["result"], hub.standing(shadowed)) == ("active", "created", "active")
+    assert [row["label"] for row in hub.admin.items("/examples") if row["memory_id"] == shadowed["id"]] == [False]
+    hub.person("admin").post(f"/s/{hub.slug}/training/evaluators/back/")
+    assert hub.admin.get("")["policy"]["judge"] == {"evaluator": hub.judge, "mode": "gate", "override": False}
+
+
+@pytest.mark.parametrize(
+    ("reply", "label"),
+    [
+        *(
+            (reply, True)
+            for reply in ("yes", " YES.\r\nFine", "**Yes**", "Yes, it adds up.", "<think>no?</think>\nyes")
+        ),
+        *((reply, False) for reply in ("no", "No - it is off by one.", "no\nyes")),
+        *(
+            (reply, None)
+            for reply in ("yes or no", "Yes/No", "Yes, but it is wrong.", "yes?", "<think>yes", "I say yes")
+        ),
+    ],
+)
+def test_only_a_plain_yes_is_read_as_one(reply, label):
+    assert chat.read(reply).label is label
