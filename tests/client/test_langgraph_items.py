@@ -1,0 +1,39 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from memoryhub.intake.sameness import text_print
+from memoryhub.intake.writes import Write
+from memoryhub_client.langgraph_items import fields_of, namespace_of, value_of
+
+WORDS = st.text(' \n\u00a0\u3000ae\u0301\u00e9{}":\\', max_size=5)
+VALUES = st.dictionaries(st.sampled_from(["content", "text", " "]), WORDS | st.integers(0, 1) | st.lists(WORDS))
+
+
+@given(VALUES)
+def test_a_value_survives_the_folding_by_which_the_hub_compares_texts(value):
+    fields = fields_of(("a", "b"), "k", value)
+    write = Write(**fields)
+    assert value_of(write.text, write.metadata) == value
+    assert write.text == " ".join(write.text.split())
+    assert namespace_of(write.scope) == ("a", "b")
+
+
+def test_values_that_differ_only_in_spacing_or_composition_are_different_memories():
+    contents = ["a b", "a  b", "a\nb", " a b", "a\u00a0b", "\u00e9", "e\u0301", "", "{}"]
+    values = [{}, *({name: content} for name in ("content", "text") for content in contents)]
+    assert len({text_print(Write(**fields_of(("a",), "k", value))) for value in values}) == len(values)
+
+
+def test_a_lone_sentence_is_stored_as_it_is():
+    assert fields_of(("notes", "ann"), "k", {"content": "Likes tea."}) == {
+        "scope": "notes.ann",
+        "key": "k",
+        "text": "Likes tea.",
+        "metadata": {"langgraph": {"value": {"content": "Likes tea."}}},
+    }
+
+
+def test_a_label_with_a_period_would_be_another_namespace():
+    with pytest.raises(ValueError, match="without a period"):
+        fields_of(("ann@example.com",), "k", {})
