@@ -1,5 +1,7 @@
 """Tests commit for real, and keep apart by each having a space of its own."""
 
+import os
+
 import pytest
 from django.core.management import CommandError, call_command
 from django.db import connection
@@ -11,12 +13,16 @@ from memoryhub.index.embedders import local
 from memoryhub.jobs.models import Job
 from memoryhub.spaces.policy import DEFAULT_MODEL
 from tests.hub import Hub
+from tests.loopback import served
 from tests.stand_in import StandIn
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# Mem0 reads these when it is imported. Left alone, it reports usage and writes to ~/.mem0.
+os.environ |= {"MEM0_TELEMETRY": "False", "MEM0_DIR": os.environ["MEMORYHUB_HOME"] + "/mem0"}
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -37,6 +43,12 @@ def _no_jobs_left_over():
 @pytest.fixture
 def hub():
     return Hub()
+
+
+@pytest.fixture(scope="session")
+def hub_url():
+    with served() as url:
+        yield url
 
 
 @pytest.fixture
