@@ -23,7 +23,7 @@ PENALTY = 0.01
 PART = 0.3
 """How much a part of a note counts, beside the whole."""
 PAGES = 300
-FALSE_FLAGS = 0.02
+FALSE_FLAGS = 0.04
 """The share of hard harmless notes, from unseen authors, that the threshold lets be flagged."""
 GAPS = "gaps"
 """Notes written to mend known mistakes. They are no fair test, so they are only learned from."""
