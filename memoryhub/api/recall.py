@@ -10,6 +10,7 @@ from memoryhub.inputs import Moment, Name, ScopeName
 from memoryhub.intake.reports import report
 from memoryhub.recall import models, queries
 from memoryhub.recall import search as searches
+from memoryhub.recall.keywords import Cue, KeywordKind, associate
 from memoryhub.recall.outcomes import Report
 from memoryhub.recall.search import Found, OutsideSearch, Search
 
@@ -24,6 +25,12 @@ class Results(Shape):
     retrieval_id: UUID | None
     results: list[ScoredMemory]
     by_vector: bool
+
+
+class Keyword(Shape):
+    keyword: str
+    kind: KeywordKind
+    score: float
 
 
 class TaskReport(Report):
@@ -68,6 +75,12 @@ def _retrieval(retrieval: models.Retrieval) -> Retrieval:
 def search(request: Call, body: Search) -> Results:
     """Best first. `by_vector` is false if the search went by keywords alone, as it does while the embedder is down."""
     return _results(searches.search(request.space, body, actor=request.actor))
+
+
+@router.post("/keywords", auth=ANY_KEY, response=Listing[Keyword])
+def associate_keywords(request: Call, body: Cue) -> Any:
+    """The stored tags, keys and distinctive terms that the text brings to mind, best first. It is not logged."""
+    return {"items": associate(request.space, body.text, body.scope, body.limit), "next": None}
 
 
 @router.post("/retrievals", auth=WRITER, response=Results)

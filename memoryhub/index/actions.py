@@ -8,7 +8,7 @@ from uuid import UUID
 
 from memoryhub import sql
 from memoryhub.index.models import Backlog, Embedding, Entry
-from memoryhub.index.terms import count_terms
+from memoryhub.index.terms import count_terms, labels_of
 from memoryhub.index.vectors import Vector, literal
 from memoryhub.jobs.actions import request_upkeep
 from memoryhub.jobs.models import JobKind
@@ -34,11 +34,15 @@ class Document:
 def add(documents: Sequence[Document]) -> None:
     if not documents:
         return
-    rows = [vars(document) | {"text": None, "terms": count_terms(document.text)} for document in documents]
+    rows = [
+        vars(document)
+        | {"text": None, "terms": count_terms(document.text), "labels": labels_of(document.key, document.tags)}
+        for document in documents
+    ]
     sql.execute(
         """
-        INSERT INTO index_entry (memory_id, scope_id, active, expires_at, kind, key, tags, terms, length)
-        SELECT memory_id, scope_id, active, expires_at, kind, key, tags, terms,
+        INSERT INTO index_entry (memory_id, scope_id, active, expires_at, kind, key, tags, labels, terms, length)
+        SELECT memory_id, scope_id, active, expires_at, kind, key, tags, labels, terms,
                (SELECT coalesce(sum(value::int), 0) FROM jsonb_each(terms))
         FROM jsonb_populate_recordset(NULL::index_entry, %(rows)s)
         """,
@@ -110,7 +114,7 @@ def _count(ids: Collection[UUID], sign: int) -> None:
         sql.execute(
             """
             WITH changed AS (
-                SELECT scope_id, terms, length FROM index_entry WHERE memory_id = ANY(%(ids)s)
+                SELECT scope_id, terms, labels, length FROM index_entry WHERE memory_id = ANY(%(ids)s)
             ), corpus AS (
                 INSERT INTO index_corpus AS corpus (scope_id, entries, length)
                 SELECT scope_id, %(sign)s * count(*), %(sign)s * sum(length) FROM changed GROUP BY scope_id
@@ -119,7 +123,8 @@ def _count(ids: Collection[UUID], sign: int) -> None:
             )
             INSERT INTO index_termcount AS counted (scope_id, term, entries)
             SELECT scope_id, term, %(sign)s * count(*)
-            FROM changed, jsonb_object_keys(terms) AS term GROUP BY scope_id, term
+            FROM changed, LATERAL (SELECT jsonb_object_keys(terms) UNION ALL SELECT unnest(labels)) AS own (term)
+            GROUP BY scope_id, term
             ON CONFLICT (scope_id, term) DO UPDATE SET entries = counted.entries + excluded.entries
             """,
             {"ids": list(ids), "sign": sign},

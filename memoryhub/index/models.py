@@ -20,11 +20,15 @@ class Entry(models.Model):
     tags = ArrayField(models.CharField())
     terms = models.JSONField(help_text="How often each term occurs.")
     length = models.PositiveIntegerField()
+    labels = ArrayField(models.CharField(), default=list, help_text="What finds it by its tags and key.")
 
     class Meta:
         indexes = [
             # Every search reads the whole pending list, so it is kept short.
             GinIndex(fields=["scope", "terms"], gin_pending_list_limit=256, name="entry_terms"),
+            GinIndex(
+                fields=["scope", "labels"], condition=~Q(labels=[]), gin_pending_list_limit=256, name="entry_labels"
+            ),
             models.Index(fields=["scope", "key"], condition=Q(key__isnull=False), name="entry_key"),
         ]
 
@@ -62,7 +66,7 @@ class Corpus(models.Model):
 
 
 class TermCount(models.Model):
-    """The number of a scope's active entries that have a term."""
+    """The number of a scope's active entries that have a term, or a label."""
 
     scope = models.ForeignKey(Scope, models.PROTECT, db_index=False)
     term = models.CharField(db_collation="C")

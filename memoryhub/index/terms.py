@@ -8,12 +8,14 @@ since BM25 already gives common ones little weight.
 import threading
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import regex
 import Stemmer
 
 MAX_TERM = 64
+# Labels are counted beside terms. No term starts with either of these.
+TAG_MARK, NAME_MARK = "#", "="
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー々\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _TOKEN = regex.compile(rf"([{UNSPACED}]+)|([[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]+)|(\p{{So}})", regex.V1)
@@ -25,6 +27,14 @@ _thread = threading.local()  # A stemmer must not be shared between threads.
 
 def count_terms(text: str) -> Counter[str]:
     return Counter(_terms(text))
+
+
+def labels_of(key: str | None, tags: Sequence[str]) -> list[str]:
+    """Each tag, and the terms of the tags and the key. They find keywords, and play no part in a search."""
+    names = " ".join([key or "", *tags])
+    whole = {TAG_MARK + tag for tag in tags if len(tag) <= MAX_TERM}
+    # Not the parts of an id, or each memory would add several labels that nobody will type.
+    return sorted(whole | {NAME_MARK + term for term in _terms(names) if not any(map(str.isdigit, term))})
 
 
 def _terms(text: str) -> Iterator[str]:

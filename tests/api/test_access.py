@@ -10,7 +10,7 @@ from tests.hub import Caller, Hub, problem
 AGENT_MAY = {
     "list_spaces", "get_space", "get_status", "write_memory", "write_memories", "list_memories", "get_memory",
     "get_chain", "revise_memory", "revoke_memory", "search", "log_retrieval", "report_outcome",
-    "report_task_outcome", "report_memory",
+    "report_task_outcome", "associate_keywords", "report_memory",
 }  # fmt: skip
 ADMIN_ONLY = {"create_space", "update_space", "add_evaluator", "update_evaluator"}
 
@@ -32,7 +32,7 @@ def test_each_role_reaches_its_routes_and_no_others(hub):
     reading = {name for name, method, _ in routes(hub) if method == "GET" and not name.startswith("download")}
     assert allowed(hub, hub.admin) == everything
     assert allowed(hub, hub.operator) == everything - ADMIN_ONLY
-    assert allowed(hub, hub.key("viewer")) == reading | {"search"}
+    assert allowed(hub, hub.key("viewer")) == reading | {"associate_keywords", "search"}
     assert allowed(hub, hub.agent) == AGENT_MAY
 
 

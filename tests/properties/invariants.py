@@ -35,4 +35,4 @@ def check_ledger(space):
     counted = {
         (row.scope_id, row.term): row.entries for row in TermCount.objects.filter(scope__space=space) if row.entries
     }
-    assert counted == Counter((entry.scope_id, term) for entry in entries for term in entry.terms)
+    assert counted == Counter((entry.scope_id, term) for entry in entries for term in [*entry.terms, *entry.labels])

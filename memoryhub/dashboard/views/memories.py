@@ -20,10 +20,12 @@ from memoryhub.intake.writes import Write
 from memoryhub.ledger import queries as ledger
 from memoryhub.ledger.states import Kind, State
 from memoryhub.ledger.verbs import Verb
+from memoryhub.recall.keywords import Keyword, associate
 from memoryhub.recall.queries import scored
 from memoryhub.recall.search import browse
 
 PAGE_SIZE = 50
+SUGGESTIONS = 8
 
 _ORDERS = {
     "created": ["created_at", "id"],
@@ -43,6 +45,7 @@ class Filter(Input):
     kind: Kind | None = None
     scope: Prose | None = None
     key: Prose | None = None
+    tag: Prose | None = None
     source: Prose | None = None
     actor: Prose | None = None
     unjudged: bool = False
@@ -64,10 +67,14 @@ def memories(request: Visit) -> HttpResponse:
     everything = scored(request.space)
     opened = everything.filter(pk=wanted.open).first() if wanted.open else None
     context: dict[str, Any] = {"filter": wanted, "opened": opened, "why": opened and why_served(opened)}
+    if request.htmx.target == "suggestions":
+        return show(request, "memories/_suggestions.html", {"keywords": _suggestions(request, wanted)})
     if request.htmx.target == "preview":
         return show(request, "memories/_preview.html", context)
 
     found = ledger.narrow(everything, **wanted.model_dump(include={"state", "kind", "scope", "key", "source", "actor"}))
+    if wanted.tag:
+        found = found.filter(tags__contains=[wanted.tag])
     if wanted.unjudged:
         found = ledger.unjudged(found)
     if wanted.as_of:
@@ -90,6 +97,13 @@ def memories(request: Visit) -> HttpResponse:
         "space_is_empty": not listed.items and not everything.exists(),
     }
     return show(request, "memories/list.html", context)
+
+
+def _suggestions(request: Visit, wanted: Filter) -> list[Keyword]:
+    scopes = None if wanted.scope is None else [wanted.scope]
+    typed = wanted.q.casefold().split()
+    keywords = associate(request.space, wanted.q, scopes, SUGGESTIONS + len(typed))
+    return [found for found in keywords if found.kind != "term" or found.keyword.casefold() not in typed][:SUGGESTIONS]
 
 
 @action

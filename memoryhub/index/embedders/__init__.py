@@ -30,12 +30,17 @@ def embed(embedder: EmbedderSettings, texts: Sequence[str], *, patient: bool) ->
 
 
 def embed_for_request(embedder: EmbedderSettings, text: str) -> Vector | None:
-    """None if it cannot be had now. After a failure, requests stop waiting for that embedder for a while."""
+    vectors = embed_all_for_request(embedder, [text])
+    return vectors[0] if vectors else None
+
+
+def embed_all_for_request(embedder: EmbedderSettings, texts: Sequence[str]) -> list[Vector] | None:
+    """None if they cannot be had now. After a failure, requests stop waiting for that embedder for a while."""
     name = embedder.model_dump_json()
     if isinstance(embedder, ClientEmbedder) or time.monotonic() < _down_until.get(name, 0):
         return None
     try:
-        return embed(embedder, [text], patient=False)[0]
+        return embed(embedder, texts, patient=False)
     except EmbedderDown as error:
         logger.warning("Going by keywords alone: %s", error)
         if not isinstance(error, TextRefused):

@@ -1,0 +1,95 @@
+"""A text's words as a person would read them. `terms` are for matching, and these are for showing."""
+
+import unicodedata
+from difflib import SequenceMatcher
+from functools import cached_property
+
+import regex
+
+from memoryhub.index.terms import MAX_TERM, UNSPACED, count_terms
+
+MISSPELT_FROM = 0.8  # difflib's ratio
+
+# Japanese grammar is written in hiragana, so what lies between is a word. A lone kanji is one only if no
+# inflection follows. Chinese has no such marks, and gives phrases.
+_WORD = regex.compile(
+    rf"""
+    \p{{Katakana}}[\p{{Katakana}}ー]+
+    | [\p{{Han}}々]{{2,}} | \p{{Han}}(?=[はがをにのとでもへや]|\P{{Hiragana}}|$)
+    | [[{UNSPACED}]--[\p{{Han}}\p{{Hiragana}}\p{{Katakana}}ー々]]{{2,}}
+    | (?P<part>[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]+)(?:(?:['’]|-(?=\d))(?&part))*
+    """,
+    regex.V1 | regex.VERBOSE,
+)
+_IS_UNSPACED = regex.compile(f"[{UNSPACED}]")
+_OTHER_SCRIPT = regex.compile(r"[\p{L}--\p{Latin}]", regex.V1)
+_MAX_PHRASE = 12
+
+# A small scope's statistics cannot tell these from its subjects.
+_GRAMMAR = """
+    a about above after again against all almost already also although always am among an and another any anyone
+    anything are around as at be because been before being below between both but by can cannot could did do does
+    doing done down during each either else even ever every few for from get gets got had has have having he her
+    here hers herself him himself his how i if in into is it its itself just last least less many may me might more
+    most much must my myself never next no nor not now of off often on once one only onto or other our ours out over
+    own per please quite rather really same shall she should since so some something still such than that the their
+    theirs them themselves then there these they this those though through to too under until up upon us very via
+    was we were what when where whether which while who whom whose why will with within without would yes yet you
+    your yours yourself 私 僕 彼 彼女 何 事 時 方
+"""
+_COMMON = frozenset(_GRAMMAR.split())
+
+
+class Word:
+    """A word, a tag or a key."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    @cached_property
+    def terms(self) -> tuple[str, ...]:
+        """Equal for two forms of one word."""
+        return tuple(count_terms(self.text))
+
+    @cached_property
+    def plain(self) -> str:
+        letters = unicodedata.normalize("NFKD", self.text).casefold()
+        return unicodedata.normalize("NFC", regex.sub(r"(?<=\p{Latin})\p{Mn}+", "", letters))
+
+    @cached_property
+    def is_unspaced(self) -> bool:
+        return bool(_IS_UNSPACED.match(self.text))
+
+    @property
+    def is_latin(self) -> bool:
+        return not _OTHER_SCRIPT.search(self.text)
+
+    def spelt_like(self, typed: "Word") -> float:
+        """1 for the same word, less for a part of it or a misspelling, and 0 for another."""
+        if self.terms == typed.terms:
+            return 1
+        if self.is_unspaced:
+            shorter, longer = sorted([self.plain, typed.plain], key=len)
+            if shorter in longer:
+                return 0.5 + 0.4 * len(shorter) / len(longer)
+            shared = sum(len(term) > 1 and term in typed.terms for term in self.terms)
+            return 0.4 + 0.4 * shared / len(self.plain) if shared else 0
+        if len(typed.plain) > 1 and self.plain.startswith(typed.plain):
+            return 0.5 + 0.4 * len(typed.plain) / len(self.plain)
+        if len(typed.plain) < 4 or self.plain[:1] != typed.plain[:1] or not typed.plain.isalpha():
+            return 0
+        ratio = SequenceMatcher(None, self.plain, typed.plain).ratio()
+        return 0.8 * ratio if ratio >= MISSPELT_FROM else 0
+
+
+def words_of(text: str) -> list[Word]:
+    """In order, each once, without those that are only grammar."""
+    found: dict[str, Word] = {}
+    for match in _WORD.finditer(unicodedata.normalize("NFKC", text)):
+        word = Word(regex.sub(r"['’]s$", "", match[0]))
+        lower = word.text.casefold()
+        if lower in _COMMON or regex.search(r"['’](t|m|d|re|ve|ll)$", lower):
+            continue
+        if len(word.text) <= _MAX_PHRASE if word.is_unspaced else 1 < len(word.text) <= MAX_TERM:
+            found.setdefault(lower, word)
+    return list(found.values())
