@@ -1,15 +1,17 @@
 """A person's decisions. Each is one batch, and `undo` takes any batch back."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from uuid import UUID
 
 from memoryhub.accounts.actors import Actor, Permission
 from memoryhub.errors import Conflict
+from memoryhub.jobs.runner import Progress
 from memoryhub.ledger import embargoes, verbs
 from memoryhub.ledger import undo as ledger_undo
 from memoryhub.ledger.change import Change, changing
-from memoryhub.ledger.models import Batch, Memory
+from memoryhub.ledger.models import Batch, Event, Memory
 from memoryhub.ledger.verbs import Verb
 from memoryhub.review import actions as flags
 from memoryhub.review.models import Flag, FlagStatus
@@ -48,6 +50,28 @@ def rule_many(space: Space, verb: Verb, ids: Collection[UUID], *, actor: Actor, 
     with changing(space, verb, actor=actor, reason=reason, ruling=True) as change:
         skipped = _apply(change, verb, change.load_standings(ids))
     return Decision(change.batch.id, change.changed, [memory.id for memory in skipped])
+
+
+def rule_in_chunks(
+    space: Space,
+    verb: Verb,
+    ids: Sequence[UUID],
+    *,
+    batch_id: UUID,
+    since: datetime,
+    actor: Actor,
+    reason: str | None,
+    progress: Progress,
+) -> int:
+    """`rule_many` for a job. Leaves what has changed `since`, so it can run twice, and stops if it is undone."""
+    for start in range(0, len(ids), CHUNK):
+        with changing(space, verb, actor=actor, reason=reason, ruling=True, batch_id=batch_id) as change:
+            if Batch.objects.filter(undoes=batch_id).exists():
+                break
+            memories = change.load_standings(ids[start : start + CHUNK])
+            _apply(change, verb, [memory for memory in memories if memory.changed_at <= since])
+        progress(start / len(ids))
+    return Event.objects.filter(batch=batch_id).values("memory").distinct().count()
 
 
 def undo(space: Space, batch: Batch, *, actor: Actor, reason: str | None = None) -> Decision:

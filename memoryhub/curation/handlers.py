@@ -2,14 +2,17 @@
 
 from datetime import datetime
 from typing import Any
+from uuid import UUID
 
 from memoryhub.accounts.actors import Actor
+from memoryhub.curation.decisions import rule_in_chunks
 from memoryhub.curation.scans import detect, scan
 from memoryhub.index.graphs import build_graphs
 from memoryhub.intake.backlog import embed_backlog
 from memoryhub.intake.judging import hear
 from memoryhub.jobs.models import Job, JobKind
 from memoryhub.jobs.runner import Handler, Progress
+from memoryhub.ledger.verbs import Verb
 from memoryhub.pruning import actions as prunings
 from memoryhub.pruning.queries import get_pruning
 from memoryhub.spaces.policy import Rules
@@ -41,6 +44,20 @@ def _apply(job: Job, progress: Progress) -> Result:
     return {"batch_id": str(pruning.batch_id), "count": count}
 
 
+def _rule(job: Job, progress: Progress) -> Result:
+    count = rule_in_chunks(
+        job.space,
+        Verb(job.arguments["verb"]),
+        [UUID(id) for id in job.arguments["ids"]],
+        batch_id=job.id,
+        since=datetime.fromisoformat(job.arguments["since"]),
+        actor=Actor(job.actor),
+        reason=job.arguments["reason"],
+        progress=progress,
+    )
+    return {"batch_id": str(job.id), "count": count}
+
+
 def _dataset(job: Job, progress: Progress) -> Result:
     recipe = Recipe.model_validate(job.arguments)
     return {"dataset_id": str(datasets.build(job.space, job.id, recipe, actor=job.actor, progress=progress).id)}
@@ -60,6 +77,7 @@ HANDLERS: dict[str, Handler] = {
     JobKind.PREVIEW: _preview,
     JobKind.SCHEDULED_PRUNING: _scheduled_pruning,
     JobKind.APPLY: _apply,
+    JobKind.RULE: _rule,
     JobKind.DATASET: _dataset,
     JobKind.SCORE: _score,
     JobKind.JUDGE: lambda job, _: {"closed": hear(job.space)},

@@ -5,6 +5,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from memoryhub.accounts.actors import WORKER, Actor
+from memoryhub.errors import Conflict
 from memoryhub.jobs.models import Heartbeat, Job, JobKind, Status
 from memoryhub.jobs.nudges import nudge
 from memoryhub.spaces.models import Space
@@ -16,6 +17,15 @@ def enqueue(space: Space, kind: JobKind, *, actor: Actor, **arguments: Any) -> J
     job = Job.objects.create(space=space, kind=kind, arguments=arguments, actor=actor.name, routine=False)
     transaction.on_commit(nudge)
     return job
+
+
+def retry(job: Job) -> None:
+    """Queue a failed job again, under its own id, so that it goes on from whatever it had done."""
+    # It starts at one attempt, since only one routine job of a kind may wait at none.
+    again = {"status": Status.QUEUED, "attempts": 1, "error": None, "finished_at": None, "due_at": timezone.now()}
+    if not Job.objects.filter(pk=job.pk, status=Status.FAILED).update(**again):
+        raise Conflict("Only a job that has failed can be tried again.")
+    transaction.on_commit(nudge)
 
 
 def request_upkeep(space: Space, kind: JobKind, *, delay: float = 0, **arguments: Any) -> None:

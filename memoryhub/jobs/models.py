@@ -15,6 +15,7 @@ class JobKind(models.TextChoices):
     PREVIEW = "preview"
     SCHEDULED_PRUNING = "scheduled_pruning"
     APPLY = "apply"
+    RULE = "rule"
     DATASET = "dataset"
     SCORE = "score"
     JUDGE = "judge"

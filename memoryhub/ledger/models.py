@@ -17,6 +17,9 @@ from memoryhub.spaces.models import Scope, Space
 Slot = tuple[int, str] | UUID
 """A place that at most one active memory holds: a scope's id and a key, or without a key, a line of edits."""
 
+CONTESTING = ["superseded", "repromoted", "late", "blocked", "held"]
+"""The results of the writes that replace a key's holder, or try to."""
+
 
 class Batch(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid7)
@@ -115,6 +118,11 @@ class Memory(Provenance):
             models.Index(fields=["original"], condition=Q(original__isnull=False), name="memory_edits"),
             models.Index(fields=["superseded_by"], condition=Q(superseded_by__isnull=False), name="memory_replaced"),
             models.Index(
+                fields=["space", "changed_at", "id"],
+                condition=Q(superseded_by__isnull=False),
+                name="memory_replaced_lately",
+            ),
+            models.Index(
                 fields=["expires_at"],
                 condition=Q(state=State.ACTIVE, expires_at__isnull=False),
                 name="memory_expiring",
@@ -156,6 +164,7 @@ class Sighting(Provenance):
             models.Index(fields=["memory", "id"], name="sighting_by_memory"),
             models.Index(fields=["space", "at"], name="sighting_by_time"),
             models.Index(fields=["space", "at"], condition=Q(result="blocked"), name="sighting_blocked"),
+            models.Index(fields=["space", "id"], condition=Q(result__in=CONTESTING), name="sighting_contesting"),
         ]
 
 

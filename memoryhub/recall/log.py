@@ -1,6 +1,7 @@
 """Writing the retrieval log."""
 
-from collections.abc import Collection, Sequence
+import json
+from collections.abc import Collection, Mapping, Sequence
 from uuid import UUID
 
 from memoryhub import clock, sql
@@ -21,13 +22,14 @@ def record(
     served: Sequence[UUID],
     arm: Arm | None,
     hits: Sequence[Hit] = (),
+    options: Mapping[str, object] | None = None,
 ) -> None:
     sql.execute(
         """
         WITH retrieval AS (
             INSERT INTO recall_retrieval
-                (id, space_id, at, actor, query, scopes, task_id, served, scores, cosines, trial_id, withheld)
-            VALUES (%(id)s, %(space)s, coalesce(%(at)s, clock_timestamp()), %(actor)s, %(query)s,
+                (id, space_id, at, actor, query, options, scopes, task_id, served, scores, cosines, trial_id, withheld)
+            VALUES (%(id)s, %(space)s, coalesce(%(at)s, clock_timestamp()), %(actor)s, %(query)s, %(options)s,
                     %(names)s, %(task)s, %(served)s, %(scores)s, %(cosines)s, %(trial)s, %(withheld)s)
             RETURNING id, space_id, at, served
         ), places AS (
@@ -43,6 +45,7 @@ def record(
             "at": clock.simulated(),
             "actor": actor.name,
             "query": query,
+            "options": json.dumps(options) if options else None,
             "names": [scope.name for scope in scopes],
             "scopes": [scope.pk for scope in scopes],
             "task": task_id,

@@ -26,6 +26,7 @@ class Retrieval(models.Model):
     actor = models.CharField()
     query = models.TextField(null=True)
     scopes = ArrayField(models.CharField())
+    options = models.JSONField(null=True, help_text="Those of `k`, `mode` and the filters that were not the default.")
     task_id = models.CharField(null=True)
     served = ArrayField(models.UUIDField())
     scores = ArrayField(models.FloatField(), help_text="Empty if another store answered.")

@@ -20,6 +20,7 @@ from memoryhub.ledger.models import Memory
 from memoryhub.ledger.queries import served_at, served_now
 from memoryhub.ledger.states import Kind
 from memoryhub.recall import log
+from memoryhub.recall.models import Retrieval
 from memoryhub.recall.queries import scored
 from memoryhub.recall.withholding import Arm, arm_of
 from memoryhub.spaces.actions import ensure_scopes
@@ -27,6 +28,7 @@ from memoryhub.spaces.models import Scope, Space
 
 MAX_K = 200
 UNRELATED_BELOW = 0.25  # A cosine. An agent is promised k results, but a person would rather hear "no match".
+_OPTIONS = {"k", "mode", "key", "kind", "tags", "min_score"}
 
 Mode = Literal["hybrid", "vector", "keyword"]
 _Names = Annotated[list[ScopeName], Field(min_length=1, max_length=1000)]
@@ -111,8 +113,18 @@ def search(space: Space, request: Search, *, actor: Actor) -> Found:
             served=[memory.id for memory, _ in results],
             arm=arm,
             hits=[hit for _, hit in results],
+            options=request.model_dump(include=_OPTIONS, exclude_defaults=True),
         )
     return Found(id if logged else None, [(memory, hit.score) for memory, hit in results], vector is not None)
+
+
+def repeat(space: Space, retrieval: Retrieval, *, actor: Actor) -> Found | None:
+    """The same search now, unlogged. None if it was by a vector alone, which the log does not keep."""
+    if retrieval.query is None:
+        return None
+    options = retrieval.options or {}
+    query = None if retrieval.query == options.get("key") else retrieval.query
+    return search(space, Search(query=query, scope=retrieval.scopes, log=False, **options), actor=actor)
 
 
 def browse(space: Space, text: str, among: QuerySet[Memory]) -> list[Memory]:
