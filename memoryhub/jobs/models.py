@@ -31,7 +31,7 @@ class Status(models.TextChoices):
 class Job(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid7)
     space = models.ForeignKey(Space, models.PROTECT, db_index=False)
-    kind = models.CharField(choices=JobKind)
+    kind = models.CharField(help_text="A JobKind. Not as `choices`, or each new kind would need a migration.")
     arguments = models.JSONField(default=dict)
     actor = models.CharField()
     routine = models.BooleanField(help_text="Upkeep that nobody waits for. One of a kind is queued at a time.")

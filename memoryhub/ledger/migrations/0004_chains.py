@@ -4,19 +4,26 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('ledger', '0003_embargoes'),
-        ('spaces', '0001_initial'),
+        ("ledger", "0003_embargoes"),
+        ("spaces", "0001_initial"),
     ]
 
     operations = [
         migrations.AddIndex(
-            model_name='memory',
-            index=models.Index(condition=models.Q(('superseded_by__isnull', False)), fields=['space', 'changed_at', 'id'], name='memory_replaced_lately'),
+            model_name="memory",
+            index=models.Index(
+                condition=models.Q(("superseded_by__isnull", False)),
+                fields=["space", "changed_at", "id"],
+                name="memory_replaced_lately",
+            ),
         ),
         migrations.AddIndex(
-            model_name='sighting',
-            index=models.Index(condition=models.Q(('result__in', ['superseded', 'repromoted', 'late', 'blocked', 'held'])), fields=['space', 'id'], name='sighting_contesting'),
+            model_name="sighting",
+            index=models.Index(
+                condition=models.Q(("result__in", ["superseded", "repromoted", "late", "blocked", "held"])),
+                fields=["space", "id"],
+                name="sighting_contesting",
+            ),
         ),
     ]

@@ -4,15 +4,16 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('recall', '0002_links'),
+        ("recall", "0002_links"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='retrieval',
-            name='options',
-            field=models.JSONField(help_text='Those of `k`, `mode` and the filters that were not the default.', null=True),
+            model_name="retrieval",
+            name="options",
+            field=models.JSONField(
+                help_text="Those of `k`, `mode` and the filters that were not the default.", null=True
+            ),
         ),
     ]
