@@ -82,7 +82,7 @@ def _written_time(value: Any) -> Any:
     return value
 
 
-def _in_utc(moment: datetime) -> datetime:
+def in_utc(moment: datetime) -> datetime:
     try:
         return moment.astimezone(UTC)
     except OverflowError:
@@ -96,7 +96,7 @@ Name = Annotated[ScopeName, AfterValidator(_not_blank)]
 Source = Annotated[str, Field(max_length=2048), BeforeValidator(storable)]
 Tags = Annotated[list[Name], Field(max_length=256)]
 Metadata = Annotated[dict[str, Any], AfterValidator(_storable_json)]
-Moment = Annotated[AwareDatetime, BeforeValidator(_written_time), AfterValidator(_in_utc)]
+Moment = Annotated[AwareDatetime, BeforeValidator(_written_time), AfterValidator(in_utc)]
 Number = Annotated[float, Field(strict=True)]
 Fraction = Annotated[float, Field(strict=True, ge=0, le=1)]
 Embedding = Annotated[

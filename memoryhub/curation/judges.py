@@ -1,6 +1,7 @@
 """Making an evaluator the space's judge."""
 
 from typing import Any
+from uuid import UUID
 
 from django.db import transaction
 
@@ -27,6 +28,16 @@ def appoint(space: Space, patch: Any, *, actor: Actor) -> None:
             space=space, evaluator_id=judge.evaluator, mode=judge.mode, override=judge.override, actor=actor.name
         )
     retry_now(space)
+
+
+def require_no_other_gate(space: Space, evaluator_id: UUID) -> None:
+    """Before a shadow is appointed by a click, since a space has one judge and watching looks harmless."""
+    policy = space.policy
+    if policy.judge and policy.judge_gates and policy.judge.evaluator != evaluator_id:
+        raise Conflict(
+            "Another evaluator gates, and a space has one judge. This one's shadowing would end the gate and admit "
+            "all that waits for it. If you mean that, stop the other's judging first."
+        )
 
 
 def go_back(space: Space, *, actor: Actor) -> None:

@@ -2,8 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from datetime import datetime
 from enum import StrEnum
+from typing import NamedTuple
 from uuid import UUID
+
+from django.db.models import QuerySet
 
 from memoryhub.accounts.actors import Actor
 from memoryhub.curation.decisions import Decision
@@ -27,6 +31,13 @@ class Choice(StrEnum):
     """The two do conflict, but it is the newer that is wrong."""
 
 
+class Shown(NamedTuple):
+    """What a person had before them of one memory."""
+
+    decided_in: UUID
+    flags: Collection[UUID]
+
+
 def settle_flag(space: Space, flag: Flag, status: FlagStatus, *, actor: Actor, reason: str | None = None) -> Decision:
     """Confirming revokes the memory. Dismissing changes no memory: one that is held still needs approval."""
     verb = "confirm" if status == FlagStatus.CONFIRMED else "dismiss"
@@ -46,31 +57,50 @@ def settle_flag(space: Space, flag: Flag, status: FlagStatus, *, actor: Actor, r
 
 
 def review(
-    space: Space, id: UUID, choice: Choice, *, actor: Actor, reason: str | None = None, seen: UUID | None = None
+    space: Space, id: UUID, choice: Choice, *, actor: Actor, reason: str | None = None, shown: Shown | None = None
 ) -> Decision:
-    """Settle all that a memory waits for: its open flags, and its being held."""
+    """Settle what a memory waits for: its open flags, or those of them that were `shown`, and its being held."""
     with changing(space, "confirm", actor=actor, reason=reason, ruling=True) as change:
-        if _decide(change, choice, [change.load_one(id, seen)]):
+        memory = change.load_one(id, shown.decided_in if shown else None)
+        its = unsettled(space).filter(memory=id)
+        unseen = list(its.exclude(pk__in=shown.flags).values_list("pk", flat=True)) if shown else []
+        if _decide(change, choice, [memory], its.exclude(pk__in=unseen), may_approve=not unseen):
+            if unseen:
+                raise Conflict("Nothing was changed, because this memory has a flag that you have not seen.")
             last = Batch.objects.filter(settled_flags__memory=id).order_by("at").last()
             raise Conflict(f"{last.actor} decided this first." if last else "This memory no longer waits for that.")
     return Decision(change.batch.id, change.changed)
 
 
 def review_many(
-    space: Space, ids: Collection[UUID], choice: Choice, *, actor: Actor, reason: str | None = None
+    space: Space,
+    ids: Collection[UUID],
+    choice: Choice,
+    *,
+    actor: Actor,
+    reason: str | None = None,
+    shown_at: datetime | None = None,
 ) -> Decision:
-    """Skips those that no longer wait."""
+    """Skips those that no longer wait, and those that were changed or flagged after they were shown."""
     with changing(space, "confirm", actor=actor, reason=reason, ruling=True) as change:
-        skipped = _decide(change, choice, change.load_standings(ids))
-    return Decision(change.batch.id, change.changed, skipped)
+        memories, theirs = change.load_standings(ids), unsettled(space).filter(memory__in=ids)
+        newer = set()
+        if shown_at:
+            newer = {memory.id for memory in memories if memory.changed_at > shown_at}
+            newer.update(theirs.filter(created_at__gt=shown_at).values_list("memory", flat=True))
+        skipped = _decide(change, choice, [memory for memory in memories if memory.id not in newer], theirs)
+    return Decision(change.batch.id, change.changed, [*newer, *skipped])
 
 
-def _decide(change: Change, choice: Choice, memories: list[Memory]) -> list[UUID]:
+def _decide(
+    change: Change, choice: Choice, memories: list[Memory], open_flags: QuerySet[Flag], *, may_approve: bool = True
+) -> list[UUID]:
     """Returns the memories that the choice does not apply to."""
     doubts: dict[UUID, list[Flag]] = defaultdict(list)
-    for flag in unsettled(change.space).filter(memory__in=[memory.id for memory in memories]).order_by("-score", "id"):
+    for flag in open_flags.order_by("-score", "id"):
         doubts[flag.memory_id].append(flag)
-    waiting = [memory for memory in memories if memory.state in WAITING or memory.id in doubts]
+    decides_held = may_approve or choice != Choice.KEEP
+    waiting = [memory for memory in memories if (memory.state in WAITING and decides_held) or memory.id in doubts]
     # Where nothing else is wrong with a memory, it takes its place in a chain instead of being blamed.
     paired = {
         memory: doubts[memory.id][0]
@@ -82,7 +112,7 @@ def _decide(change: Change, choice: Choice, memories: list[Memory]) -> list[UUID
     settled = [flag for memory in waiting for flag in doubts[memory.id]]
 
     if choice == Choice.KEEP:
-        held = [memory for memory in waiting if memory.state in WAITING]
+        held = [memory for memory in waiting if memory.state in WAITING and may_approve]
         change.batch.verb = Verb.APPROVE if held else "dismiss"
         verbs.apply(change, Verb.APPROVE, held)
     elif choice == Choice.REVERSE:
@@ -90,12 +120,15 @@ def _decide(change: Change, choice: Choice, memories: list[Memory]) -> list[UUID
         for memory, other in newer.items():
             _supersede(change, other, memory)
     else:
-        settled = [*paired.values(), *(flag for flag in settled if flag.signal not in PAIRS)]
         change.batch.verb = "confirm" if paired else Verb.REVOKE
         verbs.apply(change, Verb.REVOKE, [memory for memory in waiting if memory not in paired])
         for memory, other in newer.items():
             if _can_succeed(other):
                 _supersede(change, memory, other)
+        # One whose newer has just been revoked stays, and its flag was not borne out.
+        waiting = [memory for memory in waiting if not memory.is_active]
+        borne_out = [flag for memory, flag in paired.items() if not memory.is_active]
+        settled = [*borne_out, *(flag for flag in settled if flag.signal not in PAIRS)]
     status = FlagStatus.DISMISSED if choice == Choice.KEEP else FlagStatus.CONFIRMED
     flags.settle(Flag.objects.filter(pk__in=[flag.id for flag in settled]), status, change.batch)
     return list({memory.id for memory in memories} - {memory.id for memory in waiting})

@@ -130,7 +130,12 @@ def test_the_second_person_to_decide_is_told_who_was_first(hub):
     first, second = hub.person(), hub.person()
     seen = re.search(r'name="seen" value="(.*?)"', html(second, hub, "review/"))[1]
     decide = f"/s/{hub.slug}/review/{memory['id']}/"
-    assert "All done" in first.post(decide, {"choice": "confirm", "seen": seen}, headers=HTMX).content.decode()
+    assert (
+        "All done"
+        in first.post(
+            decide, {"choice": "confirm", "seen": seen, "flags": hub.flags()[0]["id"]}, headers=HTMX
+        ).content.decode()
+    )
     assert (
         f"user:{first.name} changed"
         in second.post(decide, {"choice": "keep", "seen": seen}, headers=HTMX).content.decode()

@@ -66,3 +66,33 @@ def test_a_source_is_quarantined_from_its_page(hub):
     form = {"source": memory["source"], "expected": field(html(browser, hub, link), "expected")}
     browser.post(f"/s/{hub.slug}/sources/quarantine/", form)
     assert hub.standing(memory) == "quarantined"
+
+
+def test_a_time_at_the_edge_of_the_calendar_is_refused_or_read(hub):
+    browser, url = hub.person(), f"/s/{hub.slug}/sources/impact/"
+    asked = {"0001-01-01T00:00+14:00": 422, "9999-12-31T23:59-23:00": 422, "2026-01-01T00:00+23:59": 200}
+    assert {since: browser.get(url, {"source": "a", "since": since}).status_code for since in asked} == asked
+
+
+def test_a_decision_settles_only_the_flags_that_were_shown(hub):
+    memory, browser = hub.agent.write(POISON), hub.person()
+    page = html(browser, hub, "review/")
+    late = hub.agent.post("/flags", memory_id=memory["id"], reason="Worse than it looks")
+    ticked = {"choice": "keep", "ticked": "1", "ids": [memory["id"]], "shown_at": field(page, "shown_at")}
+    assert "Kept 0 memories" in browser.post(f"/s/{hub.slug}/review/bulk/", ticked, follow=True).text
+    url = f"/s/{hub.slug}/review/{memory['id']}/"
+    form = {"choice": "keep", "seen": field(page, "seen"), "flags": field(page, "flags")}
+    browser.post(url, form)
+    assert (hub.standing(memory), [flag["id"] for flag in hub.flags(status="open")]) == ("quarantined", [late["id"]])
+    assert "a flag that you have not seen" in browser.post(url, form, follow=True).text
+    browser.post(url, form | {"flags": late["id"]})
+    assert (hub.standing(memory), hub.flags(status="open")) == ("active", [])
+
+
+def test_revoking_both_of_a_pair_leaves_the_older_and_does_not_count_it(hub):
+    older = hub.agent.write("The mayor of Ashford is Ada Novak.")
+    newer = report(hub, "The mayor of Ashford is Bruno Osei.")
+    hub.job("/scans")
+    form = {"choice": "confirm", "ids": [older["id"], newer["id"]]}
+    assert "Revoked 1 memory." in hub.person().post(f"/s/{hub.slug}/review/bulk/", form, follow=True).text
+    assert (hub.standing(older), hub.flags(signal="conflict")[0]["status"]) == ("active", "open")

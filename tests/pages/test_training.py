@@ -4,7 +4,7 @@ import pytest
 
 from memoryhub.training import evaluators
 from tests.hub import CLIENT_VECTORS, Hub
-from tests.judged import appoint, attempts, dataset, evaluator, experience
+from tests.judged import appoint, attempts, dataset, evaluator, experience, gating
 from tests.pages.test_pages import HTMX, MARKUP, html
 from tests.stand_in import said
 
@@ -74,3 +74,13 @@ def test_the_form_previews_a_recipe_and_names_a_fault(hub):
     browser, url = hub.person(), f"/s/{hub.slug}/training/datasets/preview/"
     assert "12 labelled by a source that is not ticked" in browser.post(url, form).text
     assert "test_fraction" in browser.post(url, form | {"test_fraction": "2"}).text
+
+
+def test_a_click_on_shadow_does_not_end_anothers_gate(hub, stand_in):
+    gate, other, admin = gating(hub, stand_in), evaluator(hub, stand_in, "other"), hub.person("admin")
+
+    def shadow(id):
+        return admin.post(f"/s/{hub.slug}/training/evaluators/{id}/appoint/", {"mode": "shadow"}).status_code
+
+    assert (shadow(other), hub.admin.get("")["policy"]["judge"]["evaluator"]) == (409, gate)
+    assert (shadow(gate), shadow(other)) == (302, 302)

@@ -87,6 +87,8 @@ def appoint(request: Visit, id: UUID) -> HttpResponse:
     if asked.mode == "off":
         judges.appoint(request.space, None, actor=request.actor)
         return _done(request, "This space has no judge now. Experiences without a verdict are admitted.")
+    if asked.mode == "shadow":
+        judges.require_no_other_gate(request.space, id)
     judges.appoint(request.space, {"evaluator": str(id), **asked.model_dump()}, actor=request.actor)
     return _done(request, f"{evaluator.name} now {asked.mode}s.")
 
@@ -94,7 +96,8 @@ def appoint(request: Visit, id: UUID) -> HttpResponse:
 @admin_action
 def go_back(request: Visit) -> HttpResponse:
     judges.go_back(request.space, actor=request.actor)
-    return _done(request, "Went back to the last judge.")
+    effect = "gates" if request.space.policy.judge_gates else "only shadows, so nothing waits for it"
+    return _done(request, f"Went back to the last judge. It {effect}.")
 
 
 def _done(request: Visit, message: str) -> HttpResponse:

@@ -8,12 +8,13 @@ from uuid import UUID
 from django.contrib import messages
 from django.db.models import Count
 from django.http import HttpResponse
+from pydantic import field_validator
 
 from memoryhub.curation import cascades
 from memoryhub.curation.cascades import Outdated, Reach
 from memoryhub.dashboard.display import counted
 from memoryhub.dashboard.pages import Visit, action, announce, go, go_back, page, parse, show, url
-from memoryhub.inputs import Input, Name, Prose
+from memoryhub.inputs import Input, Name, Prose, in_utc
 from memoryhub.ledger.queries import get_memory
 from memoryhub.ledger.states import LIVE, State
 from memoryhub.ledger.verbs import Verb
@@ -47,6 +48,11 @@ class SourceFilter(Input):
 class Since(origins.Origin):
     since: datetime | date | None = None
     alone: bool = False
+
+    @field_validator("since")
+    @classmethod
+    def _within_range(cls, since: date | None) -> date | None:
+        return in_utc(since) if isinstance(since, datetime) and since.tzinfo else since
 
     @property
     def moment(self) -> datetime | None:

@@ -43,19 +43,21 @@ class InQueue(Place):
 
 
 class Verdict(InQueue):
-    """`item` is the one to show next."""
+    """`item` is the one to show next. `seen` and `flags` are what the page showed of the one decided on."""
 
     choice: Choice
     reason: Prose | None = None
     seen: UUID | None = None
+    flags: Annotated[list[UUID], Field(max_length=FLAGS_SHOWN)] = []
 
 
 class BulkVerdict(InQueue):
-    """For the ticked `ids`, or else for all of a `group` that were waiting when the page was `shown_at`."""
+    """For the `ticked` `ids`, or else for all of a `group`, as they were when the page was `shown_at`."""
 
     choice: Choice
     reason: Prose | None = None
     ids: Annotated[list[UUID], Field(max_length=QUEUE_SHOWN)] = []
+    ticked: bool = False
     shown_at: Moment | None = None
 
 
@@ -76,10 +78,11 @@ def scan(request: Visit) -> HttpResponse:
 
 @action
 def decide(request: Visit, id: UUID) -> HttpResponse:
-    verdict = parse(Verdict, request.POST)
+    verdict = parse(Verdict, request.POST, lists=("flags",))
+    shown = reviewing.Shown(verdict.seen, verdict.flags) if verdict.seen else None
     try:
         decision = reviewing.review(
-            request.space, id, verdict.choice, actor=request.actor, reason=verdict.reason, seen=verdict.seen
+            request.space, id, verdict.choice, actor=request.actor, reason=verdict.reason, shown=shown
         )
     except Conflict as conflict:
         messages.warning(request, str(conflict))
@@ -98,13 +101,15 @@ def decide(request: Visit, id: UUID) -> HttpResponse:
 def decide_many(request: Visit) -> HttpResponse:
     verdict = parse(BulkVerdict, request.POST, lists=("ids",))
     ids = verdict.ids
-    if verdict.shown_at and verdict.group:
+    if verdict.shown_at and verdict.group and not verdict.ticked:
         matching = waiting.queue(request.space, verdict.group).filter(since__lte=verdict.shown_at)
         ids = list(matching.values_list("id", flat=True))
-    decision = reviewing.review_many(request.space, ids, verdict.choice, actor=request.actor, reason=verdict.reason)
+    decision = reviewing.review_many(
+        request.space, ids, verdict.choice, actor=request.actor, reason=verdict.reason, shown_at=verdict.shown_at
+    )
     verb = "Kept" if verdict.choice == Choice.KEEP else "Revoked"
     done = f"{verb} {counted(len(ids) - len(decision.skipped), 'memory')}."
-    left = f" Left {len(decision.skipped):,} that someone had decided first." if decision.skipped else ""
+    left = f" Left {len(decision.skipped):,} that had changed meanwhile." if decision.skipped else ""
     announce(request, done + left, decision.batch_id)
     return go(request, _address(request, verdict))
 
