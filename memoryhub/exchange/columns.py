@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -10,7 +11,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from memoryhub.errors import Invalid
-from memoryhub.exchange.dates import parse_date
+from memoryhub.exchange.dates import DayFirst, parse_date
+from memoryhub.exchange.rows import Row
 from memoryhub.inputs import faults
 from memoryhub.intake.writes import Write
 from memoryhub.ledger.states import Kind
@@ -51,25 +53,51 @@ def _bare(name: str) -> str:
 _PLACES = {_bare(name): (field, order) for field, names in COLUMNS.items() for order, name in enumerate(names)}
 
 
-def field_of(column: str) -> str | None:
-    return _PLACES.get(_bare(column), (None,))[0]
+class Names:
+    """What columns are taken for: what a person chose, or else what their names suggest."""
+
+    def __init__(self, chosen: Mapping[str, str]) -> None:
+        # Many columns can go into `metadata`, so choosing it for any but its namesake only takes their place away.
+        self._places: dict[str, tuple[str | None, int]] = _PLACES | {
+            _bare(column): (None if field == "metadata" != _bare(column) else field, -1)
+            for column, field in chosen.items()
+        }
+        self._mapping = lru_cache(maxsize=256)(self._map)
+
+    def field_of(self, column: str) -> str | None:
+        return self._places.get(_bare(column), (None,))[0]
+
+    def places(self, row: Row) -> Mapping[str, str]:
+        """For each field, the column that fills it."""
+        filled = {column: None for column, value in row.fields.items() if value is not None}
+        if row.places is None:
+            return self._mapping(tuple(filled))
+        return {field: column for field, column in row.places.items() if column in filled}
+
+    def _map(self, columns: tuple[str, ...]) -> dict[str, str]:
+        in_order = sorted(filter(self.field_of, columns), key=lambda column: self._places[_bare(column)][1])
+        return {field: column for column in reversed(in_order) if (field := self.field_of(column))}
 
 
-@lru_cache(maxsize=256)
-def mapping(columns: tuple[str, ...]) -> dict[str, str]:
-    """For each field, the column that fills it."""
-    known = sorted((column for column in columns if field_of(column)), key=lambda column: _PLACES[_bare(column)])
-    return {_PLACES[_bare(column)][0]: column for column in reversed(known)}
+def own_places(*fields: str) -> dict[str, str]:
+    """The `places` of a row whose reader has named these fields itself."""
+    return {field: field for field in fields}
 
 
-def to_write(row: dict[str, Any], day_first: bool | None) -> Write:
-    row = {column: value for column, value in row.items() if value is not None}
-    columns = mapping(tuple(row))
+def dates_of(row: Row, names: Names) -> list[Any]:
+    return [row.fields[column] for field, column in names.places(row).items() if field in DATES]
+
+
+def to_write(row: Row, names: Names, day_first: DayFirst) -> Write:
+    columns = names.places(row)
     if "text" not in columns:
-        raise Invalid(f"has no text (as {', '.join(COLUMNS['text'][:5])} or the like)")
+        wanted = row.places["text"] if row.places else f"{', '.join(COLUMNS['text'][:5])} or the like"
+        raise Invalid(f"has no text (as {wanted})")
     fields: dict[str, Any] = {}
     for field, column in columns.items():
-        value = row[column]
+        value = row.fields[column]
+        if row.places is None and isinstance(value, str) and field != "execution":
+            value = value.strip()  # A cell may be padded. What another system stored is exact.
         if not (field in _MAY_BE_NOTHING and isinstance(value, str) and value.strip().lower() in _NOTHING):
             try:
                 fields[field] = _convert(field, value, day_first)
@@ -77,7 +105,9 @@ def to_write(row: dict[str, Any], day_first: bool | None) -> Write:
                 raise Invalid(str(error), field=column) from None
     if "execution" in fields:
         fields.setdefault("kind", Kind.EXPERIENCE)
-    others = {column: value for column, value in row.items() if column not in columns.values()}
+    others = {
+        column: value for column, value in row.fields.items() if value is not None and column not in columns.values()
+    }
     if others and isinstance(metadata := fields.get("metadata", {}), dict):
         clashing = {f"column {column}": others[column] for column in others if column in metadata}
         fields["metadata"] = others | metadata | clashing
@@ -88,7 +118,7 @@ def to_write(row: dict[str, Any], day_first: bool | None) -> Write:
         raise Invalid(cause, field=columns.get(field, field)) from None
 
 
-def _convert(field: str, value: Any, day_first: bool | None) -> Any:
+def _convert(field: str, value: Any, day_first: DayFirst) -> Any:
     if field in DATES:
         return parse_date(value, day_first)
     if field == "verdict":
@@ -99,9 +129,7 @@ def _convert(field: str, value: Any, day_first: bool | None) -> Any:
         return (
             json.dumps(value, ensure_ascii=False) if field == "execution" or isinstance(value, int | float) else value
         )
-    if field in {"kind", "trust"}:
-        return value.strip().lower()
-    return value if field == "execution" else value.strip()
+    return value.lower() if field in {"kind", "trust"} else value
 
 
 def _boolean(value: Any) -> bool:

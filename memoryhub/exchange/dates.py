@@ -2,12 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from dateutil import parser
+
+DayFirst = Callable[[], bool | None]
 
 _NUMERIC = re.compile(r"\s*(\d{1,2})([-/.])\s?(\d{1,2})\2\s?(?:\d{4}|\d{2})(?!\d)")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
@@ -34,10 +36,10 @@ def day_comes_first(values: Iterable[Any]) -> bool | None:
     return orders.pop() if len(orders) == 1 else None
 
 
-def parse_date(value: Any, day_first: bool | None) -> datetime:
+def parse_date(value: Any, order: DayFirst = lambda: None) -> datetime:
     text = unicodedata.normalize("NFKC", str(value)).strip()
     try:
-        moment = _from_number(text) or _from_words(text, day_first)
+        moment = _from_number(text) or _from_words(text, order)
     except (parser.ParserError, OverflowError, OSError):
         raise ValueError(f"{text[:40]!r} is not a date") from None
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
@@ -51,7 +53,7 @@ def _from_number(text: str) -> datetime | None:
     return None
 
 
-def _from_words(text: str, day_first: bool | None) -> datetime:
+def _from_words(text: str, order: DayFirst) -> datetime:
     with suppress(ValueError):
         return datetime.fromisoformat(text)
     if len(text) > 80:
@@ -60,11 +62,13 @@ def _from_words(text: str, day_first: bool | None) -> datetime:
     text = re.sub(r"(\d+)時(\d+)分(?:(\d+)秒)?", lambda time: ":".join(filter(None, time.groups())), text)
     text = re.sub(r"(?:GMT|UTC)(?=[+-]\d)", "", text)  # dateutil would read GMT+9 as nine hours behind.
     match = _NUMERIC.match(text)
+    day_first = order() if match else None
     if match and day_first is None:
         first, second = int(match[1]), int(match[3])
         if match[2] != "." and first != second and max(first, second) <= 12:
             raise ValueError(
-                f"{text!r} is ambiguous, as the day or the month could come first. Give --day-first or --month-first"
+                f"{text!r} is ambiguous, as the day or the month could come first. "
+                "Say which does (--day-first or --month-first)"
             )
         day_first = match[2] == "."
     # dateutil fills in what is missing from `default`, so two defaults agree only on a whole date.

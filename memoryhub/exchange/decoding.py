@@ -1,9 +1,10 @@
 """Reading a text file in whichever encoding it was saved."""
 
 import codecs
+import io
 import re
-from pathlib import Path
-from typing import TextIO
+from collections.abc import Mapping
+from typing import BinaryIO, TextIO
 
 import charset_normalizer
 
@@ -18,41 +19,40 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
-_BINARY = {
-    b"PK\x03\x04": "a zip file or a workbook",
-    b"\xd0\xcf\x11\xe0": "a workbook",
-    b"\x1f\x8b": "compressed",
-    b"SQLite format": "a database",
-}
 _UNREADABLE = re.compile("[\udc80-\udcff]")
+_OPENING = re.compile(r"\A[\s\ufeff]*(?:```\w*[ \t]*\n\s*)?")
 
 
-def open_text(path: Path, encoding: str) -> TextIO:
+def as_text(file: BinaryIO, encoding: str) -> TextIO:
     """Bytes that do not fit the encoding stay as surrogates, so that only their own row is refused."""
-    return path.open(encoding=encoding, errors="replace" if "16" in encoding or "32" in encoding else "surrogateescape")
+    wide = encoding.startswith(("utf-16", "utf-32"))
+    if encoding in {"utf-16", "utf-32"} and not file.read(4).startswith(tuple(_MARKS)):
+        encoding += "-le"  # Python would refuse it for want of a mark.
+    file.seek(0)
+    return io.TextIOWrapper(file, encoding, errors="replace" if wide else "surrogateescape")
 
 
-def has_unreadable_bytes(text: str) -> bool:
-    return bool(_UNREADABLE.search(text))
+def without_opening(text: str) -> str:
+    return _OPENING.sub("", text)
 
 
-def detect_encoding(path: Path) -> str:
-    with path.open("rb") as file:
-        start = file.read(SAMPLE_BYTES)
-        for mark, encoding in _MARKS.items():
-            if start.startswith(mark):
-                return encoding
-        for mark, what in _BINARY.items():
-            if start.startswith(mark):
-                raise Invalid(f"{path.name} is {what}. Save it as CSV or JSONL.")
-        if start[:64].count(0) > len(start[:64]) // 4:
-            return "utf-16-le" if start[1:64:2].count(0) > start[:64:2].count(0) else "utf-16-be"
-        # Only what is beyond ASCII tells encodings apart, and it may first appear far into the file.
-        file.seek(0)
-        sample = bytearray()
-        while len(sample) < SAMPLE_BYTES and (line := file.readline(1 << 20)):
-            if not line.isascii():
-                sample += line
+def has_unreadable_bytes(fields: Mapping[str, object]) -> bool:
+    return any(isinstance(value, str) and _UNREADABLE.search(value) for value in fields.values())
+
+
+def detect_encoding(file: BinaryIO) -> str:
+    start = file.read(64)
+    for mark, encoding in _MARKS.items():
+        if start.startswith(mark):
+            return encoding
+    if start.count(0) > len(start) // 4:
+        return "utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"
+    # Only what is beyond ASCII tells encodings apart, and it may first appear far into the file.
+    file.seek(0)
+    sample = bytearray()
+    while len(sample) < SAMPLE_BYTES and (line := file.readline(1 << 20)):
+        if not line.isascii():
+            sample += line
     return _guess(bytes(sample))
 
 

@@ -1,70 +1,114 @@
-"""CSV and TSV, as spreadsheets and people save them."""
+"""CSV and TSV, as spreadsheets and people save them, and what they share with a workbook's sheets."""
 
 import csv
 import io
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple, TextIO
 
 from memoryhub.errors import Invalid
-from memoryhub.exchange.columns import COLUMNS, field_of
+from memoryhub.exchange.columns import COLUMNS, Names
 from memoryhub.exchange.rows import Row, RowError, is_fence
+from memoryhub.exchange.runs import Run
+from memoryhub.exchange.source import HEAD, Source
 
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 50
 MAX_CELL = 4 * 1024 * 1024
+NO_HEADER = (
+    f"No header row names a column for the text. Call it one of: {', '.join(COLUMNS['text'])}. "
+    "Or say which column it is (--column NAME=text)."
+)
+
+_PADDING = "\ufeff\x1a \t\u00a0\u3000"
 
 csv.field_size_limit(MAX_CELL)
 
 
 class Header(NamedTuple):
-    delimiter: str
+    known: int
     position: int
+    cells: list[str]
     names: list[str]
 
+    @property
+    def merit(self) -> tuple[int, int, int]:
+        return self.known, sum(map(bool, self.cells)), -self.position
 
-def find_header(file: TextIO) -> Header:
-    """The early row, under whichever delimiter, that has the most known column names and a text among them."""
-    start = file.read(256 * 1024)
-    file.seek(0)
-    found: list[tuple[int, Header]] = []
-    for delimiter in DELIMITERS:
-        with suppress(csv.Error):
-            rows = csv.reader(io.StringIO(start), delimiter=delimiter, skipinitialspace=True)
-            for position, cells in enumerate(islice(rows, HEADER_WITHIN)):
-                if "text" in (fields := {field_of(cell) for cell in cells} - {None}):
-                    found.append((len(fields), Header(delimiter, position, [cell.strip() for cell in cells])))
-    if not found:
-        raise Invalid(f"No header row names a column for the text. Call it one of: {', '.join(COLUMNS['text'])}.")
-    return max(found, key=lambda pair: (pair[0], len(pair[1].names), -pair[1].position))[1]
+    def check(self) -> None:
+        if twice := [name for name, times in Counter(self.names).items() if times > 1]:
+            raise Invalid(f"Two columns are named {twice[0]!r}.")
+
+    def row(self, line: int, cells: list[str], part: str | None = None) -> Row | RowError | None:
+        """None for a row that is empty, or repeats the header."""
+        filled = [cell.strip(_PADDING) for cell in cells]
+        if not any(filled) or filled == self.cells or is_fence("".join(filled)):
+            return None
+        if any(filled[len(self.names) :]):
+            problem = f"has {len(cells)} cells, and the header has {len(self.names)}. Is a quotation mark missing?"
+            return RowError.at(part, line, problem)
+        return Row(line, {name: cell for name, cell in zip(self.names, cells, strict=False) if cell.strip()}, part=part)
 
 
-def read_table(file: TextIO) -> Iterator[Row | RowError]:
-    header = find_header(file)
-    names = [name or f"column {number}" for number, name in enumerate(header.names, 1)]
-    if twice := [name for name, times in Counter(names).items() if times > 1]:
-        raise Invalid(f"Two columns are named {twice[0]!r}.")
-    rows = csv.reader(file, delimiter=header.delimiter, skipinitialspace=True, strict=True)
-    position = -1
+def find_header(rows: Iterable[list[str]], names: Names) -> Header | None:
+    """The early row that has the most known column names, and a text among them."""
+    found = []
+    with suppress(csv.Error):
+        for position, row in enumerate(islice(rows, HEADER_WITHIN)):
+            cells = [cell.strip(_PADDING).strip() for cell in row]
+            if "text" in (fields := {names.field_of(cell) for cell in cells} - {None}):
+                named = [cell or f"column {number}" for number, cell in enumerate(cells, 1)]
+                found.append(Header(len(fields), position, cells, named))
+    return max(found, key=lambda header: header.merit, default=None)
+
+
+def is_table(source: Source) -> bool:
+    return source.container == "text" and _layout(source) is not None
+
+
+def is_tsv(source: Source) -> bool:
+    return source.container == "text" and (layout := _layout(source)) is not None and layout[0] == "\t"
+
+
+def read_table(source: Source, run: Run) -> Iterator[Row | RowError]:
+    if (layout := _layout(source)) is None:
+        raise Invalid(NO_HEADER)
+    delimiter, header = layout
+    header.check()
+    with source.open() as file:
+        for position, (line, cells) in enumerate(_records(file, delimiter)):
+            if position % 100 == 0:
+                run.progress(source.share_read(file))
+            if position > header.position:
+                row = RowError(line, cells) if isinstance(cells, str) else header.row(line, cells)
+                if row:
+                    yield row
+
+
+def _layout(source: Source) -> tuple[str, Header] | None:
+    with source.open() as file:
+        start, names = file.read(HEAD), Names(source.options.columns)
+    layouts = [
+        (delimiter, header)
+        for delimiter in DELIMITERS
+        if (header := find_header(csv.reader(io.StringIO(start), delimiter=delimiter, skipinitialspace=True), names))
+    ]
+    return max(layouts, key=lambda layout: layout[1].merit, default=None)
+
+
+def _records(file: TextIO, delimiter: str) -> Iterator[tuple[int, list[str] | str]]:
+    """Each record's first line, with its cells or with what is wrong with it."""
+    records = csv.reader(
+        iter(lambda: file.readline(4 * MAX_CELL), ""), delimiter=delimiter, skipinitialspace=True, strict=True
+    )
     while True:
-        line, position = rows.line_num + 1, position + 1
+        line = records.line_num + 1
         try:
-            cells = next(rows)
+            yield line, next(records)
         except StopIteration:
             return
         except csv.Error as error:
-            if position > header.position:
-                reach = f" It runs to line {rows.line_num}." if rows.line_num > line else ""
-                yield RowError(line, f"has a quotation mark out of place, or a cell that is too long ({error}).{reach}")
-            continue
-        filled = [cell.strip("\ufeff\x1a \t\u00a0") for cell in cells]
-        if position <= header.position or not any(filled) or filled == header.names or is_fence("".join(filled)):
-            continue
-        if any(filled[len(names) :]):
-            yield RowError(
-                line, f"has {len(cells)} cells, and the header has {len(names)}. Is a quotation mark missing?"
-            )
-        else:
-            yield Row(line, {name: cell for name, cell in zip(names, cells, strict=False) if cell.strip()})
+            reach = f" It runs to line {records.line_num}." if records.line_num > line else ""
+            yield line, f"has a quotation mark out of place, or a cell that is too long ({error}).{reach}"

@@ -34,7 +34,7 @@ def write_batch(space: Space, writes: Sequence[Write], *, actor: Actor) -> list[
 
 
 def admit(space: Space, drafts: Sequence[Draft], *, actor: Actor, verb: str = "write", **batch: Any) -> list[Written]:
-    with _admitting(space, drafts, verb, actor=actor, **batch) as admission:
+    with admitting(space, drafts, verb, actor=actor, **batch) as admission:
         return [admission.admit(draft) for draft in drafts]
 
 
@@ -46,7 +46,7 @@ def revise(
     if not actor.is_person:  # Or rewording a rumour would launder it.
         draft.trust = min(draft.trust, memory.trust, key=rank)
     verb = "edit" if actor.is_person else "write"
-    with _admitting(space, [draft], verb, actor=actor, ruling=actor.is_person, reason=revision.reason) as admission:
+    with admitting(space, [draft], verb, actor=actor, ruling=actor.is_person, reason=revision.reason) as admission:
         change = admission.change
         if replayed := admission.replayed(draft):
             return replayed, change.batch.id
@@ -62,7 +62,7 @@ def revise(
 
 
 @contextmanager
-def _admitting(space: Space, drafts: Sequence[Draft], verb: str, **batch: Any) -> Iterator[Admission]:
+def admitting(space: Space, drafts: Sequence[Draft], verb: str, **batch: Any) -> Iterator[Admission]:
     scopes = ensure_scopes(space, (draft.write.scope for draft in drafts))
     locks = {scope_lock(scope.pk) for scope in scopes.values()}
     # An idempotency key belongs to the space, so two scopes' locks would not keep its writes apart.

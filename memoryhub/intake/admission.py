@@ -44,6 +44,8 @@ class Admission:
 
     def __init__(self, change: Change, drafts: Sequence[Draft], scopes: Mapping[str, Scope]) -> None:
         self.change, self.scopes, self.policy = change, scopes, change.space.policy
+        self.pardoned: set[UUID] = set()
+        """Memories that one write may bring back, whatever its idempotency key and whichever ruling revoked them."""
         self._new: list[Memory] = []
         self._vectors: dict[UUID, Vector] = {}
         self._hearings: dict[UUID, Hearing] = {}
@@ -65,6 +67,7 @@ class Admission:
         change.load_holders([*slots, *(memory.slot for memory in stored.values() if not memory.is_active)])
         self._placing = Placing(change, slots)
 
+        self.stored = list(stored.values())
         self._inheritance = Inheritance(change, drafts, stored.values())
         self._failures = {signal: error for draft in drafts for signal, error in draft.screening.failures.items()}
         self._seen = {key: stored[id] for key, id in seen_ids.items()}
@@ -78,14 +81,21 @@ class Admission:
 
     def replayed(self, draft: Draft) -> Written | None:
         memory = self._seen.get(draft.write.idempotency_key)
-        return Written(Result.DUPLICATE, memory, same_text=memory.text_print == draft.text_print) if memory else None
+        if memory is None or memory.id in self.pardoned:
+            return None
+        return Written(Result.DUPLICATE, memory, same_text=memory.text_print == draft.text_print)
+
+    def of_same_text(self, draft: Draft) -> Memory | None:
+        return self._by_text.get(draft.text_print)
 
     def admit(self, draft: Draft, *, revising: Memory | None = None) -> Written:
         if replayed := self.replayed(draft):
             return replayed
+        if draft.write.idempotency_key in self._seen:
+            draft.write.idempotency_key = None  # It stays with the first sighting.
         observed_at = min(draft.write.observed_at or self.change.now, self.change.now)
         # An edit of the wording alone is still an edit, so there an equal value does not count.
-        stored = self._by_text.get(draft.text_print) or (None if revising else self._of_same_value(draft))
+        stored = self.of_same_text(draft) or (None if revising else self._of_same_value(draft))
         memory = stored or self._create(draft, observed_at, revising)
         same_text = memory.text_print == draft.text_print
         findings = [f for f in draft.screening.findings if same_text and (memory.id, f.signal) not in self._dismissed]
@@ -108,10 +118,12 @@ class Admission:
                 by_agent=self.change.actor.role == Role.AGENT,
                 strongly_flagged=any(finding.strong for finding in findings),
                 embargoed=bool(self._inheritance.cascades(memory, draft)),
+                pardoned=memory.id in self.pardoned,
                 # An agent that edits its own memory corrects it, and is not a second witness.
                 weighs_evidence=self._placing.weighs_evidence(memory) and revising is None,
             )
             row = decide(case)
+            self.pardoned.discard(memory.id)
             self._placing.place(row, case, draft.write.reason, is_news=is_news)
             if row in {Row.QUARANTINE, Row.EMBARGO}:
                 self._inheritance.inherit(memory, draft)

@@ -67,6 +67,8 @@ class Case:
     strongly_flagged: bool = False
     embargoed: bool = False
     """It is under embargo, or a parent is."""
+    pardoned: bool = False
+    """The ruling that revoked it does not block this write."""
     judged: bool | None = None
     """The judge's answer, once there is one."""
 
@@ -85,7 +87,7 @@ class Case:
 def decide(case: Case) -> Row:
     memory, holder, last_holder, admission = case.memory, case.holder, case.last_holder, case.policy.admission
     table = {
-        Row.BLOCK: memory.state == State.REVOKED and memory.ruled,
+        Row.BLOCK: memory.state == State.REVOKED and memory.ruled and not case.pardoned,
         Row.REPEAT: memory.state in {State.ACTIVE, State.QUARANTINED} or memory.pinned,
         Row.QUARANTINE: case.strongly_flagged,
         Row.EMBARGO: case.embargoed,

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from memoryhub.exchange import importing
+from memoryhub.exchange import writing
 from memoryhub.spaces.models import Space
 from tests.hub import CLIENT_VECTORS, Hub, fresh
 
@@ -110,7 +110,7 @@ def test_bad_lines_of_jsonl_are_reported_and_the_rest_kept(bring):
 
 
 @pytest.mark.parametrize(
-    ("content", "cause"), [("", "empty"), ("a,b\n1,2\n", "header"), (b"PK\x03\x04...", "workbook")]
+    ("content", "cause"), [("", "empty"), ("a,b\n1,2\n", "header"), (b"\xd0\xcf\x11\xe0...", "workbook")]
 )
 def test_a_file_that_cannot_be_read_is_refused_and_makes_no_space(bring, content, cause):
     assert cause in bring(content, space="never-made")
@@ -127,7 +127,7 @@ def test_a_second_import_brings_nothing_back(hub, bring):
 
 
 def test_a_dry_run_predicts_the_import_and_an_import_is_undone_whole(hub, bring, monkeypatch):
-    monkeypatch.setattr(importing, "CHUNK", 2)
+    monkeypatch.setattr(writing, "CHUNK", 2)
     content, slug = "text\nOne\nTwo\nThree\nOne\nFour\n", fresh("dry")
     assert counts(bring(content, "--dry-run", space=slug)) == (5, 4, 1, [])
     assert not Space.objects.filter(slug=slug).exists()

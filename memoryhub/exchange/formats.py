@@ -1,0 +1,48 @@
+"""The formats that can be imported, and how each is told from the others."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from memoryhub.errors import Invalid
+from memoryhub.exchange import json_rows, table_rows
+from memoryhub.exchange.runs import Run
+from memoryhub.exchange.source import Source
+from memoryhub.exchange.writing import by_rows
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    title: str
+    recognises: Callable[[Source], bool]
+    load: Callable[[Source, Run], None]
+    """Writes into the run's space, unless it is a dry run, and fills in its report. It must bear being run again."""
+    has_columns: bool = False
+    """Whether a person may say which column fills which field."""
+
+
+# The first that recognises a file takes it, so the particular ones come before the general.
+_IN_ORDER = [
+    Format("json", "JSON", json_rows.is_json, by_rows(json_rows.read_json), has_columns=True),
+    Format("jsonl", "JSONL", json_rows.is_jsonl, by_rows(json_rows.read_jsonl), has_columns=True),
+    Format("tsv", "TSV", table_rows.is_tsv, by_rows(table_rows.read_table), has_columns=True),
+    Format("csv", "CSV", table_rows.is_table, by_rows(table_rows.read_table), has_columns=True),
+]
+FORMATS = {format.name: format for format in _IN_ORDER}
+
+
+def format_of(source: Source) -> Format:
+    if source.container == "text" and not source.head:
+        raise Invalid(f"{source.name} is empty.")
+    if name := source.options.format:
+        if name not in FORMATS:
+            raise Invalid(f"should be one of {', '.join(FORMATS)}", field="format")
+        return FORMATS[name]
+    for format in FORMATS.values():
+        if format.recognises(source):
+            return format
+    if source.container == "sqlite":
+        raise Invalid(f"{source.name} is a database, but neither Mem0's history nor a LangGraph store.")
+    if any(line.startswith('{"') for line in source.head.split("\n")):
+        return FORMATS["jsonl"]  # Its first line is damaged.
+    raise Invalid(table_rows.NO_HEADER)
