@@ -25,6 +25,7 @@ class Lock(IntEnum):
     DETECTORS = 0x6D680006
     BACKLOG = 0x6D680007
     GRAPHS = 0x6D680008
+    REEMBEDDING = 0x6D680010
 
 
 def execute(statement: str, parameters: Parameters | None = None) -> int:

@@ -5,14 +5,15 @@ from ninja import Query
 from memoryhub.accounts.queries import spaces_of_key
 from memoryhub.api.routing import ADMIN, ANY_KEY, Call, Listing, Paged, Router, listing
 from memoryhub.api.shapes import Shape
+from memoryhub.curation.languages import suggested_embedder
 from memoryhub.curation.settings import configure
 from memoryhub.errors import Forbidden
-from memoryhub.index.queries import count_unembedded
+from memoryhub.index.queries import count_unembedded, reembedding_of
 from memoryhub.inputs import Input, Metadata, Name
 from memoryhub.ledger.queries import count_by_state
 from memoryhub.review.queries import open_flags
 from memoryhub.spaces import actions, models
-from memoryhub.spaces.policy import EmbedderSettings, Policy
+from memoryhub.spaces.policy import EmbedderSettings, LocalEmbedder, Policy
 
 router = Router(tags=["Spaces"])
 
@@ -28,20 +29,34 @@ class SpacePatch(Input):
     embedder: EmbedderSettings | None = None
 
 
+class Reembedding(Shape):
+    """A change of embedder that is under way. `serving` answers searches meanwhile."""
+
+    serving: dict[str, Any]
+    progress: float
+    error: str | None
+
+
 class Space(Shape):
     slug: str
     policy: Policy
     embedder: dict[str, Any]
+    reembedding: Reembedding | None
+    suggested_embedder: LocalEmbedder | None
     counts: dict[str, int]
     unembedded: int
     open_flags: int
 
 
 def _show(space: models.Space) -> Space:
+    serving = space.embedder.model_dump(exclude={"api_key"})
+    change = reembedding_of(space)
     return Space(
         slug=space.slug,
         policy=space.policy,
-        embedder=space.embedder.model_dump(exclude={"api_key"}),
+        embedder=(change or space).embedder.model_dump(exclude={"api_key"}),
+        reembedding=Reembedding(serving=serving, progress=change.progress, error=change.error) if change else None,
+        suggested_embedder=suggested_embedder(space),
         counts=count_by_state(space),
         unembedded=count_unembedded(space),
         open_flags=open_flags(space).count(),
@@ -67,6 +82,9 @@ def get_space(request: Call, slug: str) -> Space:
 
 @router.patch("/spaces/{slug}", auth=ADMIN, response=Space)
 def update_space(request: Call, slug: str, body: SpacePatch) -> Space:
-    """`policy` is a JSON Merge Patch: null turns a rule off, or puts a setting back to its default."""
+    """`policy` is a JSON Merge Patch: null turns a rule off, or puts a setting back to its default.
+
+    Another `embedder` takes over once a worker has made its vectors. Setting the old one again calls that off.
+    """
     configure(request.space, policy=body.policy, embedder=body.embedder, actor=request.actor)
     return _show(request.space)

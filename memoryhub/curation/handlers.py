@@ -10,6 +10,7 @@ from memoryhub.curation.scans import detect, scan
 from memoryhub.index.graphs import build_graphs
 from memoryhub.intake.backlog import embed_backlog
 from memoryhub.intake.judging import hear
+from memoryhub.intake.reembedding import reembed
 from memoryhub.jobs.models import Job, JobKind
 from memoryhub.jobs.runner import Handler, Progress
 from memoryhub.ledger.verbs import Verb
@@ -70,6 +71,7 @@ def _score(job: Job, progress: Progress) -> Result:
 
 HANDLERS: dict[str, Handler] = {
     JobKind.EMBED: lambda job, progress: {"embedded": embed_backlog(job.space, progress)},
+    JobKind.REEMBED: lambda job, progress: {"finished": reembed(job.space, progress)},
     JobKind.BUILD_GRAPH: lambda job, _: {"built": build_graphs(job.space)},
     JobKind.SCAN: lambda job, progress: scan(job.space, progress, **job.arguments),
     JobKind.DETECT: lambda job, progress: detect(job.space, progress),

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from memoryhub import clock
 from memoryhub.index.graphs import wanting_graphs
-from memoryhub.index.models import Backlog
+from memoryhub.index.models import Backlog, Reembedding
 from memoryhub.jobs.actions import forget_routine_jobs, request_upkeep
 from memoryhub.jobs.models import Job, JobKind
 from memoryhub.jobs.queries import queued_within
@@ -28,6 +28,7 @@ def every_moment() -> None:
     expire_due()
     waiting = {
         JobKind.EMBED: Backlog.objects.filter(space=OuterRef("pk"), due_at__lte=timezone.now()),
+        JobKind.REEMBED: Reembedding.objects.filter(space=OuterRef("pk"), due_at__lte=timezone.now()),
         JobKind.JUDGE: Hearing.objects.filter(space=OuterRef("pk"), due_at__lte=clock.now()),
     }
     for kind, work in waiting.items():

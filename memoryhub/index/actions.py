@@ -76,19 +76,39 @@ def set_expiry(expiries: Mapping[UUID, datetime | None]) -> None:
     Entry.objects.bulk_update(entries, ["expires_at"])
 
 
-def store_vectors(vectors: Mapping[UUID, Vector]) -> None:
-    """A memory that already has a vector keeps it."""
+def store_vectors(space: Space, vectors: Mapping[UUID, Vector]) -> None:
+    """A memory that already has a vector of this generation keeps it."""
     if vectors:
         sql.execute(
             """
-            INSERT INTO index_embedding (memory_id, scope_id, active, vector)
-            SELECT memory_id, scope_id, active, vector::vector
+            INSERT INTO index_embedding AS stored (memory_id, scope_id, active, vector, generation)
+            SELECT memory_id, scope_id, active, vector::vector, %(generation)s
             FROM json_each_text(%(vectors)s) AS given (id, vector)
             JOIN index_entry ON memory_id = id::uuid
-            ON CONFLICT DO NOTHING
+            ON CONFLICT (memory_id) DO UPDATE SET vector = excluded.vector, generation = excluded.generation
+            WHERE stored.generation < excluded.generation
             """,
-            {"vectors": json.dumps({str(id): literal(vector) for id, vector in vectors.items()})},
+            {
+                "vectors": json.dumps({str(id): literal(vector) for id, vector in vectors.items()}),
+                "generation": space.generation,
+            },
         )
+
+
+def replace_vectors(space: Space, ids: Collection[UUID]) -> None:
+    """Put staged vectors in the place of older ones. A memory that has none staged waits for a worker."""
+    Embedding.objects.filter(pk__in=ids, generation__lt=space.generation).delete()
+    sql.execute(
+        """
+        WITH staged AS (DELETE FROM index_stagedvector WHERE memory_id = ANY(%(ids)s) RETURNING memory_id, vector)
+        INSERT INTO index_embedding (memory_id, scope_id, active, vector, generation)
+        SELECT memory_id, scope_id, active, vector, %(generation)s FROM staged JOIN index_entry USING (memory_id)
+        ON CONFLICT DO NOTHING
+        """,
+        {"ids": list(ids), "generation": space.generation},
+    )
+    clear_backlog(ids)
+    await_vectors(space, set(ids) - set(Embedding.objects.filter(pk__in=ids).values_list("pk", flat=True)))
 
 
 def await_vectors(space: Space, ids: Collection[UUID]) -> None:

@@ -32,24 +32,40 @@ def build_graphs(space: Space) -> int:
     built = 0
     with sql.alone(sql.Lock.GRAPHS, space.pk):
         for scope_id in wanting_graphs(space).values_list("scope_id", flat=True):
-            sample = Embedding.objects.filter(scope_id=scope_id, active=True).last()
+            sample = Embedding.objects.filter(scope_id=scope_id, active=True, generation=space.generation).last()
             if sample and len(sample.vector) <= MAX_DIMENSIONS:
                 _build(scope_id, len(sample.vector))
                 built += 1
     return built
 
 
+def drop_graphs(space: Space) -> None:
+    """The caller holds the lock on the space's graphs."""
+    corpora = Corpus.objects.filter(scope__space=space)
+    corpora.exclude(graph_dimensions=None).update(graph_dimensions=None)
+    # By the catalogue, since a run that was killed may have left an index that no corpus names.
+    built = sql.rows("SELECT substring(relname FROM '^embedding_graph_([0-9]+)$')::int FROM pg_class")
+    for scope_id in corpora.filter(scope__in={id for (id,) in built}).values_list("scope_id", flat=True):
+        _drop(scope_id)
+
+
+def _manner() -> str:
+    return "" if connection.in_atomic_block else "CONCURRENTLY"
+
+
+def _drop(scope_id: int) -> None:
+    sql.execute(f"DROP INDEX {_manner()} IF EXISTS embedding_graph_{scope_id:d}")
+
+
 def _build(scope_id: int, dimensions: int) -> None:
-    name = f"embedding_graph_{scope_id:d}"
-    manner = "" if connection.in_atomic_block else "CONCURRENTLY"
     # Before 0.8.2, pgvector has faults in parallel builds.
     sql.execute("""
         SELECT set_config('max_parallel_maintenance_workers', '0', false) FROM pg_extension
         WHERE extname = 'vector' AND string_to_array(extversion, '.')::int[] < '{0, 8, 2}'
     """)
-    sql.execute(f"DROP INDEX {manner} IF EXISTS {name}")  # An interrupted build leaves an invalid index.
+    _drop(scope_id)  # An interrupted build leaves an invalid index.
     sql.execute(f"""
-        CREATE INDEX {manner} {name} ON index_embedding
+        CREATE INDEX {_manner()} embedding_graph_{scope_id:d} ON index_embedding
         USING hnsw ((vector::halfvec({dimensions:d})) halfvec_ip_ops) WHERE {graph_rows(scope_id, dimensions)}
     """)
     sql.execute("ANALYZE index_embedding (scope_id, active)")

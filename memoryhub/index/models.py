@@ -7,7 +7,8 @@ from django.db.models import Q
 from django.utils import timezone
 from pgvector.django import VectorField
 
-from memoryhub.spaces.models import Scope, Space
+from memoryhub.spaces.models import EMBEDDER, Scope, Space
+from memoryhub.spaces.policy import EmbedderSettings
 
 
 class Entry(models.Model):
@@ -40,6 +41,7 @@ class Embedding(models.Model):
     scope = models.ForeignKey(Scope, models.PROTECT, db_index=False)
     active = models.BooleanField()
     vector = VectorField()
+    generation = models.IntegerField(db_default=0, help_text="Only vectors of one generation can be compared.")
 
     class Meta:
         indexes = [models.Index(fields=["scope", "active"], name="embedding_scope")]
@@ -54,6 +56,38 @@ class Backlog(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["space", "due_at"], name="backlog_due")]
+
+
+class Reembedding(models.Model):
+    """A change of embedder that is under way. Its id is the generation of the new vectors."""
+
+    id = models.AutoField(primary_key=True)
+    space = models.OneToOneField(Space, models.PROTECT)
+    stored_embedder = models.JSONField()
+    switched = models.BooleanField(default=False, help_text="The new embedder serves, and its vectors are moving in.")
+    cursor = models.CharField(null=True, help_text="How far this half of the work has gone through the memories.")
+    done = models.IntegerField(default=0)
+    total = models.IntegerField()
+    error = models.TextField(null=True)
+    due_at = models.DateTimeField(default=timezone.now)
+
+    @property
+    def embedder(self) -> EmbedderSettings:
+        return EMBEDDER.validate_python(self.stored_embedder)
+
+    @property
+    def progress(self) -> float:
+        """Making the vectors takes nearly all of the time."""
+        share = min(self.done / max(self.total, 1), 1)
+        return round(0.95 + 0.04 * share if self.switched else 0.95 * share, 4)
+
+
+class StagedVector(models.Model):
+    """Made by the next embedder, and kept from searches until that one serves."""
+
+    memory_id = models.UUIDField(primary_key=True)
+    reembedding = models.ForeignKey(Reembedding, models.CASCADE)
+    vector = VectorField()
 
 
 class Corpus(models.Model):

@@ -34,6 +34,8 @@ class Query:
     now: datetime
     text: str | None = None
     vector: Vector | None = None
+    generation: int = 0
+    """The space's, as it was read together with the embedder that made `vector`."""
     key: str | None = None
     kind: str | None = None
     tags: Sequence[str] = field(default=())
@@ -86,6 +88,7 @@ class _Statement:
         self.parameters: dict[str, Any] = {
             "scopes": list(query.scope_ids),
             "now": query.now,
+            "generation": query.generation,
             "key": query.key,
             "kind": query.kind,
             "tags": list(query.tags),
@@ -109,6 +112,7 @@ class _Statement:
             cosine = """(
                 SELECT -(vector <#> %(vector)s::vector) FROM index_embedding
                 WHERE memory_id = entry.memory_id AND vector_dims(vector) = %(dimensions)s
+                  AND generation = %(generation)s
             )"""
         return sql.rows(
             f"""
@@ -157,9 +161,9 @@ class _Statement:
         if query.vector is None:
             return []
         # Reading each vector's entry costs more than its distance, so the quick plan does it only if it must.
-        passing = ""
+        passing = "AND generation = %(generation)s"
         if self.thorough or query.kind or query.tags or query.without is not None:
-            passing = f"""AND EXISTS (
+            passing += f""" AND EXISTS (
                 SELECT FROM index_entry AS entry WHERE entry.memory_id = embedding.memory_id AND {self.passes}
             )"""
         nearest = "SELECT memory_id FROM index_embedding AS embedding WHERE {} {} ORDER BY {} LIMIT %(candidates)s"

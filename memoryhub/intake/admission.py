@@ -10,6 +10,7 @@ from django.db.models import Q
 
 from memoryhub.accounts.actors import Role, rank
 from memoryhub.index import actions as index
+from memoryhub.index.queries import embedder_has_changed
 from memoryhub.index.vectors import Vector
 from memoryhub.intake import judging, records
 from memoryhub.intake.descent import Inheritance
@@ -27,7 +28,7 @@ from memoryhub.ledger.verbs import forgive_expiry
 from memoryhub.recall.scores import open_scores
 from memoryhub.review.actions import record_failures
 from memoryhub.review.models import Flag, FlagStatus, Hearing
-from memoryhub.spaces.models import Scope
+from memoryhub.spaces.models import Scope, Space
 
 
 @dataclass(frozen=True)
@@ -153,7 +154,9 @@ class Admission:
         judging.summon(space, self._hearings.values())
         record_failures(space, self._failures)
         self._inheritance.save()
-        index.store_vectors(self._vectors)
+        if embedder_has_changed(space):  # The drafts' vectors are the last embedder's.
+            space, self._vectors = Space.objects.get(pk=space.pk), {}
+        index.store_vectors(space, self._vectors)
         index.await_vectors(space, [memory.id for memory in self._new if memory.id not in self._vectors])
         if self._has_experience:
             request_upkeep(space, JobKind.COLLECT, delay=2, since=self.change.now.isoformat())

@@ -2,7 +2,6 @@
 
 import logging
 from datetime import timedelta
-from uuid import UUID
 
 from django.db import transaction
 from django.utils import timezone
@@ -10,9 +9,9 @@ from django.utils import timezone
 from memoryhub import sql
 from memoryhub.index import actions as index
 from memoryhub.index import embedders
-from memoryhub.index.embedders.errors import EmbedderDown, TextRefused
+from memoryhub.index.embedders.errors import EmbedderDown
 from memoryhub.index.models import Backlog, Embedding
-from memoryhub.index.vectors import Vector
+from memoryhub.index.queries import embedder_has_changed
 from memoryhub.jobs.runner import Progress, unwatched
 from memoryhub.ledger import locks
 from memoryhub.ledger.models import Memory
@@ -40,7 +39,7 @@ def _embed_backlog(space: Space, progress: Progress) -> int:
         memories = Memory.objects.filter(pk__in=ids)
         texts = memories.exclude(pk__in=Embedding.objects.filter(pk__in=ids).values("pk")).values_list("id", "text")
         try:
-            vectors, refused = _embed(space, dict(texts))
+            vectors, refused = embedders.embed_each(space.embedder, dict(texts))
         except EmbedderDown as error:
             logger.warning("Space %s waits for its embedder: %s", space.slug, error)
             backlog.filter(pk__in=ids).update(due_at=timezone.now() + RETRY_AFTER_OUTAGE)
@@ -48,24 +47,11 @@ def _embed_backlog(space: Space, progress: Progress) -> int:
         with transaction.atomic():
             # Under the lock, or a vector could go into service for a memory that is just being revoked.
             locks.hold(space, {locks.scope_lock(id) for id in memories.values_list("scope", flat=True)})
-            index.store_vectors(vectors)
+            if embedder_has_changed(space):
+                break
+            index.store_vectors(space, vectors)
             index.clear_backlog(set(ids) - refused)
             backlog.filter(pk__in=refused).update(due_at=timezone.now() + RETRY_AFTER_REFUSAL)
         done += len(ids) - len(refused)
         progress(done / max(total, 1))
     return done
-
-
-def _embed(space: Space, texts: dict[UUID, str]) -> tuple[dict[UUID, Vector], set[UUID]]:
-    """The vectors, and the ids of the texts that were refused. Those must not hold up the rest."""
-    if not texts:
-        return {}, set()
-    try:
-        return dict(zip(texts, embedders.embed(space.embedder, list(texts.values()), patient=True), strict=True)), set()
-    except TextRefused as error:
-        if len(texts) == 1:
-            logger.warning("No vector for memory %s: %s", *texts, error)
-            return {}, set(texts)
-    items = list(texts.items())
-    (first, first_refused), (second, second_refused) = (_embed(space, dict(items[half::2])) for half in (0, 1))
-    return first | second, first_refused | second_refused

@@ -8,6 +8,7 @@ from memoryhub.spaces.models import Space
 
 class JobKind(models.TextChoices):
     EMBED = "embed"
+    REEMBED = "reembed"
     BUILD_GRAPH = "build_graph"
     COLLECT = "collect"
     SCAN = "scan"

@@ -109,7 +109,8 @@ class _Association:
     def _by_vector(self) -> dict[UUID, float]:
         fits: dict[UUID, float] = {}
         for probe, vector in self.probes.items():
-            query = index.Query(self.scope_ids, 10 if probe == self.text else 4, self.now, vector=vector)
+            k = 10 if probe == self.text else 4
+            query = index.Query(self.scope_ids, k, self.now, vector=vector, generation=self.space.generation)
             for hit in index.search(query):
                 if hit.cosine is not None:
                     fit = hit.cosine if hit.cosine >= UNRELATED_BELOW else 0

@@ -93,6 +93,7 @@ def search(space: Space, request: Search, *, actor: Actor) -> Found:
         now=clock.now(),
         text=None if request.mode == "vector" and vector is not None else request.query,
         vector=vector,
+        generation=space.generation,
         key=request.key,
         kind=request.kind,
         tags=request.tags,
@@ -135,6 +136,7 @@ def browse(space: Space, text: str, among: QuerySet[Memory]) -> list[Memory]:
         now=clock.now(),
         text=text,
         vector=embedders.embed_for_request(space.embedder, text),
+        generation=space.generation,
         among=among.order_by().values("id"),
     )
     return [memory for memory, hit in _fetch(space, query) if hit.keywords or (hit.cosine or 0) >= UNRELATED_BELOW]

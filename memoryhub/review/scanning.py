@@ -13,6 +13,7 @@ from django.utils import timezone
 from memoryhub import clock, sql
 from memoryhub.accounts.actors import WORKER
 from memoryhub.index.models import Backlog
+from memoryhub.index.queries import embedder_has_changed, vectors_are_mixed
 from memoryhub.jobs.runner import Progress, unwatched
 from memoryhub.ledger.change import changing
 from memoryhub.ledger.models import Memory
@@ -112,7 +113,12 @@ def _by_vector(find: Callable[[Space, Collection[UUID]], Found], space: Space, i
     # A text that the embedder refused is due much later, and must not hold up the rest.
     if Backlog.objects.filter(pk__in=ids, due_at__lt=timezone.now() + timedelta(minutes=1)).exists():
         raise _NoVectors
-    return find(space, ids)
+    if vectors_are_mixed(space):
+        raise _NoVectors
+    found = list(find(space, ids))
+    if embedder_has_changed(space):
+        raise _NoVectors
+    return found
 
 
 def _bursts(changes: Changes) -> Iterator[Step]:

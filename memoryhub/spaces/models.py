@@ -5,7 +5,7 @@ from memoryhub import clock
 from memoryhub.inputs import MAX_NAME
 from memoryhub.spaces.policy import EmbedderSettings, Policy
 
-_EMBEDDER: TypeAdapter[EmbedderSettings] = TypeAdapter(EmbedderSettings)
+EMBEDDER: TypeAdapter[EmbedderSettings] = TypeAdapter(EmbedderSettings)
 
 
 class Space(models.Model):
@@ -13,6 +13,7 @@ class Space(models.Model):
     slug = models.SlugField(max_length=64, unique=True)
     stored_policy = models.JSONField()
     stored_embedder = models.JSONField()
+    generation = models.IntegerField(default=0, help_text="Names the embedder's model. Vectors carry it too.")
     trial_id = models.UUIDField(null=True, help_text="The pruning on trial. Here, so that a search need not ask.")
     created_at = models.DateTimeField(default=clock.now)
 
@@ -22,7 +23,7 @@ class Space(models.Model):
 
     @property
     def embedder(self) -> EmbedderSettings:
-        return _EMBEDDER.validate_python(self.stored_embedder)
+        return EMBEDDER.validate_python(self.stored_embedder)
 
 
 class Scope(models.Model):

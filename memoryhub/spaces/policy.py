@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, StrictBool
 from memoryhub.inputs import MAX_DIMENSIONS, Fraction, Input, Name
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 KindName = Literal["fact", "experience", "note"]
 Kinds = Annotated[list[KindName], Field(min_length=1)]
@@ -111,7 +112,7 @@ ApiSecret = Annotated[str, Field(pattern=r"^[!-~]{1,4096}$")]
 
 
 class LocalEmbedder(Input):
-    """A Hugging Face model with `onnx/model.onnx` and `tokenizer.json`, run inside the hub."""
+    """A Hugging Face model that runs inside the hub: one in ONNX form, or a BERT in safetensors."""
 
     kind: Literal["local"] = "local"
     model: Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]{0,95}/[A-Za-z0-9][\w.-]{0,95}$")] = DEFAULT_MODEL

@@ -1,7 +1,7 @@
 import pytest
 from django.test import Client
 
-from tests.hub import CLIENT_VECTORS, POISON, fresh, problem
+from tests.hub import POISON, fresh, problem
 
 
 def test_a_space_counts_every_state(hub):
@@ -31,12 +31,6 @@ def test_a_patch_is_merged_into_the_policy(hub):
     assert (policy["admission"], policy["pruning"]["kinds"]) == ("review", ["experience"])
     assert (policy["pruning"]["rules"]["periodic"], policy["pruning"]["rules"]["history"]["n"]) == (None, 9)
     assert "policy.admission" in problem(hub.admin.send("PATCH", "", {"policy": {"admission": "some"}}), 422)
-
-
-def test_the_embedder_can_change_only_while_the_space_is_empty(hub):
-    assert hub.admin.call("PATCH", "", {"embedder": CLIENT_VECTORS})["embedder"] == CLIENT_VECTORS
-    hub.agent.write("A fact", embedding=[1, 0, 0])
-    problem(hub.admin.send("PATCH", "", {"embedder": {"kind": "local"}}), 409)
 
 
 @pytest.mark.parametrize(

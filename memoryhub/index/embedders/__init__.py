@@ -2,7 +2,8 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from uuid import UUID
 
 from memoryhub.errors import Invalid
 from memoryhub.index.embedders import local, openai
@@ -27,6 +28,21 @@ def embed(embedder: EmbedderSettings, texts: Sequence[str], *, patient: bool) ->
             return openai.embed(embedder, texts, timeout=60 if patient else 5)
         case ClientEmbedder():
             raise EmbedderDown("This space's callers send their own vectors.")
+
+
+def embed_each(embedder: EmbedderSettings, texts: Mapping[UUID, str]) -> tuple[dict[UUID, Vector], set[UUID]]:
+    """For a job: the memories' vectors, and the ids of those that were refused, which must not hold up the rest."""
+    if not texts:
+        return {}, set()
+    try:
+        return dict(zip(texts, embed(embedder, list(texts.values()), patient=True), strict=True)), set()
+    except TextRefused as error:
+        if len(texts) == 1:
+            logger.warning("No vector for memory %s: %s", *texts, error)
+            return {}, set(texts)
+    items = list(texts.items())
+    (first, first_refused), (second, second_refused) = (embed_each(embedder, dict(items[half::2])) for half in (0, 1))
+    return first | second, first_refused | second_refused
 
 
 def embed_for_request(embedder: EmbedderSettings, text: str) -> Vector | None:

@@ -1,22 +1,26 @@
-"""A sentence-transformers model in ONNX form, with mean pooling. It needs no PyTorch."""
+"""A sentence-transformers model with mean pooling: one in ONNX form, or a BERT in safetensors. It needs no PyTorch."""
 
 import logging
 import os
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from django.conf import settings
+from numpy.typing import NDArray
 
 from memoryhub.index.embedders.errors import EmbedderDown
 from memoryhub.index.vectors import Vector, unit
+from memoryhub.spaces.policy import DEFAULT_MODEL, MULTILINGUAL_MODEL
 
 WEIGHTS = "onnx/model.onnx"  # fp32, because an int8 model's vectors vary with their batch.
 TOKENIZER = "tokenizer.json"
+ONNX_FILES = (TOKENIZER, WEIGHTS)
+BERT_FILES = (TOKENIZER, "config.json", "model.safetensors")
 MAX_TOKENS = 256
 MAX_CHARACTERS = MAX_TOKENS * 16  # Spares the tokenizer the text that would be cut anyway.
 BATCH = 32
@@ -27,69 +31,113 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 _loading = threading.Lock()
 
 
+class Offer(NamedTuple):
+    model: str
+    languages: str
+    megabytes: int
+
+
+OFFERED = (Offer(DEFAULT_MODEL, "English", 90), Offer(MULTILINGUAL_MODEL, "About 50 languages", 480))
+
+Encoder = Callable[[NDArray[np.int64], NDArray[np.int64]], NDArray[np.float32]]
+"""From rows of token ids, and a mask of those that are not padding, to each token's state."""
+
+
 def _folder(model: str) -> Path:
     return Path(settings.HOME.cache, "models", model)
 
 
-def _missing(model: str) -> list[str]:
-    return [name for name in (TOKENIZER, WEIGHTS) if not (_folder(model) / name).exists()]
+def _downloaded(model: str) -> tuple[str, ...] | None:
+    return next((files for files in _forms(model) if all((_folder(model) / name).exists() for name in files)), None)
+
+
+def _forms(model: str) -> list[tuple[str, ...]]:
+    """In order of preference. ONNX is faster, but every process would hold its own copy of a large vocabulary."""
+    return [BERT_FILES, ONNX_FILES] if model == MULTILINGUAL_MODEL else [ONNX_FILES, BERT_FILES]
 
 
 def download(model: str) -> None:
     """Fetch the model's files, unless they are in the cache."""
-    if not (missing := _missing(model)):
+    if _downloaded(model):
         return
+    print(f"Downloading the embedding model {model} to {_folder(model)}", file=sys.stderr)
+    if not any(all(_fetch(model, name) for name in files) for files in _forms(model)):
+        raise EmbedderDown(f"Hugging Face has no {model} with {TOKENIZER}, and {WEIGHTS} or model.safetensors.")
+
+
+def _fetch(model: str, name: str) -> bool:
+    """False if there is no such file."""
     import huggingface_hub  # Slow to import, and needed once.
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # It logs each retry.
-    print(f"Downloading the embedding model {model} to {_folder(model)}", file=sys.stderr)
     try:
-        for name in missing:
+        if not (_folder(model) / name).exists():
             huggingface_hub.hf_hub_download(model, name, local_dir=_folder(model))
     except Exception as error:  # The hub's client passes on the errors of several libraries.
-        cause = str(error.__cause__ or error).strip().partition("\n")[0] or type(error).__name__
+        first = error.__cause__ or error
+        if any(getattr(getattr(said, "response", None), "status_code", None) == 404 for said in (error, first)):
+            return False
+        cause = str(first).strip().partition("\n")[0] or type(error).__name__
         raise EmbedderDown(f"Could not download {model} from Hugging Face ({cause}).") from error
+    return True
 
 
 def embed(model: str, texts: Sequence[str]) -> list[Vector]:
     with _loading:
-        tokenizer, session = _load(model)
+        tokenizer, encoder = _load(model)
     encoded = [tokenizer.encode(text[:MAX_CHARACTERS]).ids for text in texts]
     by_length = sorted(range(len(texts)), key=lambda position: len(encoded[position]))
     vectors: dict[int, Vector] = {}
     for start in range(0, len(texts), BATCH):
         positions = by_length[start : start + BATCH]
-        vectors.update(zip(positions, _pool(session, [encoded[position] for position in positions]), strict=True))
+        vectors.update(zip(positions, _pool(encoder, [encoded[position] for position in positions]), strict=True))
     return [vectors[position] for position in range(len(texts))]
 
 
-def _pool(session: Any, rows: list[list[int]]) -> list[Vector]:
+def _pool(encoder: Encoder, rows: list[list[int]]) -> list[Vector]:
     ids = np.zeros((len(rows), max(map(len, rows))), dtype=np.int64)
     mask = np.zeros_like(ids)
     for position, row in enumerate(rows):
         ids[position, : len(row)] = row
         mask[position, : len(row)] = 1
-    feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
-    states = session.run(None, {wanted.name: feed[wanted.name] for wanted in session.get_inputs()})[0]
-    return [unit(state[: len(row)].sum(axis=0)) for state, row in zip(states, rows, strict=True)]
+    return [unit(state[: len(row)].sum(axis=0)) for state, row in zip(encoder(ids, mask), rows, strict=True)]
 
 
 @cache
-def _load(model: str) -> tuple[Any, Any]:
-    if _missing(model):
+def _load(model: str) -> tuple[Any, Encoder]:
+    if not (files := _downloaded(model)):
         raise EmbedderDown(f"{model} has not been downloaded yet.")
-    import onnxruntime
     from tokenizers import Tokenizer
+
+    folder = _folder(model)
+    try:
+        tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
+        encoder = _onnx(folder) if files == ONNX_FILES else _bert(folder)
+    except EmbedderDown:
+        raise
+    except Exception as error:  # The libraries raise plain Exceptions.
+        raise EmbedderDown(f"The model in {folder} cannot be loaded. Delete it to download it again.") from error
+    tokenizer.no_padding()  # The file asks for padding, and for cutting at 128 tokens.
+    tokenizer.enable_truncation(MAX_TOKENS)
+    return tokenizer, encoder
+
+
+def _bert(folder: Path) -> Encoder:
+    from memoryhub.index.embedders.bert import Bert  # SciPy is slow to import.
+
+    return Bert(folder)
+
+
+def _onnx(folder: Path) -> Encoder:
+    import onnxruntime
 
     options = onnxruntime.SessionOptions()
     # Idle threads that spin would take the cores of PostgreSQL and of the other web processes.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    folder = _folder(model)
-    try:
-        tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
-        session = onnxruntime.InferenceSession(folder / WEIGHTS, options, providers=["CPUExecutionProvider"])
-    except Exception as error:  # Both libraries raise plain Exceptions.
-        raise EmbedderDown(f"The model in {folder} cannot be loaded. Delete it to download it again.") from error
-    tokenizer.no_padding()  # The file asks for padding, and for cutting at 128 tokens.
-    tokenizer.enable_truncation(MAX_TOKENS)
-    return tokenizer, session
+    session = onnxruntime.InferenceSession(folder / WEIGHTS, options, providers=["CPUExecutionProvider"])
+
+    def encode(ids: NDArray[np.int64], mask: NDArray[np.int64]) -> NDArray[np.float32]:
+        feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+        return np.asarray(session.run(None, {wanted.name: feed[wanted.name] for wanted in session.get_inputs()})[0])
+
+    return encode
