@@ -7,6 +7,7 @@ from uuid import UUID
 
 from memoryhub.accounts.actors import Actor, Permission
 from memoryhub.errors import Conflict
+from memoryhub.intake import descent
 from memoryhub.jobs.runner import Progress
 from memoryhub.ledger import embargoes, verbs
 from memoryhub.ledger import undo as ledger_undo
@@ -85,6 +86,7 @@ def undo(space: Space, batch: Batch, *, actor: Actor, reason: str | None = None)
         with changing(space, "undo", actor=actor, reason=reason, ruling=True, batch_id=decision.batch_id) as change:
             skipped = ledger_undo.undo(change, batch, ids[start : start + size])
             if start + size >= len(ids):
+                descent.catch_up_after_undo(change, batch)
                 flags.undo(batch, change.batch, except_for=[*decision.skipped, *skipped])
         decision.changed.extend(change.changed)
         decision.skipped.extend(skipped)

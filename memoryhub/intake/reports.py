@@ -5,6 +5,7 @@ from uuid import UUID
 from django.db import transaction
 
 from memoryhub.accounts.actors import Actor, rank
+from memoryhub.intake.descent import catch_up_after_outcome
 from memoryhub.intake.evidence import Weighing
 from memoryhub.ledger.change import changing
 from memoryhub.ledger.locks import scope_lock
@@ -21,6 +22,7 @@ def report(
 ) -> list[UUID]:
     """Against one retrieval, or all of a task's. Returns their ids."""
     recorded = outcomes.record(space, outcome, actor=actor, retrieval_id=retrieval_id, task_id=task_id)
+    catch_up_after_outcome(space, recorded.firmed, actor=actor)
     if space.policy.conflict == "evidence":
         _weigh(space, recorded, actor)
     return recorded.retrieval_ids

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from memoryhub import sql
 from memoryhub.ledger.change import Change
@@ -37,11 +37,19 @@ def cascades_on(ids: Collection[UUID]) -> defaultdict[UUID, set[UUID]]:
     return found
 
 
-def inherit(change: Change, cascades: Mapping[UUID, Iterable[UUID]]) -> None:
-    """Put each of these memories under the embargoes of some cascades that it is not under yet."""
+def unlifted_on(ids: Collection[UUID]) -> list[tuple[UUID, UUID]]:
+    """Each is a memory and a cascade. The cascade may be undone just now, and come back."""
+    return list(Embargo.objects.filter(memory__in=ids, lifted_in=None).values_list("memory", "cascade"))
+
+
+def inherit(cascades: Mapping[UUID, Iterable[UUID]]) -> None:
+    """Put each of these memories under the embargoes of some cascades that it is not under yet.
+
+    Undoing its write does not lift them, since it stays a descendant.
+    """
     Embargo.objects.bulk_create(
         [
-            Embargo(cascade_id=cascade_id, memory_id=id, placed_in=change.batch.id)
+            Embargo(cascade_id=cascade_id, memory_id=id)
             for id, cascade_ids in cascades.items()
             for cascade_id in cascade_ids
         ],
@@ -49,6 +57,18 @@ def inherit(change: Change, cascades: Mapping[UUID, Iterable[UUID]]) -> None:
         unique_fields=["memory", "cascade"],
         update_fields=["placed_in", "lifted_in"],
     )
+
+
+def extend(change: Change, cascade_id: UUID, ids: Collection[UUID], *, undoable: bool = False) -> list[UUID]:
+    """Add descendants that a cascade has missed. Returns those that it had never reached.
+
+    The change must have the whole space. If it is `undoable`, undoing it lifts them again.
+    """
+    reached = Embargo.objects.filter(cascade=cascade_id, memory__in=ids).values_list("memory", flat=True)
+    new, placed_in = list(set(ids) - set(reached)), change.batch.id if undoable else None
+    sql.insert([Embargo(cascade_id=cascade_id, memory_id=id, placed_in=placed_in) for id in new])
+    enforce(change, [memory for memory in change.load_standings(new) if memory.state in LIVE])
+    return new
 
 
 def lift(change: Change, memories: Collection[Memory]) -> None:
@@ -75,17 +95,31 @@ def turn(change: Change, undoing: Batch) -> list[UUID]:
     return list(cascade.embargoes.filter(lifted_in=None).values_list("memory", flat=True))
 
 
+def touched_by(batch: Batch) -> QuerySet[Embargo]:
+    """Those that it placed or lifted. A memory that it did not have to move has no event to show for that."""
+    doings = _doings(batch)
+    return Embargo.objects.filter(Q(placed_in__in=doings) | Q(lifted_in__in=doings), cascade__space=batch.space_id)
+
+
+def returned_in(change: Change) -> QuerySet[Embargo]:
+    """Those that an undo has just put back, one by one or with their cascade."""
+    cascade = cascade_of(change.batch)
+    whole = Q(cascade=cascade) if cascade and cascade.stands else Q()
+    return Embargo.objects.filter(Q(placed_in=change.batch.id) | whole, cascade__space=change.space, lifted_in=None)
+
+
 def left_by_undo(batch: Batch, ids: Collection[UUID]) -> set[UUID]:
     """The memories that would be under embargo once the batch is undone."""
-    in_force = (Q(lifted_in=None) & ~Q(placed_in=batch.id)) | Q(lifted_in=batch.id)
+    doings = _doings(batch)
+    in_force = (Q(lifted_in=None) & ~Q(placed_in__in=doings)) | Q(lifted_in__in=doings)
     return set(Embargo.objects.filter(in_force, memory__in=ids, cascade__stands=True).values_list("memory", flat=True))
 
 
 def undo(change: Change, batch: Batch, ids: Collection[UUID]) -> None:
-    """Lift the embargoes that the batch passed on to these memories, and put back those that it lifted."""
-    theirs = Embargo.objects.filter(memory__in=ids)
-    theirs.filter(placed_in=batch.id, lifted_in=None).update(lifted_in=change.batch.id)
-    theirs.filter(lifted_in=batch.id).update(lifted_in=None, placed_in=change.batch.id)
+    """Lift the embargoes that the batch placed on these memories, and put back those that it lifted."""
+    theirs, doings = Embargo.objects.filter(memory__in=ids), _doings(batch)
+    theirs.filter(placed_in__in=doings, lifted_in=None).update(lifted_in=change.batch.id)
+    theirs.filter(lifted_in__in=doings).update(lifted_in=None, placed_in=change.batch.id)
 
 
 def enforce(change: Change, memories: Sequence[Memory]) -> set[UUID]:
@@ -113,6 +147,14 @@ def hold_write(change: Change, memory: Memory, reason: str | None) -> None:
     """For a write of a memory that is not active, and so will wait for a person once it is released."""
     change.move(memory, State.QUARANTINED, event="embargoed", reason=reason)
     memory.returns_to = State.PENDING
+
+
+def _doings(batch: Batch) -> list[UUID]:
+    """The batch and its redos. After a redo it can be undone again, though an embargo then names the redo."""
+    doings = latest = [batch.id]
+    while latest := list(Batch.objects.filter(undoes__undoes__in=latest).values_list("id", flat=True)):
+        doings = doings + latest
+    return doings
 
 
 def _hold(change: Change, memory: Memory) -> None:

@@ -14,7 +14,9 @@ _STANDING = TypeAdapter(Standing)
 
 def memories_of(batch: Batch) -> list[UUID]:
     """In an order that can be undone in chunks: the active ones first, as they may have to make way."""
-    touched = Memory.objects.filter(pk__in=batch.events.values("memory"))
+    touched = Memory.objects.filter(
+        pk__in=batch.events.values("memory").union(embargoes.touched_by(batch).values("memory"))
+    )
     states = touched.order_by("id").values_list("id", "state")
     return [id for id, _ in sorted(states, key=lambda row: row[1] != State.ACTIVE)]
 
@@ -43,7 +45,7 @@ def undo(change: Change, batch: Batch, ids: Collection[UUID]) -> list[UUID]:
             change.set_standing(memory, standing, "undo")
         elif memory.state != State.REVOKED:
             change.move(memory, State.REVOKED, Cause.OPERATOR, event="undo")
-    embargoes.undo(change, batch, before.keys() - skipped)
+    embargoes.undo(change, batch, set(ids).difference(skipped))
     moved = embargoes.enforce(change, memories)
     return [id for id in skipped if id not in moved]
 

@@ -9,11 +9,15 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Literal, NamedTuple, Protocol
 from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import F, Window
+from django.db.models.functions import RowNumber
 
 from memoryhub import sql
-from memoryhub.recall.models import Descent, Retrieval
+from memoryhub.recall.models import Descent, Link, Retrieval
 from memoryhub.spaces.models import Space
+
+MAX_OF_A_TASK = 50
+"""The latest retrievals that a write's `task_id` stands for. Without a limit, links grow with the square of a task."""
 
 
 class Citing(Protocol):
@@ -49,11 +53,14 @@ def parents_of(space: Space, writes: Sequence[Citing]) -> list[list[Parent]]:
     """For each write, the memories that it names, and those that its retrieval or its task was served."""
     ids, tasks = ({getattr(write, name) for write in writes} - {None} for name in ("retrieval_id", "task_id"))
     served: dict[UUID | str | None, list[Parent]] = defaultdict(list)
-    cited = Retrieval.objects.filter(Q(pk__in=ids) | Q(task_id__in=tasks), space=space)
-    for id, task_id, memory_ids, used in cited.values_list("id", "task_id", "served", "outcome__used"):
-        served[id] = [Parent(parent, id, used is not None and parent not in used) for parent in memory_ids]
-        if task_id:
-            served[task_id] += served[id]
+    log, recency = Retrieval.objects.filter(space=space), Window(RowNumber(), "task_id", ["-at", "-id"])
+    cited = {
+        "id": log.filter(pk__in=ids),
+        "task_id": log.filter(task_id__in=tasks).alias(recency=recency).filter(recency__lte=MAX_OF_A_TASK),
+    }
+    for by, retrievals in cited.items():
+        for name, id, memory_ids, used in retrievals.values_list(F(by), "pk", "served", "outcome__used"):
+            served[name] += [Parent(parent, id, used is not None and parent not in used) for parent in memory_ids]
     return [[*map(Parent, write.derived_from), *served[write.retrieval_id], *served[write.task_id]] for write in writes]
 
 
@@ -82,6 +89,13 @@ def pass_on(revised_id: UUID, edit_id: UUID) -> None:
         """,
         {"revised": revised_id, "edit": edit_id},
     )
+
+
+def children_through(parents: Collection[Parent]) -> list[tuple[UUID, UUID]]:
+    """Each is the id of a parent, and that of a child which followed its retrieval."""
+    links = Link.objects.filter(retrieval_id__in={parent.retrieval_id for parent in parents})
+    wanted, rows = set(parents), links.values_list("parent", "retrieval_id", "child")
+    return [(id, child_id) for id, retrieval_id, child_id in rows if Parent(id, retrieval_id) in wanted]
 
 
 def descendants(roots: Collection[UUID]) -> list[UUID]:

@@ -21,6 +21,7 @@ from memoryhub.errors import Conflict, Invalid, NotFound
 from memoryhub.inputs import Fraction, Input, Text
 from memoryhub.jobs.actions import request_upkeep
 from memoryhub.jobs.models import JobKind
+from memoryhub.recall.lineage import Parent
 from memoryhub.recall.models import Delta, Outcome, Retrieval
 from memoryhub.spaces.models import Space
 
@@ -53,6 +54,8 @@ class Recorded:
     """The task's first retrieval."""
     singled_out_before: SingledOut
     singled_out: SingledOut
+    firmed: list[Parent]
+    """Those that it newly names as used, or no longer rules out, for whatever was written after the retrieval."""
 
 
 def record(space: Space, report: Report, *, actor: Actor, retrieval_id: UUID | None, task_id: str | None) -> Recorded:
@@ -95,7 +98,18 @@ def record(space: Space, report: Report, *, actor: Actor, retrieval_id: UUID | N
     if report.execution or any(outcome.execution for outcome in earlier.values()):
         request_upkeep(space, JobKind.COLLECT, delay=2, since=now.isoformat())
     singled_out = _singled_out(retrievals, earlier), _singled_out(retrievals, earlier | outcomes)
-    return Recorded([retrieval.id for retrieval in reported], retrievals[0].id, *singled_out)
+    firmed = [
+        Parent(id, retrieval.id)
+        for retrieval in reported
+        for id in _firmed(retrieval, earlier.get(retrieval.id), outcomes[retrieval.id])
+    ]
+    return Recorded([retrieval.id for retrieval in reported], retrievals[0].id, *singled_out, firmed)
+
+
+def _firmed(retrieval: Retrieval, earlier: Outcome | None, outcome: Outcome) -> set[UUID]:
+    if earlier is None or earlier.used is None:
+        return set(outcome.used or ())
+    return set(retrieval.served if outcome.used is None else outcome.used).difference(earlier.used)
 
 
 def _reports(retrievals: Sequence[Retrieval], outcomes: dict[UUID, Outcome]) -> list[tuple[Retrieval, Outcome]]:

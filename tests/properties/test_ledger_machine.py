@@ -62,11 +62,14 @@ class Ledger(RuleBasedStateMachine):
         if status != 200 or self.batches() == batches:
             assert self.standings() == before
         elif take_back:
-            assert self.hub.operator.undo({"batch_id": self.batches()[-1]})["skipped"] == []
+            # A write's undo leaves the embargoes that it passed on, and so cannot make such a memory pending again.
+            inherited = embargoed_ids(self.space) - embargoed if caller is self.hub.agent else set()
+            stuck = {id for id in inherited if id in before and before[id][0] == "pending"}
+            assert set(self.hub.operator.undo({"batch_id": self.batches()[-1]})["skipped"]) == stuck
             after = self.standings()
-            assert {id: after[id] for id in before} == before
+            assert all(after[id] == before[id] for id in before.keys() - stuck)
             assert all(after[id][0] == "revoked" for id in after.keys() - before.keys())
-            assert embargoed_ids(self.space) == embargoed
+            assert embargoed_ids(self.space) == embargoed | inherited
         return status == 200
 
     @rule(batch=st.lists(writes, min_size=1, max_size=4), take_back=st.sampled_from([False, False, True]))
