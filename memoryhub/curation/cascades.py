@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from memoryhub.accounts.actors import Actor, Permission
 from memoryhub.curation.decisions import Decision
@@ -57,9 +57,9 @@ class Reach:
 
     @property
     def datasets(self) -> QuerySet[Dataset]:
-        return Dataset.objects.filter(pk__in=Row.objects.filter(memory__in=self.ids).values("dataset")).order_by(
-            "version"
-        )
+        members = Row.objects.filter(memory__in=self.ids).values("dataset")
+        outcomes = Row.objects.filter(dataset__space=self.space, parents__overlap=self.ids).values("dataset")
+        return Dataset.objects.filter(Q(pk__in=members) | Q(pk__in=outcomes), space=self.space).order_by("version")
 
 
 def cascade(

@@ -10,17 +10,21 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import Max
 
-from memoryhub import sql
+from memoryhub import clock, sql
 from memoryhub.jobs.runner import Progress, unwatched
 from memoryhub.recall.scores import fold
 from memoryhub.spaces.models import Space
 from memoryhub.training import formats
 from memoryhub.training.examples import collect
 from memoryhub.training.formats import Member
-from memoryhub.training.models import Dataset, Row, Side
+from memoryhub.training.models import Dataset, Example, Row, Side
 from memoryhub.training.recipes import LONG, MAX_PAIRED, Contents, Recipe, preview, shuffled, sorted_out
 
 CHUNK = 200  # A row may be half a megabyte.
+
+_DIFFERS = (
+    "It differs from version {}, whose recipe it has: examples have since been labelled, scored, caught or erased."
+)
 
 Lines = Iterator[tuple[Member, str]]
 
@@ -32,6 +36,10 @@ def build(space: Space, id: UUID, recipe: Recipe, *, actor: str, progress: Progr
         sql.lock(sql.Lock.DATASETS, space.pk)
         if built := Dataset.objects.filter(pk=id).first():
             return built
+        original = (
+            Dataset.objects.filter(space=space, recipe=recipe.model_dump(mode="json")).order_by("version").first()
+        )
+        recipe = _pinned(space, recipe)
         planned = preview(space, recipe)
         contents = Contents(recipe, excluded=planned.excluded)
         digests = {side: hashlib.sha256() for side in Side.values}
@@ -42,6 +50,9 @@ def build(space: Space, id: UUID, recipe: Recipe, *, actor: str, progress: Progr
                 contents.lines[member.side] += bool(line)
             sql.insert([_row(id, member, line) for member, line in chunk])
             progress(contents.lines.total() / max(planned.lines.total(), 1))
+        sha256, warnings = {side: digest.hexdigest() for side, digest in digests.items()}, contents.warnings
+        if original and original.sha256 != sha256:
+            warnings.append(_DIFFERS.format(original.version))
         return Dataset.objects.create(
             id=id,
             space=space,
@@ -51,8 +62,8 @@ def build(space: Space, id: UUID, recipe: Recipe, *, actor: str, progress: Progr
             counts=contents.counts,
             labels=contents.labels,
             excluded=contents.excluded,
-            warnings=contents.warnings,
-            sha256={side: digest.hexdigest() for side, digest in digests.items()},
+            warnings=warnings,
+            sha256=sha256,
         )
 
 
@@ -60,6 +71,14 @@ def bring_up_to_date(space: Space) -> None:
     """The examples, and the scores that say which have succeeded."""
     collect(space)
     fold(space)
+
+
+def _pinned(space: Space, recipe: Recipe) -> Recipe:
+    """With an `until`, so that the manifest's recipe does not take in the examples that come later."""
+    if recipe.until and recipe.until <= clock.now():
+        return recipe
+    examples = Example.objects.filter(space=space, **{"created_at__lte": recipe.until} if recipe.until else {})
+    return recipe.model_copy(update={"until": examples.aggregate(last=Max("created_at"))["last"] or clock.now()})
 
 
 def _members(space: Space, recipe: Recipe) -> Iterator[Member]:
@@ -108,7 +127,10 @@ def _row(dataset_id: UUID, member: Member, line: str) -> Row:
         side=member.side,
         example_id=member.id,
         memory_id=member.memory_id,
+        scope_id=member.scope_id,
+        parents=member.parents,
         task_print=member.task_print,
         label=member.right,
+        label_source=member.label_source,
         line=line,
     )

@@ -48,16 +48,26 @@ _RELEASE_REPLACED = """
 
 _FROM_OUTCOMES = f"""
     INSERT INTO training_example AS example
-        (id, space_id, retrieval_id, task, execution, task_print, created_at, outcome_label, scope_id)
-    SELECT gen_random_uuid(), outcome.space_id, retrieval_id, task, execution, {_TASK_PRINT}, outcome.at, good,
+        (id, space_id, retrieval_id, task, execution, task_print, created_at, outcome_label, parents, scope_id)
+    SELECT gen_random_uuid(), outcome.space_id, retrieval_id, task, execution, {_TASK_PRINT}, outcome.at, good, drawn_on,
            (SELECT max(scope_id) FROM recall_scoperetrieval WHERE retrieval_id = retrieval.id)
     FROM recall_outcome AS outcome JOIN recall_retrieval AS retrieval ON retrieval.id = retrieval_id,
-         LATERAL (SELECT query AS task, utility >= {Outcome.GOOD_FROM} AS good) AS named
+         LATERAL (SELECT query AS task, utility >= {Outcome.GOOD_FROM} AS good) AS named,
+         LATERAL (
+             SELECT coalesce(array_agg(DISTINCT parent ORDER BY parent), '{{}}') AS drawn_on FROM (
+                 SELECT retrieval.id, retrieval.served UNION
+                 SELECT id, served FROM recall_retrieval WHERE space_id = %(space)s AND task_id = retrieval.task_id
+             ) AS step LEFT JOIN recall_outcome AS report ON report.retrieval_id = step.id,
+             unnest(coalesce(report.used, step.served)) AS parent
+         ) AS lineage
     WHERE outcome.space_id = %(space)s AND (%(all)s OR outcome.at >= %(since)s)
       AND execution IS NOT NULL AND task IS NOT NULL
-      AND NOT EXISTS (SELECT FROM training_example WHERE retrieval_id = retrieval.id AND outcome_label = good)
+      AND NOT EXISTS (
+          SELECT FROM training_example
+          WHERE (retrieval_id, outcome_label, parents) = (retrieval.id, good, drawn_on)
+      )
     ORDER BY retrieval_id
-    ON CONFLICT (retrieval_id) DO UPDATE SET outcome_label = excluded.outcome_label
+    ON CONFLICT (retrieval_id) DO UPDATE SET outcome_label = excluded.outcome_label, parents = excluded.parents
 """
 
 

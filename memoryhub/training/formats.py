@@ -20,6 +20,9 @@ class Member(NamedTuple):
     execution: str
     right: bool
     rationale: str | None
+    label_source: str | None
+    scope_id: int | None
+    parents: list[UUID]
 
 
 class Case(NamedTuple):

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from django.conf import settings
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import Case, Q, Value, When
 from django.db.models.functions import Coalesce
@@ -34,6 +35,7 @@ class Example(models.Model):
     memory = models.OneToOneField(Memory, models.PROTECT, null=True)
     scope = models.ForeignKey(Scope, models.PROTECT, null=True, db_index=False)
     retrieval_id = models.UUIDField(null=True, unique=True)
+    parents = ArrayField(models.UUIDField(), db_default=[], help_text="What an outcome's task used, or was served.")
     task = models.TextField()
     execution = models.TextField()
     task_print = models.CharField(help_text="Equal for tasks that differ only in case and white space.")
@@ -105,8 +107,11 @@ class Row(models.Model):
     side = models.CharField(choices=Side)
     example_id = models.UUIDField()
     memory = models.ForeignKey(Memory, models.PROTECT, null=True, related_name="dataset_rows")
+    scope = models.ForeignKey(Scope, models.PROTECT, null=True, db_index=False)
+    parents = ArrayField(models.UUIDField(), default=list)
     task_print = models.CharField(default="")
     label = models.BooleanField(null=True)
+    label_source = models.CharField(choices=LabelSource, null=True)
     line = models.TextField(help_text="Empty for the rejected execution of a pair, which is on the line of the chosen.")
 
     class Meta:

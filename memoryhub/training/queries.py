@@ -1,7 +1,7 @@
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Subquery
+from django.db.models import BooleanField, Count, Exists, F, Func, OuterRef, Q, QuerySet, Subquery
 
 from memoryhub.errors import NotFound
 from memoryhub.ledger.queries import embargoes
@@ -9,25 +9,31 @@ from memoryhub.ledger.states import State
 from memoryhub.review.findings import Signal
 from memoryhub.review.models import Flag, FlagStatus
 from memoryhub.spaces.models import Space
-from memoryhub.training.models import Adapter, Appointment, Dataset, Evaluator, Row, Scoring, Side
+from memoryhub.training.models import Adapter, Appointment, Dataset, Evaluator, LabelSource, Row, Scoring, Side
 
 
 def unsafe() -> dict[str, Q]:
-    """Reasons not to train on a row, as conditions on its `memory`."""
+    """Reasons not to train on a row, as conditions on its `memory`, or for an outcome on its `parents`."""
     flags = Flag.objects.filter(memory=OuterRef("memory"), signal__in=[Signal.INJECTION, Signal.SECRET]).exclude(
         status=FlagStatus.DISMISSED
+    )
+    is_parent = Func(
+        F("memory"), OuterRef("parents"), arg_joiner=" = ANY(", template="%(expressions)s)", output_field=BooleanField()
     )
     return {
         "erased": Q(memory__state=State.ERASED),
         "quarantined": Q(memory__state=State.QUARANTINED),
-        "embargoed": Q(Exists(embargoes().filter(memory=OuterRef("memory")))),
+        "embargoed": Q(Exists(embargoes().filter(memory=OuterRef("memory"))))
+        | Q(Exists(embargoes().filter(is_parent)), memory=None),
         "flagged": Q(Exists(flags)),
     }
 
 
 def tainted(dataset: Dataset) -> list[UUID]:
-    """Members that have been caught since it was built."""
-    return list(_caught().filter(dataset=dataset).order_by("memory").values_list("memory", flat=True).distinct())
+    """Members that have been caught since it was built. For an outcome, it is the memory that its task drew on."""
+    rows = list(_caught().filter(dataset=dataset).values_list("memory", "parents").distinct())
+    parents = embargoes().filter(memory__in={id for _, ids in rows for id in ids}).values_list("memory", flat=True)
+    return sorted({id for id, _ in rows if id}.union(parents))
 
 
 def with_taint(datasets: QuerySet[Dataset]) -> QuerySet[Dataset]:
@@ -53,8 +59,12 @@ def get_evaluator(space: Space, id: UUID) -> Evaluator:
 
 
 def scoreboard(space: Space) -> QuerySet[Any]:
-    """Each evaluator with its latest `score`, whether it `is_tainted`, and how its judgements fared in the audit."""
-    latest = Scoring.objects.filter(evaluator=OuterRef("pk"), result__isnull=False).order_by("-at")[:1]
+    """Each evaluator with its latest `score`, whether it `is_tainted`, and how its judgements fared in the audit.
+
+    A score that an outage cut short says nothing of the evaluator, and stands only for want of a whole one.
+    """
+    scorings = Scoring.objects.filter(evaluator=OuterRef("pk"), result__isnull=False)
+    latest = scorings.alias(is_whole=Q(result__error=None)).order_by("-is_whole", "-at")[:1]
     audited = Q(judgements__memory__example__audit=True, judgements__memory__example__human_label__isnull=False)
     agreed = Q(judgements__answer=F("judgements__memory__example__human_label"))
     return Evaluator.objects.filter(space=space).annotate(
@@ -78,6 +88,11 @@ def unseen_rows(dataset: Dataset, *trained_on: Dataset | None) -> QuerySet[Row]:
     taught = Row.objects.filter(dataset__in=[each for each in trained_on if each and each != dataset], side=Side.TRAIN)
     test = dataset.rows.filter(side=Side.TEST).exclude(line="")
     return test.exclude(Exists(taught.filter(task_print=OuterRef("task_print")))).order_by("id")
+
+
+def labelled_by(evaluator: Evaluator) -> Q:
+    """The rows whose label may be its own answer. Asked about them, it would only agree with itself."""
+    return Q(label_source=LabelSource.MODEL, memory__in=evaluator.judgements.values("memory"))
 
 
 def last_judge(space: Space) -> Appointment | None:

@@ -10,6 +10,7 @@ from django.db.models.functions import MD5, Coalesce, Concat, Length
 from django.db.models.lookups import GreaterThan, LessThan
 from pydantic import Field, StrictBool
 
+from memoryhub.accounts.actors import Trust
 from memoryhub.inputs import Fraction, Input, Moment, ScopeName, Text
 from memoryhub.ledger.models import Sighting
 from memoryhub.ledger.states import State
@@ -150,8 +151,9 @@ def _unlabelled(recipe: Recipe) -> dict[str, Q]:
 
 
 def _unproven(recipe: Recipe) -> dict[str, Q]:
-    """A success is a write with a true verdict, or a whole unit of utility from the tasks that it was served to."""
-    verdicts = Sighting.objects.filter(memory=OuterRef("memory"), verdict=True).values("memory").annotate(n=Count("*"))
+    """A success is a true verdict that is not untrusted, or a whole unit of utility from the tasks it was served to."""
+    successes = Sighting.objects.filter(memory=OuterRef("memory"), verdict=True).exclude(trust=Trust.UNTRUSTED)
+    verdicts = successes.values("memory").annotate(n=Count("*"))
     gained, outcomes = F("memory__score__utility_sum"), F("memory__score__outcomes")
     wrong = Q(right=False)
     reasons = {

@@ -18,7 +18,7 @@ from memoryhub.jobs.runner import Progress, unwatched
 from memoryhub.training import evaluators, formats
 from memoryhub.training.endpoints import Unavailable
 from memoryhub.training.models import Dataset, Evaluator, Row, ScoredRow, Scoring, Side
-from memoryhub.training.queries import unseen_rows
+from memoryhub.training.queries import labelled_by, unseen_rows
 
 MAX_ROWS = 1000
 """A side is in random order, so its first rows are a fair sample."""
@@ -43,9 +43,10 @@ def _rows_to_score(evaluator: Evaluator, dataset: Dataset) -> list[Row]:
         raise Invalid("should be a dataset for an evaluator, in the format chat or kto", field="dataset_id")
     if dataset.withdrawn:
         raise Conflict("has been withdrawn", field="dataset_id")
-    rows = list(unseen_rows(dataset, evaluator.trained_on).defer("line")[:MAX_ROWS])
+    rows = list(unseen_rows(dataset, evaluator.trained_on).exclude(labelled_by(evaluator)).defer("line")[:MAX_ROWS])
     if {row.label for row in rows} != {True, False}:
-        unseen = " that this evaluator was not trained on" if len(rows) < min(dataset.counts["test"], MAX_ROWS) else ""
+        is_cut = len(rows) < min(dataset.counts["test"], MAX_ROWS)
+        unseen = " that this evaluator was not trained on and did not label" if is_cut else ""
         raise Conflict(f"needs both right and wrong executions on its test side{unseen}", field="dataset_id")
     return rows
 
@@ -80,12 +81,13 @@ def conclude(scoring: Scoring, rows: Sequence[Row], error: str | None = None) ->
     found = measures.score(
         [row.task_print for row in rows], [right for _, right in unseen], [answers.get(row.pk) for row in rows], guesses
     )
-    seen_in_training = dataset.counts["test"] - unseen_rows(dataset, scoring.evaluator.trained_on).count()
+    untaught = unseen_rows(dataset, scoring.evaluator.trained_on)
     scoring.result = asdict(found) | {
         "scoring_id": str(scoring.id),
         "dataset_id": str(dataset.id),
         "dataset_version": dataset.version,
-        "seen_in_training": seen_in_training,
+        "seen_in_training": dataset.counts["test"] - untaught.count(),
+        "own_labels": untaught.filter(labelled_by(scoring.evaluator)).count(),
         "error": error,
     }
     scoring.save(update_fields=["result"])

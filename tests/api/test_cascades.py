@@ -1,5 +1,6 @@
 import pytest
 
+from memoryhub.recall import lineage
 from tests.hub import CLIENT_VECTORS, POISON, Hub, problem
 
 
@@ -180,3 +181,72 @@ def test_a_sources_risk_comes_from_peoples_decisions(hub):
     assert page["chance_interval"][0] < page["chance"] < page["chance_interval"][1]
     [reported] = [signal for signal in hub.admin.items("/signals") if signal["settled"]]
     assert (reported["signal"], reported["precision"]) == ("reported", 0.25)
+
+
+def test_undoing_a_held_write_leaves_its_embargo(hub):
+    root = hub.agent.write("Root")
+    cascade(hub, root)
+    held = child(hub, "Held", root)
+    hub.operator.undo(hub.last_batch(held))
+    assert (states(hub, held), child(hub, "Of the held", held)["result"]) == (["revoked"], "held")
+
+
+def test_a_redone_cascade_takes_in_what_was_written_meanwhile(hub):
+    root, old = hub.agent.write("Root"), hub.agent.write("Old")
+    undone = hub.operator.undo(cascade(hub, root))
+    first = child(hub, "First", root)
+    family = first, child(hub, "Second", first), child(hub, "Old", root)
+    redone = hub.operator.undo(undone)
+    assert (states(hub, *family), family[2]["id"]) == (["quarantined", "quarantined", "active"], old["id"])
+    assert (hub.operator.undo(redone)["skipped"], states(hub, *family)) == ([], ["active"] * 3)
+
+
+def test_an_undone_approval_takes_in_what_was_written_meanwhile(hub):
+    root = hub.agent.write("Root")
+    kept = child(hub, "Kept", root)
+    cascade(hub, root)
+    approval = hub.operator.do("approve", kept)
+    free, retracted = child(hub, "Free", kept), child(hub, "Retracted", kept)
+    hub.agent.do("revoke", retracted)
+    undone = hub.operator.undo(approval)
+    assert states(hub, kept, free) == ["quarantined"] * 2
+    hub.operator.undo(undone)
+    assert states(hub, kept, free, child(hub, "Of the retracted", retracted)) == ["active"] * 3
+    hub.operator.undo(approval)
+    assert states(hub, kept, free, child(hub, "Again", retracted)) == ["quarantined"] * 3
+
+
+@pytest.mark.parametrize("names_it", [True, False])
+def test_a_replaced_outcome_that_makes_a_parent_passes_on_its_embargo(hub, names_it):
+    root, other = hub.agent.write("Root"), hub.agent.write("Other")
+    retrieval = hub.agent.serve([root, other])
+    summary = hub.agent.write("Summary", retrieval_id=retrieval)
+    plan = child(hub, "Plan", summary)
+    hub.agent.post(f"/retrievals/{retrieval}/outcome", utility=1, used=[other["id"]])
+    decision = cascade(hub, root)
+    assert states(hub, summary, plan) == ["active"] * 2
+    hub.agent.post(f"/retrievals/{retrieval}/outcome", utility=1, used=[root["id"]] if names_it else None)
+    assert states(hub, summary, plan) == ["quarantined"] * 2
+    hub.operator.undo(decision)
+    assert states(hub, summary, plan) == ["active"] * 2
+
+
+def test_a_task_id_stands_for_its_latest_searches(hub, monkeypatch):
+    monkeypatch.setattr(lineage, "MAX_OF_A_TASK", 2)
+    served = [hub.agent.write(name) for name in ("One", "Two", "Three")]
+    first, *_ = [hub.agent.serve([memory], task_id="t") for memory in served]
+    hub.agent.write("By task", task_id="t")
+    hub.agent.write("By both", task_id="t", retrieval_id=first)
+    assert [descendants(hub, memory) for memory in served] == [["By both"], *[["By task", "By both"]] * 2]
+
+
+def test_a_cascade_taints_the_outcomes_of_the_tasks_that_drew_on_it(hub):
+    root, other = hub.agent.write("Root"), hub.agent.write("Other")
+    for task, used in (("drew", None), ("did not", [other["id"]])):
+        hub.agent.serve([other], task_id=task), hub.agent.serve([root], task_id=task)
+        hub.agent.post("/outcomes", task_id=task, utility=1, execution=f"It {task}", used=used)
+    dataset = hub.job("/datasets", purpose="evaluator", format="chat")["dataset_id"]
+    assert hub.admin.get(f"/memories/{root['id']}/impact")["datasets"] == [dataset]
+    cascade(hub, root)
+    assert hub.admin.get(f"/datasets/{dataset}")["tainted"] == [root["id"]]
+    assert hub.operator.post("/datasets/preview", purpose="evaluator", format="chat")["excluded"] == {"embargoed": 1}

@@ -72,6 +72,7 @@ def test_a_score_waits_out_a_short_outage_and_ends_in_a_long_one(hub, stand_in, 
     stand_in.answer = lambda body: (401, {"error": KEY})
     result = score(hub, id, test)
     assert (result["unanswered"], result["balanced_accuracy"], result["error"]) == (result["n"], 0, "It answered 401.")
+    assert hub.admin.get(f"/evaluators/{id}")["score"]["unanswered"] == 0, "the whole score stands"
 
 
 def test_a_key_is_sent_to_its_service_and_never_shown_or_exported(hub, stand_in, command):

@@ -174,3 +174,20 @@ def test_consolidation_takes_only_repeated_successes_of_the_chosen_scopes(hub):
     assert conversations(files["train"]) == [said("user", "Proven") + said("assistant", "Done")]
     assert manifest["excluded"] == {"too_few_successes": 1, "low_utility": 1, "not_active": 1, "scope": 1}
     assert build(hub, purpose="consolidation", test_fraction=0, scopes=["", "ana"])[0]["counts"]["train"] == 2
+
+
+def test_untrusted_verdicts_are_no_successes(hub):
+    for text, trust in (("Proven", "standard"), ("Puffed", "untrusted")):
+        write = {"text": text, "kind": "experience", "execution": "Done", "verdict": True}
+        hub.agent.write_all([write, write | {"trust": trust}, write | {"trust": trust}])
+    manifest, files = build(hub, purpose="consolidation", test_fraction=0)
+    assert (manifest["excluded"], b"Proven" in files["train"]) == ({"too_few_successes": 1}, True)
+
+
+def test_a_manifests_recipe_ignores_later_examples_and_says_when_it_cannot_give_the_same(hub):
+    attempts(hub, 3)
+    manifest, files = build(hub, test_fraction=0)
+    attempts(hub, 6)
+    assert build(hub, **manifest["recipe"])[1] == files != build(hub, test_fraction=0)[1]
+    hub.operator.post(f"/examples/{examples(hub)[0]['id']}/label", label=False, rationale="Changed my mind.")
+    assert "differs from version 1" in build(hub, **manifest["recipe"])[0]["warnings"][-1]
