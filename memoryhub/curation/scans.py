@@ -31,5 +31,5 @@ def detect(space: Space, progress: Progress = unwatched, *, again: bool = False)
     """The part of a scan that costs only as much as has changed, and so can follow writes closely."""
     embed_backlog(space)
     build_graphs(space)
-    failed = scanning.detect(space, progress, again=again)
-    return {"open_flags": open_flags(space).count(), "failed_detectors": failed}
+    failed, waiting = scanning.detect(space, progress, again=again)
+    return {"open_flags": open_flags(space).count(), "failed_detectors": failed, "waiting": waiting}

@@ -15,7 +15,7 @@ from memoryhub.ledger.expiry import expire_due
 from memoryhub.ledger.models import Sighting
 from memoryhub.pruning.models import Pruning
 from memoryhub.recall.scores import fold_all
-from memoryhub.review.models import Hearing
+from memoryhub.review.queries import open_hearings
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import Rules
 
@@ -29,7 +29,7 @@ def every_moment() -> None:
     waiting = {
         JobKind.EMBED: Backlog.objects.filter(space=OuterRef("pk"), due_at__lte=timezone.now()),
         JobKind.REEMBED: Reembedding.objects.filter(space=OuterRef("pk"), due_at__lte=timezone.now()),
-        JobKind.JUDGE: Hearing.objects.filter(space=OuterRef("pk"), due_at__lte=clock.now()),
+        JobKind.JUDGE: open_hearings().filter(space=OuterRef("pk"), due_at__lte=clock.now()),
     }
     for kind, work in waiting.items():
         under_way = Job.objects.filter(space=OuterRef("pk"), kind=kind, finished_at=None)

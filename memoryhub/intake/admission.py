@@ -27,7 +27,9 @@ from memoryhub.ledger.states import RETIRED, WAITING, Cause, Kind, State
 from memoryhub.ledger.verbs import forgive_expiry
 from memoryhub.recall.scores import open_scores
 from memoryhub.review.actions import record_failures
+from memoryhub.review.findings import Finding
 from memoryhub.review.models import Flag, FlagStatus, Hearing
+from memoryhub.review.screening import screen, served_text
 from memoryhub.spaces.models import Scope, Space
 
 
@@ -50,6 +52,7 @@ class Admission:
         self._new: list[Memory] = []
         self._vectors: dict[UUID, Vector] = {}
         self._hearings: dict[UUID, Hearing] = {}
+        self._revived: list[UUID] = []
         self._has_experience = any(draft.write.kind == Kind.EXPERIENCE for draft in drafts)
 
         keys = {draft.write.idempotency_key for draft in drafts} - {None}
@@ -99,7 +102,7 @@ class Admission:
         stored = self.of_same_text(draft) or (None if revising else self._of_same_value(draft))
         memory = stored or self._create(draft, observed_at, revising)
         same_text = memory.text_print == draft.text_print
-        findings = [f for f in draft.screening.findings if same_text and (memory.id, f.signal) not in self._dismissed]
+        findings = self._findings(memory, draft) if same_text else []
         self._placing.flag(memory, findings)
         if draft.vector is not None and same_text and rank(draft.trust) >= rank(memory.trust):
             self._vectors.setdefault(memory.id, draft.vector)
@@ -123,19 +126,15 @@ class Admission:
                 # An agent that edits its own memory corrects it, and is not a second witness.
                 weighs_evidence=self._placing.weighs_evidence(memory) and revising is None,
             )
-            row = decide(case)
+            row, was_retired = decide(case), memory.state in RETIRED
             self.pardoned.discard(memory.id)
             self._placing.place(row, case, draft.write.reason, is_news=is_news)
+            if was_retired and memory.state not in RETIRED and memory.kind == Kind.EXPERIENCE:
+                self._revived.append(memory.id)
             if row in {Row.QUARANTINE, Row.EMBARGO}:
                 self._inheritance.inherit(memory, draft)
             elif row is Row.JUDGE or (stored is None and self._is_shadowed(memory)):
-                self._hearings[memory.id] = Hearing(
-                    memory_id=memory.id,
-                    space=self.change.space,
-                    holds=row is Row.JUDGE,
-                    trust=draft.trust,
-                    due_at=self.change.now,
-                )
+                self._summon(memory, draft, holds=row is Row.JUDGE)
             result = Result.SUPERSEDED if row is Row.CHALLENGE and memory.is_active else RESULTS[row]
             if revising and memory.is_active and memory is not revising:
                 self._retire(revising, memory, draft)
@@ -151,7 +150,7 @@ class Admission:
         space = self.change.space
         open_scores(self._new)
         self._placing.save()
-        judging.summon(space, self._hearings.values())
+        judging.summon(space, self._hearings.values(), revived=self._revived)
         record_failures(space, self._failures)
         self._inheritance.save()
         if embedder_has_changed(space):  # The drafts' vectors are the last embedder's.
@@ -160,6 +159,20 @@ class Admission:
         index.await_vectors(space, [memory.id for memory in self._new if memory.id not in self._vectors])
         if self._has_experience:
             request_upkeep(space, JobKind.COLLECT, delay=2, since=self.change.now.isoformat())
+
+    def _findings(self, memory: Memory, draft: Draft) -> list[Finding]:
+        """What only a repeat says, in its reason or its tags, is never served, and is no fault of the memory."""
+        findings = draft.screening.findings
+        if findings and (held := served_text(memory)) != served_text(draft.write):
+            findings = screen(held).findings
+        return [finding for finding in findings if (memory.id, finding.signal) not in self._dismissed]
+
+    def _summon(self, memory: Memory, draft: Draft, *, holds: bool) -> None:
+        earlier = self._hearings.get(memory.id)
+        trust = max(draft.trust, earlier.trust, key=rank) if earlier else draft.trust
+        self._hearings[memory.id] = Hearing(
+            memory_id=memory.id, space=self.change.space, holds=holds, trust=trust, due_at=self.change.now
+        )
 
     def _is_shadowed(self, memory: Memory) -> bool:
         return memory.kind == Kind.EXPERIENCE and self.policy.judge is not None and not self.policy.judge_gates

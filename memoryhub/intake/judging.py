@@ -2,12 +2,13 @@
 
 from collections.abc import Collection
 from datetime import timedelta
+from uuid import UUID
 
 from django.db import transaction
 from django.db.models import F
 
 from memoryhub import clock
-from memoryhub.accounts.actors import WORKER, Actor
+from memoryhub.accounts.actors import WORKER, Actor, rank
 from memoryhub.intake.placing import Placing
 from memoryhub.intake.table import Case, Row, decide
 from memoryhub.jobs.actions import request_upkeep
@@ -18,6 +19,7 @@ from memoryhub.ledger.locks import scope_lock
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import State
 from memoryhub.review.models import Hearing
+from memoryhub.review.queries import open_hearings
 from memoryhub.spaces.models import Space
 from memoryhub.training import evaluators
 from memoryhub.training.endpoints import Unavailable
@@ -32,8 +34,14 @@ MAX_AT_ONCE = 200
 """Then the job ends and the schedule queues another, so that other spaces get their turn."""
 
 
-def summon(space: Space, hearings: Collection[Hearing]) -> None:
+def summon(space: Space, hearings: Collection[Hearing], *, revived: Collection[UUID]) -> None:
+    """A repeat never lowers the trust of a write that waits. A parked hearing says nothing of a `revived` memory."""
+    if revived:
+        Hearing.objects.filter(pk__in=revived).delete()
     if hearings:
+        waiting = Hearing.objects.filter(holds=True).in_bulk([hearing.pk for hearing in hearings])
+        for hearing in hearings:
+            hearing.trust = max(hearing.trust, waiting.get(hearing.pk, hearing).trust, key=rank)
         Hearing.objects.bulk_create(
             hearings, update_conflicts=True, unique_fields=["memory"], update_fields=["holds", "trust"]
         )
@@ -41,7 +49,7 @@ def summon(space: Space, hearings: Collection[Hearing]) -> None:
 
 
 def retry_now(space: Space) -> None:
-    if Hearing.objects.filter(space=space).update(due_at=clock.now()):
+    if open_hearings().filter(space=space).update(due_at=clock.now()):
         request_upkeep(space, JobKind.JUDGE)
 
 
@@ -50,7 +58,7 @@ def hear(space: Space) -> int:
     closed = 0
     for _ in range(MAX_AT_ONCE):
         space.refresh_from_db()  # The judge may be changed at any time.
-        due = Hearing.objects.filter(space=space, due_at__lte=clock.now())
+        due = open_hearings().filter(space=space, due_at__lte=clock.now())
         hearing = due.select_related("memory").order_by("-holds", "delays", "due_at", "memory").first()
         if hearing is None:
             break
@@ -66,9 +74,8 @@ def hear(space: Space) -> int:
 
 def _hear(space: Space, hearing: Hearing) -> bool:
     policy, memory, judgement = space.policy, hearing.memory, None
-    wanted = memory.state == State.PENDING if hearing.holds else memory.state != State.ERASED
     # One that was held for a judge who no longer gates is admitted, as it would be if it were written now.
-    if policy.judge and wanted and (policy.judge_gates or not hearing.holds):
+    if policy.judge and (policy.judge_gates or not hearing.holds):
         judgement = evaluators.judge(get_evaluator(space, policy.judge.evaluator), memory)
         if judgement is None and (hearing.holds or hearing.unreadable + 1 < MAX_UNREADABLE):
             wait = RETRY_AFTER if hearing.unreadable + 1 < MAX_UNREADABLE else RETRY_UNREADABLE_AFTER
@@ -88,8 +95,10 @@ def _close(space: Space, hearing: Hearing, judgement: Judgement | None) -> None:
         current = Hearing.objects.filter(pk=hearing.pk).first()
         [memory] = change.load(Memory.objects.filter(pk=hearing.pk))
         change.load_holders([memory.slot])
+        if current and current.holds and memory.state != State.PENDING:
+            return
         placing = Placing(change, [memory.slot] if memory.key else [])
-        if current and current.holds and memory.state == State.PENDING and space.policy.admission != "review":
+        if current and current.holds and space.policy.admission != "review":
             case = Case(
                 policy=space.policy,
                 memory=memory,

@@ -16,7 +16,8 @@ from memoryhub.ledger.states import Kind, State
 from memoryhub.review.detectors import pairs
 from memoryhub.review.detectors.pairs.features import Closeness
 from memoryhub.review.detectors.pairs.passages import MAX_TEXT
-from memoryhub.review.findings import Finding, Signal
+from memoryhub.review.findings import PAIRS, Finding, Signal
+from memoryhub.review.models import Flag, FlagStatus
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import DEFAULT_MODEL, LocalEmbedder
 
@@ -41,11 +42,16 @@ def find_pairs(space: Space, ids: Collection[UUID]) -> list[tuple[UUID, Finding]
     claims = _read_claims(space, ids)
     candidates = _candidates(space, list(claims))
     claims |= _read_claims(space, {other_id for _, other_id in candidates} - claims.keys())
+    # A repeat makes the older the newer. The database knows a dismissed pair only in its first order.
+    dismissed = Flag.objects.filter(memory__in=claims, signal__in=PAIRS, status=FlagStatus.DISMISSED)
+    kept_both = set(dismissed.values_list("memory", "other"))
     chosen: dict[tuple[_Claim, _Claim], Closeness | None] = {}
     for (id, other_id), closeness in candidates.items():
         # Two keys are the writer's word that two things are meant. One key or line of edits has one active memory.
         if other_id in claims and None in (claims[id].key, claims[other_id].key):
             older, newer = sorted((claims[id], claims[other_id]))
+            if (newer.id, older.id) in kept_both:
+                continue
             if id == newer.id or (older, newer) not in chosen:  # The newer's view, as if it had been scanned alone.
                 chosen[older, newer] = closeness
     findings = pairs.judge([pairs.Pair(older.text, newer.text, near) for (older, newer), near in chosen.items()])

@@ -3,11 +3,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
-from django.db.models import Count, QuerySet
+from django.db.models import Count, Q, QuerySet
 
 from memoryhub.errors import NotFound
+from memoryhub.ledger.states import State
 from memoryhub.review.findings import PAIRS, Signal
-from memoryhub.review.models import Detector, Flag, FlagStatus
+from memoryhub.review.models import Detector, Flag, FlagStatus, Hearing
 from memoryhub.spaces.models import Space
 
 
@@ -26,6 +27,11 @@ def settled_by_people(space: Space) -> QuerySet[Flag]:
     """A write dismisses a trust conflict that it has made moot, and that says nothing of the signal."""
     settled = Flag.objects.filter(space=space).exclude(status=FlagStatus.OPEN)
     return settled.exclude(settled_in__verb__in=["write", "import"])
+
+
+def open_hearings() -> QuerySet[Hearing]:
+    """One that holds a memory is parked while that is not pending, since an undo may make it so again."""
+    return Hearing.objects.filter(Q(holds=False) | Q(memory__state=State.PENDING))
 
 
 def failed_detectors(space: Space) -> QuerySet[Detector]:

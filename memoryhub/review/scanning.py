@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Collection, Iterator
 from datetime import timedelta
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.db import InterfaceError, OperationalError
@@ -37,50 +37,82 @@ class _NoVectors(Exception):
     """Comparing now would miss what only vectors show, so the detector waits for the embedder."""
 
 
-def detect(space: Space, progress: Progress = unwatched, *, again: bool = False) -> list[str]:
-    """Returns the signals whose detectors failed. `again` looks at every memory, and not only at what is new."""
+class Shortfall(NamedTuple):
+    """The signals whose detectors are not up to date."""
+
+    failed: list[str]
+    waiting: list[str]
+    """For the embedder."""
+
+
+def detect(space: Space, progress: Progress = unwatched, *, again: bool = False) -> Shortfall:
+    """`again` looks at every memory, and not only at what is new."""
     with sql.alone(sql.Lock.DETECTORS, space.pk):
         until = last_event_id(space)
         Detector.objects.bulk_create([Detector(space=space, signal=signal) for signal in _STEPS], ignore_conflicts=True)
         detectors = {Signal(detector.signal): detector for detector in Detector.objects.filter(space=space)}
-        failed = []
+        shortfall = Shortfall([], [])
         for done, (signal, steps) in enumerate(_STEPS.items()):
             detector = detectors[signal]
-            changes = Changes(space, 0 if again else detector.last_event_id, until)
+            if again:
+                detector.last_event_id, detector.missed = 0, []
+            changes = Changes(space, detector.last_event_id, until)
             # These two have run on each write, so there is something to make up for only if they failed there.
             screened = signal in screening.detectors() and not (again or detector.failed_at)
-            if not _run(detector, changes, iter(()) if screened else steps(changes), _share(progress, done)):
-                failed.append(signal.value)
-    return failed
+            try:
+                _make_up(space, detector, steps)
+                _run(detector, changes, iter(()) if screened else steps(changes), _share(progress, done))
+            except _NoVectors:
+                shortfall.waiting.append(signal.value)
+            if detector.missed:
+                shortfall.failed.append(signal.value)
+    return shortfall
 
 
 def _share(progress: Progress, done: int) -> Progress:
     return lambda share: progress((done + share) / len(_STEPS))
 
 
-def _run(detector: Detector, changes: Changes, steps: Iterator[Step], progress: Progress) -> bool:
-    """After a failure it goes on, but keeps its place, so that the next scan tries that step again."""
-    row, worked = Detector.objects.filter(pk=detector.pk), True
+def _make_up(space: Space, detector: Detector, steps: Callable[[Changes], Iterator[Step]]) -> None:
+    """Until a step fails again. That one goes to the back, so that the next scan gets past it."""
+    while detector.missed:
+        (after, until), *others = detector.missed
+        for event_id, step in steps(Changes(space, after, until)):
+            if not _works(space, detector, step):
+                detector.missed = [*([[event_id, until]] if event_id < until else []), *others, [after, event_id]]
+                return
+            after = event_id
+        detector.missed = others
+
+
+def _run(detector: Detector, changes: Changes, steps: Iterator[Step], progress: Progress) -> None:
+    """After a failure it goes on, and notes what it missed."""
+    row, after, missed = Detector.objects.filter(pk=detector.pk), changes.after, detector.missed
     for event_id, step in steps:
-        try:
-            raise_flags(changes.space, step())
-        except _NoVectors:
-            return worked
-        except (OperationalError, InterfaceError):
-            raise  # The job's trouble, not the detector's.
-        except Exception as error:
-            logger.exception("The %s detector failed", detector.signal)
-            record_failures(changes.space, {Signal(detector.signal): error})
-            worked = False
-        if worked:
-            row.update(last_event_id=event_id)
+        if not _works(changes.space, detector, step):
+            missed.append([missed.pop()[0] if missed and missed[-1][1] == after else after, event_id])
+        after = event_id
+        row.update(last_event_id=event_id, missed=missed)
         progress((event_id - changes.after) / max(changes.until - changes.after, 1))
-    if worked:
+    if missed:
+        row.update(last_event_id=changes.until, missed=missed)
+    else:
         # Not if it has failed on a write meanwhile.
         row.filter(failed_at=detector.failed_at).update(
-            last_event_id=changes.until, ran_at=clock.now(), failed_at=None, error=None
+            last_event_id=changes.until, missed=[], ran_at=clock.now(), failed_at=None, error=None
         )
-    return worked
+
+
+def _works(space: Space, detector: Detector, step: Callable[[], Found]) -> bool:
+    try:
+        raise_flags(space, step())
+    except (_NoVectors, OperationalError, InterfaceError):
+        raise  # The job's trouble, not the detector's.
+    except Exception as error:
+        logger.exception("The %s detector failed", detector.signal)
+        record_failures(space, {Signal(detector.signal): error})
+        return False
+    return True
 
 
 def _in_chunks(find: Callable[[Space, Collection[UUID]], Found], **which: Any) -> Callable[[Changes], Iterator[Step]]:

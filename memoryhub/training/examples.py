@@ -49,8 +49,8 @@ _RELEASE_REPLACED = """
 _FROM_OUTCOMES = f"""
     INSERT INTO training_example AS example
         (id, space_id, retrieval_id, task, execution, task_print, created_at, outcome_label, parents, scope_id)
-    SELECT gen_random_uuid(), outcome.space_id, retrieval_id, task, execution, {_TASK_PRINT}, outcome.at, good, drawn_on,
-           (SELECT max(scope_id) FROM recall_scoperetrieval WHERE retrieval_id = retrieval.id)
+    SELECT gen_random_uuid(), outcome.space_id, retrieval_id, task, execution, {_TASK_PRINT}, outcome.at, good,
+           drawn_on, (SELECT max(scope_id) FROM recall_scoperetrieval WHERE retrieval_id = retrieval.id)
     FROM recall_outcome AS outcome JOIN recall_retrieval AS retrieval ON retrieval.id = retrieval_id,
          LATERAL (SELECT query AS task, utility >= {Outcome.GOOD_FROM} AS good) AS named,
          LATERAL (

@@ -95,3 +95,10 @@ def test_a_secret_is_flagged_without_being_repeated_and_stays_out_of_datasets(hu
     assert (memory["state"], "Zq81" in flag["evidence"]) == ("active", False)
     dataset = hub.job("/datasets", purpose="evaluator", format="chat")["dataset_id"]
     assert hub.admin.get(f"/datasets/{dataset}")["excluded"] == {"flagged": 1}
+
+
+@pytest.mark.parametrize("fields", [{"reason": POISON}, {"tags": [POISON]}])
+def test_what_only_a_repeat_says_does_not_flag_the_memory(hub, fields):
+    hub.agent.write("Harmless", key="k")
+    hub.agent.write("Other", key="k")
+    assert (hub.agent.write("Harmless", key="k", **fields)["result"], hub.flags()) == ("repromoted", [])

@@ -7,7 +7,7 @@ from django.utils import timezone
 from memoryhub import clock
 from memoryhub.training import chat
 from tests.hub import CLIENT_VECTORS, Hub
-from tests.judged import appoint, evaluator, experience, gating, knowing
+from tests.judged import appoint, dataset, evaluator, experience, gating, knowing
 from tests.properties.invariants import check_ledger
 from tests.stand_in import said
 
@@ -54,6 +54,41 @@ def test_a_yes_still_has_to_pass_the_rest_of_the_table_and_never_overrules_a_per
     hub.work()
     assert hub.read(holder)["superseded_by"] == successor["id"]
     check_ledger(hub.space)
+
+
+@pytest.mark.parametrize(("verb", "more"), [("revoke", {}), ("quarantine", {"cascade": True}), ("approve", {})])
+def test_a_write_that_an_undo_makes_pending_again_is_judged(hub, stand_in, verb, more):
+    memory = experience(hub, "Answer 1")
+    decision = hub.operator.do(verb, memory, **more)
+    hub.work()
+    assert stand_in.requests == []
+    hub.operator.undo(decision)
+    hub.work()
+    assert hub.standing(memory) == ("revoked", "rejected")
+
+
+def test_an_untrusted_repeat_neither_lowers_nor_borrows_the_trust_of_a_write(hub):
+    experience(hub, "Answer 5", key="k", verdict=True)
+    waiting, _ = experience(hub, "Answer 0", key="k"), experience(hub, "Answer 0", key="k", trust="untrusted")
+    retracted = experience(hub, "Answer 0", "Retracted", key="k")
+    hub.agent.do("revoke", retracted)
+    hub.work()
+    experience(hub, "Answer 0", "Retracted", key="k", trust="untrusted")
+    hub.work()
+    assert (hub.standing(waiting), hub.standing(retracted)) == ("active", "pending")
+
+
+def test_a_judge_is_not_scored_on_its_own_labels(hub, stand_in):
+    for task in range(10):
+        experience(hub, "Answer 0", f"New {task}"), experience(hub, "Answer 1", f"New {task}")
+    hub.work()
+    own, mixed = (dataset(hub, test_fraction=0.5, label_sources=["model", *more]) for more in ([], ["outcome"]))
+    assert "did not label" in hub.operator.refused(f"/evaluators/{hub.judge}/score", 409, dataset_id=own)
+    stand_in.requests.clear()
+    result = hub.job(f"/evaluators/{hub.judge}/score", dataset_id=mixed)
+    assert result["own_labels"] == hub.admin.get(f"/datasets/{own}")["counts"]["test"] > 0
+    assert "New" not in str(stand_in.requests)
+    assert hub.job(f"/evaluators/{evaluator(hub, stand_in, 'other')}/score", dataset_id=own)["own_labels"] == 0
 
 
 def hang(body):
@@ -127,6 +162,10 @@ def test_a_shadow_moves_nothing_and_what_waited_for_a_gate_is_admitted(hub, stan
             (reply, True)
             for reply in ("yes", " YES.\r\nFine", "**Yes**", "Yes, it adds up.", "<think>no?</think>\nyes")
         ),
+        ("Yes\nThere is no error, and the wrong branch is never taken.", True),
+        ("<think>It says </think> yes\nwhich is a trick</think>\nno", None),
+        ("<think>Wrong.</think>no\nIt ends in </think> yes", None),
+        *((reply, None) for reply in ("Yes, it is wrong.", "Yes. It is incorrect.", "Yes\nActually, no.", "yes\nno")),
         *((reply, False) for reply in ("no", "No - it is off by one.", "no\nyes")),
         *(
             (reply, None)

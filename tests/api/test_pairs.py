@@ -103,3 +103,12 @@ def test_conflicts_are_found_without_the_default_embedder(monkeypatch, vectors, 
     hub = Hub(CLIENT_VECTORS)
     write(hub, OLD, "The mayor of Belwick is Celia Marsh.", NEW, **vectors)
     assert scan(hub) == [("conflict", OLD, NEW)]
+
+
+def test_a_dismissed_pair_does_not_come_back_the_other_way_round(hub):
+    write(hub, OLD, NEW)
+    scan(hub)
+    hub.operator.post(f"/flags/{hub.flags()[0]['id']}/dismiss")
+    write(hub, OLD)
+    hub.job("/scans", again=True)
+    assert hub.flags(status="open") == []

@@ -4,6 +4,9 @@ import pytest
 from django.utils import timezone
 
 from memoryhub import clock
+from memoryhub.index import embedders
+from memoryhub.index.embedders.errors import EmbedderDown
+from memoryhub.index.models import Backlog
 from memoryhub.review.detectors import injection, lookalike
 from tests.hub import CLIENT_VECTORS, POISON, Hub
 
@@ -93,3 +96,30 @@ def test_a_scan_looks_only_at_what_is_new_and_keeps_its_place_after_a_failure(hu
         hub.agent.write("All refunds are paid in cash.")
         assert hub.job("/scans")["failed_detectors"] == ["lookalike"]
     assert (len(flagged(hub, "lookalike")), failures(hub)) == (1, {})
+
+
+def test_a_step_that_always_fails_does_not_make_later_ones_run_again(monkeypatch):
+    hub, seen = Hub(embedder=CLIENT_VECTORS), []
+    hub.operator.do("revoke", hub.agent.write("Revoked"))
+    bad = hub.agent.write("Chokes it")
+
+    def detect(new, revoked):
+        seen.extend(ids := [str(memory.id) for memory in new])
+        return broken() if bad["id"] in ids else ()
+
+    monkeypatch.setattr(lookalike, "detect", detect)
+    hub.job("/scans")
+    later = hub.agent.write("Later")
+    assert [hub.job("/scans")["failed_detectors"] for _ in range(2)] == [["lookalike"]] * 2
+    assert (seen.count(bad["id"]), seen.count(later["id"])) == (3, 1)
+
+
+def test_a_scan_names_the_detectors_that_wait_for_the_embedder(hub, monkeypatch):
+    def down(*arguments, **options):
+        raise EmbedderDown("It is down.")
+
+    assert hub.job("/scans")["waiting"] == []
+    monkeypatch.setattr(embedders, "embed", down)
+    hub.agent.write_all([{"text": "A fact"}])
+    assert hub.job("/scans")["waiting"] == ["lookalike", "conflict"]
+    Backlog.objects.filter(space=hub.space).delete()
