@@ -67,7 +67,7 @@ class Space:
 
 def work() -> None:
     """Run the jobs that wait, as a worker would."""
-    from memoryhub.curation.handlers import HANDLERS
+    from memoryhub.exchange.handlers import HANDLERS
     from memoryhub.jobs.runner import run_next
 
     while run_next(HANDLERS):

@@ -55,6 +55,7 @@ INSTALLED_APPS = [
     "memoryhub.review",
     "memoryhub.training",
     "memoryhub.pruning",
+    "memoryhub.exchange",
     "memoryhub.lab",
     "memoryhub.dashboard",
     "memoryhub.cli",

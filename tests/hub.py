@@ -8,7 +8,7 @@ from django.test import Client
 
 from memoryhub.accounts.actions import add_user, create_key, create_sign_in_token
 from memoryhub.curation import upkeep
-from memoryhub.curation.handlers import HANDLERS
+from memoryhub.exchange.handlers import HANDLERS
 from memoryhub.jobs.runner import run_next
 from memoryhub.spaces.models import Space
 

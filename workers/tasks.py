@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from django.db import close_old_connections
 
 from memoryhub.curation import upkeep
-from memoryhub.curation.handlers import HANDLERS
+from memoryhub.exchange import uploads
+from memoryhub.exchange.handlers import HANDLERS
 from memoryhub.jobs import actions as jobs
 from memoryhub.jobs.nudges import RUN_JOBS_TASK
 from memoryhub.jobs.runner import run_next
@@ -46,4 +47,5 @@ def every_moment() -> None:
 @app.task(name="memoryhub.every_minute")
 def every_minute() -> None:
     close_old_connections()
+    uploads.sweep()
     upkeep.every_minute()

@@ -4,7 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from memoryhub.errors import Invalid
-from memoryhub.exchange import json_rows, table_rows
+from memoryhub.exchange import (
+    graphiti,
+    json_rows,
+    langgraph,
+    letta,
+    markdown_files,
+    mcp_memory,
+    mem0,
+    table_rows,
+    workbooks,
+)
 from memoryhub.exchange.runs import Run
 from memoryhub.exchange.source import Source
 from memoryhub.exchange.writing import by_rows
@@ -23,8 +33,16 @@ class Format:
 
 # The first that recognises a file takes it, so the particular ones come before the general.
 _IN_ORDER = [
+    Format("letta", "Letta agent file", letta.recognises, by_rows(letta.read)),
+    Format("mem0", "Mem0 get_all", mem0.is_listing, by_rows(mem0.read_listing)),
+    Format("mem0-history", "Mem0 history", mem0.is_history, by_rows(mem0.read_history)),
+    Format("langgraph", "LangGraph items", langgraph.recognises, by_rows(langgraph.read)),
+    Format("mcp-memory", "MCP memory", mcp_memory.recognises, by_rows(mcp_memory.read)),
+    Format("graphiti", "Graphiti edges", graphiti.recognises, by_rows(graphiti.read)),
+    Format("xlsx", "Workbook", workbooks.is_workbook, by_rows(workbooks.read_workbook), has_columns=True),
     Format("json", "JSON", json_rows.is_json, by_rows(json_rows.read_json), has_columns=True),
     Format("jsonl", "JSONL", json_rows.is_jsonl, by_rows(json_rows.read_jsonl), has_columns=True),
+    Format("markdown", "Markdown", markdown_files.recognises, by_rows(markdown_files.read)),
     Format("tsv", "TSV", table_rows.is_tsv, by_rows(table_rows.read_table), has_columns=True),
     Format("csv", "CSV", table_rows.is_table, by_rows(table_rows.read_table), has_columns=True),
 ]

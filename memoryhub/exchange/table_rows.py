@@ -41,6 +41,11 @@ class Header(NamedTuple):
         if twice := [name for name, times in Counter(self.names).items() if times > 1]:
             raise Invalid(f"Two columns are named {twice[0]!r}.")
 
+    def widened(self, cells: list[str]) -> "Header":
+        """In a workbook, a cell beyond the header is no sign of a broken row."""
+        more = [f"column {number + 1}" for number in range(len(self.names), len(cells))]
+        return self._replace(names=self.names + more) if more else self
+
     def row(self, line: int, cells: list[str], part: str | None = None) -> Row | RowError | None:
         """None for a row that is empty, or repeats the header."""
         filled = [cell.strip(_PADDING) for cell in cells]

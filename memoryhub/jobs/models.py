@@ -20,6 +20,8 @@ class JobKind(models.TextChoices):
     DATASET = "dataset"
     SCORE = "score"
     JUDGE = "judge"
+    DRY_RUN = "dry_run"
+    IMPORT = "import"
 
 
 class Status(models.TextChoices):

@@ -11,7 +11,7 @@ from memoryhub.dashboard.urls import urlpatterns
 from memoryhub.dashboard.views import memories as memories_view
 from tests.hub import POISON, Hub
 
-PAGES = ["", "memories/", "retrievals/", "review/", "sources/", "pruning/", "training/", "activity/"]
+PAGES = ["", "memories/", "retrievals/", "review/", "sources/", "pruning/", "training/", "activity/", "import/"]
 HTMX = {"HX-Request": "true"}
 MARKUP = "<img src=x onerror=alert(1)>"
 

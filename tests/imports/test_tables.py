@@ -1,44 +1,18 @@
 import json
+from datetime import date
 
 import pytest
 
-from memoryhub.exchange import writing
+from memoryhub.exchange import archives, json_rows, source, writing
 from memoryhub.spaces.models import Space
-from tests.hub import CLIENT_VECTORS, Hub, fresh
+from tests.hub import POISON, fresh
+from tests.imports.reading import counts, stored, workbook, zipped
 
 TABLE = 'content,user_id,created_at,colour\n"Café, au lait",dana,2026-02-13,red\nIt\'s €5,lee,2026-03-04,\n'
 MEMORIES = [
     ("Café, au lait", "dana", "2026-02-13T00:00:00Z", {"colour": "red"}),
     ("It's €5", "lee", "2026-03-04T00:00:00Z", {}),
 ]
-
-
-@pytest.fixture
-def hub():
-    return Hub(embedder=CLIENT_VECTORS)
-
-
-@pytest.fixture
-def bring(hub, command, tmp_path):
-    """Import some content, and give the report, or the message that refused the file."""
-
-    def run(content, *options, space=None):
-        path = tmp_path / "my file.txt"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        code, output = command("import", path, "--space", space or hub.slug, "--json", *options)
-        report = json.loads(output) if output.startswith("{") else output
-        assert code == (1 if isinstance(report, str) or report["errors"] else 0)
-        return report
-
-    return run
-
-
-def stored(hub, *fields):
-    return [tuple(memory[field] for field in fields) for memory in hub.admin.items("/memories")]
-
-
-def counts(report):
-    return report["read"], report["created"], report["duplicates"], [error["line"] for error in report["errors"]]
 
 
 def with_dates(first, second):
@@ -61,6 +35,20 @@ SAVED_AS = {
     "dates in words": with_dates("13 Feb 2026", "2026年3月4日"),
     "dates as numbers": with_dates("46066", "1772582400"),
     "dates with zones": with_dates("2026-02-13 09:00 GMT+9", "2026-03-03 19:00 EST"),
+    "xlsx": workbook(
+        Notes=[["Read this first"]],
+        Memories=[
+            ["Our memories"],
+            [],
+            [None, "Content", "User ID", "Created at", "colour"],
+            [None, "Café, au lait", "dana", date(2026, 2, 13), "red"],
+            [],
+            [None, "It's €5", "lee", "2026-03-04"],
+        ],
+        Hidden=[["text"], ["Not this"]],
+    ),
+    "json under a name": '{"count": 2, "results": [{"text": "Café, au lait", "scope": "dana", "date": "2026-02-13", '
+    '"colour": "red"}]}\n{"results": [{"text": "It\'s €5", "scope": "lee", "date": "2026-03-04"}], "next": null}',
     "jsonl": '{"memory": "Café, au lait", "scope": "dana", "date": "2026-02-13", "colour": "red"}\n\n'
     '{"text": "It\'s €5", "user_id": "lee", "observed_at": "2026-03-04T00:00:00Z", "metadata": null}',
     "json": json.dumps(
@@ -109,11 +97,54 @@ def test_bad_lines_of_jsonl_are_reported_and_the_rest_kept(bring):
     assert counts(bring("\n".join(lines).encode()[:-1])) == (5, 1, 0, [2, 3, 4, 5])
 
 
-@pytest.mark.parametrize(
-    ("content", "cause"), [("", "empty"), ("a,b\n1,2\n", "header"), (b"\xd0\xcf\x11\xe0...", "workbook")]
-)
-def test_a_file_that_cannot_be_read_is_refused_and_makes_no_space(bring, content, cause):
-    assert cause in bring(content, space="never-made")
+def test_json_is_streamed_with_its_lines_and_keeps_what_came_before_a_cut(hub, bring, monkeypatch):
+    monkeypatch.setattr(json_rows, "BLOCK", 16)
+    items = [{"text": f"Fact {n} " + "é" * 40 * n, "items": [{"n": n}]} for n in range(4)]
+    text = "[\n" + ",\n".join(map(json.dumps, [*items[:2], 7, *items[2:]]))
+    assert counts(bring(text[:-9])) == (5, 3, 0, [4, 6])
+    assert stored(hub, "text") == [(item["text"].strip(),) for item in items[:3]]
+
+
+def test_a_person_can_say_what_columns_are_and_whose_the_rows_are(hub, bring):
+    table = "Frage;Kunde;date\nWie spät?;dana;morgens\nWo?;;\n"
+    assert "--column" in bring(table)
+    chosen = ["--column", "Frage=text", "--column", "Kunde=scope", "--column", "date=metadata", "--scope", "all"]
+    assert bring(table, *chosen)["columns"] == {"Frage": "text", "Kunde": "scope", "date": "metadata"}
+    assert stored(hub, "text", "scope", "metadata") == [("Wie spät?", "dana", {"date": "morgens"}), ("Wo?", "all", {})]
+    assert "'txet' is not a field" in bring(table, "--column", "Frage=txet")
+
+
+def test_a_workbooks_cells_read_as_they_show_and_errors_name_the_sheet(hub, bring):
+    first = [["question", "answer", "is_correct", "user_id"], ["0.1 + 0.2?", 0.1 + 0.2, True, 17, "aside"]]
+    report = bring(workbook(First=first, Second=[["text", "date"], [], ["A fact", "soon"]]))
+    assert report["errors"] == [{"line": 3, "message": "in sheet Second: date: 'soon' is not a date"}]
+    assert stored(hub, "execution", "verdict", "scope", "metadata") == [("0.3", True, "17", {"column 5": "aside"})]
+
+
+def test_what_is_too_large_is_refused_before_it_is_read(hub, bring, monkeypatch, tmp_path):
+    with (huge := tmp_path / "huge.csv").open("wb") as file:
+        file.truncate(source.MAX_FILE + 1)
+    assert "larger than 2 GiB" in bring(huge)
+    monkeypatch.setattr(archives, "MAX_UNPACKED", 1 << 20)
+    assert "unpacks to more than 1 MiB" in bring(zipped({"a.md": "- A fact\n" * 200_000}))
+    assert "unpacks to more than 1 MiB" in bring(workbook(Sheet=[["text"]] + [[f"{n} " * 9000] for n in range(60)]))
+    assert stored(hub) == []
+
+
+REFUSED = {
+    "empty": "",
+    "header": "# An export\na,b\n1,2\n",
+    "old workbook": b"\xd0\xcf\x11\xe0...",
+    "cut short": workbook(Sheet=[["text"]])[:-40],
+    "damaged workbook": zipped({"xl/workbook.xml": "<"}),
+    "no Markdown": zipped({"a.csv": "text\nA fact"}),
+    "as a database": b"SQLite format 3\x00" + b"x" * 200,
+}
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_a_file_that_cannot_be_read_is_refused_and_makes_no_space(bring, cause):
+    assert cause in bring(REFUSED[cause], space="never-made")
     assert not Space.objects.filter(slug="never-made").exists()
 
 
@@ -134,3 +165,25 @@ def test_a_dry_run_predicts_the_import_and_an_import_is_undone_whole(hub, bring,
     report = bring(content)
     assert counts(report) == (5, 4, 1, [])
     assert len(hub.operator.undo(report)["changed"]) == 4
+
+
+def test_an_undone_import_can_be_made_again_but_not_past_a_revocation(hub, bring):
+    holder = hub.agent.write("Nine", key="price")
+    content = f"text,key\nTen,price\nTwelve,price\nKept,\nRevoked,\n{POISON},\n"
+    first = bring(content)
+    hub.operator.do("revoke", hub.admin.items("/memories")[4])
+    before = stored(hub, "text", "state")
+    hub.operator.undo(first)
+    assert hub.standing(holder) == "active"
+
+    assert counts(bring(content, "--dry-run")) == (5, 3, 2, [])
+    second = bring(content)
+    assert (counts(second), second["restored"]) == ((5, 3, 2, []), 3)
+    assert stored(hub, "text", "state") == before
+    assert [state for _, state in before] == ["revoked", "revoked", "active", "active", "revoked", "quarantined"]
+    assert (bring(content)["batch_id"], stored(hub, "text", "state")) == (None, before)
+
+    hub.operator.undo(second)
+    assert hub.agent.write("Kept")["result"] == "blocked"
+    assert bring("text,colour\nKept,mended\n")["restored"] == 1
+    assert hub.agent.texts("kept") == ["Kept"]

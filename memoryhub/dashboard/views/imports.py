@@ -1,0 +1,128 @@
+"""Drop a file, see what it will do, confirm."""
+
+from typing import Any
+from uuid import UUID
+
+from django.db.models.fields.json import KT
+from django.http import HttpResponse, QueryDict
+from django.views.decorators.csrf import csrf_exempt, csrf_protect
+
+from memoryhub.dashboard.pages import Visit, action, go, page, parse, show, url
+from memoryhub.errors import Invalid, NotFound
+from memoryhub.exchange import uploads
+from memoryhub.exchange.columns import COLUMNS
+from memoryhub.exchange.formats import FORMATS
+from memoryhub.exchange.models import Upload
+from memoryhub.exchange.source import Options
+from memoryhub.inputs import Input
+from memoryhub.jobs.models import Job, JobKind
+from memoryhub.ledger import queries as ledger
+
+SHOWN = 20
+ERRORS_SHOWN = 100
+FORM_ALLOWANCE = 64 * 1024
+
+
+class Confirmation(Input):
+    seen: UUID
+
+
+@page()
+def imports(request: Visit) -> HttpResponse:
+    jobs = Job.objects.filter(space=request.space, kind=JobKind.IMPORT).order_by("-created_at")
+    waiting = Upload.objects.filter(space=request.space).exclude(job__kind=JobKind.IMPORT)
+    context = {
+        "waiting": waiting.defer("preview").order_by("-id")[:SHOWN],
+        "jobs": jobs.defer("result").annotate(created=KT("result__created"), failed=KT("result__failed"))[:SHOWN],
+        "max_upload": uploads.MAX_UPLOAD,
+        "too_large": uploads.TOO_LARGE,
+    }
+    return show(request, "imports/start.html", context)
+
+
+@action
+@csrf_exempt
+def upload(request: Visit) -> HttpResponse:
+    """The token is checked by `_keep` instead, since looking for it takes in the whole body, however large."""
+    length = request.META.get("CONTENT_LENGTH", "")
+    if length.isdecimal() and int(length) > uploads.MAX_UPLOAD + FORM_ALLOWANCE:
+        raise Invalid(uploads.TOO_LARGE)
+    return _keep(request)
+
+
+@csrf_protect
+def _keep(request: Visit) -> HttpResponse:
+    file = request.FILES.get("file")
+    if file is None:
+        raise Invalid("Choose a file first.")
+    kept = uploads.keep(request.space, file.name or "upload", file, file.size or 0, actor=request.actor)
+    return go(request, url(request, "import-preview", kept.id))
+
+
+@page()
+def preview(request: Visit, id: UUID) -> HttpResponse:
+    """Polls until the dry run ends."""
+    jobs = Job.objects.filter(space=request.space, kind=JobKind.IMPORT, arguments__upload_id=str(id))
+    if confirmed := jobs.only("id").first():
+        return go(request, url(request, "import-run", confirmed.id))
+    found = uploads.get_upload(request.space, id)
+    context = {"upload": found, "formats": FORMATS.values(), "fields": COLUMNS} | _reported(found.preview)
+    return show(request, "imports/preview.html", context)
+
+
+@action
+def choose(request: Visit, id: UUID) -> HttpResponse:
+    uploads.choose(
+        request.space, id, _options(request.POST, uploads.get_upload(request.space, id)), actor=request.actor
+    )
+    return go(request, url(request, "import-preview", id))
+
+
+@action
+def confirm(request: Visit, id: UUID) -> HttpResponse:
+    """Options that were changed since the dry run get a dry run of their own first."""
+    found = uploads.get_upload(request.space, id)
+    if "format" in request.POST and (options := _options(request.POST, found)) != Options(**found.options):
+        uploads.choose(request.space, id, options, actor=request.actor)
+        return go(request, url(request, "import-preview", id))
+    job = uploads.confirm(request.space, id, seen=parse(Confirmation, request.POST).seen, actor=request.actor)
+    return go(request, url(request, "import-run", job.id))
+
+
+@action
+def discard(request: Visit, id: UUID) -> HttpResponse:
+    uploads.discard(request.space, id)
+    return go(request, url(request, "import"))
+
+
+@page()
+def run(request: Visit, id: UUID) -> HttpResponse:
+    """Polls until the import ends."""
+    job = Job.objects.filter(space=request.space, kind=JobKind.IMPORT, pk=id).first()
+    if job is None:
+        raise NotFound(f"This space has no import {id}.")
+    batches = ledger.decisions(request.space).filter(pk=job.id)
+    context = {"job": job, "batch": ledger.with_undone(batches).first() if job.finished_at else None}
+    return show(request, "imports/run.html", context | _reported(job.result))
+
+
+def _reported(report: dict[str, Any] | None) -> dict[str, Any]:
+    if not report:
+        return {}
+    errors = report["errors"][:ERRORS_SHOWN]
+    more = report["failed"] - len(errors)
+    return {"report": report, "format": FORMATS.get(report["format"]), "errors": errors, "more_errors": more}
+
+
+def _options(form: QueryDict, upload: Upload) -> Options:
+    return parse(Options, form, columns=_columns(form, upload))
+
+
+def _columns(form: QueryDict, upload: Upload) -> dict[str, str]:
+    """The earlier choices, and what the form changes. A column that is given a field takes it from any other."""
+    shown = dict(upload.preview["columns"]) if upload.preview else {}
+    given = dict(zip(form.getlist("column"), form.getlist("field"), strict=False))
+    changed = {column: field for column, field in given.items() if column.strip() and shown.get(column) != field}
+    earlier = upload.options.get("columns", {})
+    taken = set(changed.values()) - {"metadata"}
+    return {column: field for column, field in earlier.items() if field not in taken} | changed

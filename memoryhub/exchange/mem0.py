@@ -1,0 +1,124 @@
+"""Mem0: what `get_all` returns, and `history.db`. A memory's id there is its key here, which joins the two."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date, timedelta
+from itertools import groupby, islice
+from typing import Any
+
+from memoryhub.errors import Invalid
+from memoryhub.exchange import databases, json_rows
+from memoryhub.exchange.dates import parse_date
+from memoryhub.exchange.rows import Row, RowError
+from memoryhub.exchange.runs import Run
+from memoryhub.exchange.source import Source
+from memoryhub.ledger.models import Memory
+from memoryhub.ledger.states import Cause
+
+DEFAULT_PAGE = 20
+JOINED_AT_ONCE = 500
+
+Change = tuple[int, dict[str, Any]]
+
+_UUID = re.compile(r"[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}")
+_OWNERS = ("user_id", "agent_id", "run_id", "app_id")
+
+
+def is_listing(source: Source) -> bool:
+    """Not any table with `id` and `memory`: ids such as 1 and 2 would, as keys, replace another file's."""
+    return any(
+        {"id", "memory"} <= item.keys() and ("hash" in item or _UUID.fullmatch(str(item["id"])))
+        for item in json_rows.first_objects(source)
+    )
+
+
+def read_listing(source: Source, run: Run) -> Iterator[Row | RowError]:
+    count = 0
+    for row in json_rows.read_objects(source, run):
+        count += 1
+        yield _listed(row) if isinstance(row, Row) else row
+    if count == DEFAULT_PAGE:
+        run.report.note(f"Mem0's get_all stops at {DEFAULT_PAGE} memories unless it is given top_k. Are these all?")
+
+
+def _listed(row: Row) -> Row:
+    item = {name: value for name, value in row.fields.items() if name not in {"hash", "score"}}
+    with suppress(ValueError, OverflowError):  # Mem0 serves a memory to the end of that day.
+        item["expiration_date"] = str(date.fromisoformat(str(item.get("expiration_date"))) + timedelta(days=1))
+    places = {
+        "text": "memory",
+        "key": "id",
+        "scope": next((owner for owner in _OWNERS if item.get(owner)), "user_id"),
+        "observed_at": "updated_at" if item.get("updated_at") else "created_at",
+        "expires_at": "expiration_date",
+        "tags": "categories",
+        "metadata": "metadata",
+    }
+    return Row(row.line, item, places)
+
+
+def is_history(source: Source) -> bool:
+    return databases.has_table(source, "history", {"id", "memory_id", "old_memory", "new_memory", "event"})
+
+
+def read_history(source: Source, run: Run) -> Iterator[Row | RowError]:
+    if not is_history(source):
+        raise Invalid(f"{source.name} is not a database with Mem0's history table.")
+    changes = databases.read_table(source, run, "history", "min(rowid) OVER (PARTITION BY memory_id), rowid")
+    lives = ((str(id), list(group)) for id, group in groupby(changes, lambda change: change[1]["memory_id"]))
+    unowned = 0
+    while chunk := list(islice(lives, JOINED_AT_ONCE)):
+        stored = Memory.objects.filter(space__slug=run.slug, key__in=[id for id, _ in chunk if id.isprintable()])
+        listed = stored.order_by("last_observed_at").values("key", "scope__name", "expires_at")
+        owners = {memory["key"]: memory for memory in listed}
+        for id, life in chunk:
+            joined = owners.get(id, {"scope__name": None, "expires_at": None})
+            versions = _versions(_in_order(life))
+            unowned += id not in owners and any(ended is None for _, _, ended in versions)
+            for line, change, ended in versions:
+                fields = {name: change.get(name) for name in ("memory_id", "new_memory", "actor_id", "role")}
+                fields |= {"updated_at": _time(change), "owner": joined["scope__name"], "expiry": joined["expires_at"]}
+                # By the row's id, as the owner that it joins to may change between two imports.
+                fields["id"] = f"mem0-history:{change['id']}:{source.options.scope}"
+                yield Row(line, fields, _HISTORY, is_history=True, ended=ended)
+    if unowned and not source.options.scope:
+        run.report.note(
+            f"The history names no owners, so {unowned:,} of its current memories go into the default scope. "
+            "Import what get_all returns first, and each joins its owner's."
+        )
+
+
+_HISTORY = {
+    "text": "new_memory",
+    "key": "memory_id",
+    "scope": "owner",
+    "observed_at": "updated_at",
+    "expires_at": "expiry",
+    "idempotency_key": "id",
+}
+
+
+def _time(change: dict[str, Any]) -> Any:
+    return change.get("updated_at") or change.get("created_at")
+
+
+def _in_order(life: list[Change]) -> list[Change]:
+    try:
+        return sorted(life, key=lambda change: parse_date(_time(change[1])))
+    except ValueError:  # Older versions of Mem0 give a deletion no time.
+        return life
+
+
+def _versions(life: list[Change]) -> list[tuple[int, dict[str, Any], Cause | None]]:
+    """Each text that one memory has had, and what ended it."""
+    versions: list[tuple[int, dict[str, Any], Cause | None]] = []
+    for line, change in life:
+        if change["event"] != "DELETE":
+            versions.append((line, change, Cause.SUPERSEDED))
+        else:
+            # Under the deletion's id, so that it also reaches a text which an earlier import brought.
+            line, last, _ = versions.pop() if versions else (line, change | {"new_memory": change["old_memory"]}, None)
+            versions.append((line, last | {"id": change["id"]}, Cause.RETRACTED))
+    line, last, ended = versions[-1]
+    return [*versions[:-1], (line, last, ended if ended == Cause.RETRACTED else None)]

@@ -1,0 +1,86 @@
+"""xlsx: every visible sheet that has a header, with its cells as a CSV file would hold them."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import datetime, time
+from itertools import chain, islice
+from typing import Any
+
+from memoryhub.errors import Invalid
+from memoryhub.exchange import archives
+from memoryhub.exchange.columns import Names
+from memoryhub.exchange.rows import Row, RowError
+from memoryhub.exchange.runs import Run
+from memoryhub.exchange.source import Source
+from memoryhub.exchange.table_rows import HEADER_WITHIN, NO_HEADER, find_header
+
+MAX_ROWS = 1 << 20  # Excel's own. The rows before a cell far beyond it would each be yielded, empty.
+MAX_UNSTREAMED = 128 << 20
+
+# openpyxl has no error of its own for a damaged workbook. XML parsers raise kinds of SyntaxError.
+_DAMAGE = (*archives.DAMAGE, SyntaxError, ValueError, LookupError, TypeError, AttributeError, OverflowError)
+
+
+def is_workbook(source: Source) -> bool:
+    if source.container != "zip":
+        return False
+    with archives.opened(source) as archive:
+        return "xl/workbook.xml" in archive.namelist()
+
+
+def read_workbook(source: Source, run: Run) -> Iterator[Row | RowError]:
+    with archives.opened(source) as archive:
+        held = (
+            member for member in archive.infolist() if not member.filename.startswith(("xl/worksheets/", "xl/media/"))
+        )
+        if sum(member.file_size for member in held) > MAX_UNSTREAMED:
+            raise Invalid(f"The strings of {source.name} unpack to more than {MAX_UNSTREAMED >> 20} MiB. Use CSV.")
+    try:
+        yield from _read_sheets(source, run)
+    except _DAMAGE:
+        raise Invalid(f"{source.name} is a damaged workbook. Save it again, or as CSV.") from None
+
+
+def _read_sheets(source: Source, run: Run) -> Iterator[Row | RowError]:
+    from openpyxl import load_workbook  # It takes half a second, which every process would pay.
+
+    names, has_header = Names(source.options.columns), False
+    with (
+        source.path.open("rb") as file,
+        closing(load_workbook(file, read_only=True, data_only=True, keep_links=False)) as workbook,
+    ):
+        sheets: list[Any] = workbook.worksheets
+        for number, sheet in enumerate(sheets):
+            if sheet.sheet_state != "visible":
+                run.report.note(f"The hidden sheet {sheet.title} was left out.")
+                continue
+            height = sheet.max_row or MAX_ROWS
+            sheet.reset_dimensions()  # Some programs understate them, and rows beyond would be lost.
+            rows = ([_as_text(cell) for cell in cells] for cells in islice(sheet.values, MAX_ROWS))
+            start = list(islice(rows, HEADER_WITHIN))
+            if (header := find_header(start, names)) is None:
+                if any(map(any, start)):
+                    run.report.note(f"The sheet {sheet.title} was left out, as no header names a column for the text.")
+                continue
+            header.check()
+            has_header, part = True, f"sheet {sheet.title}" if len(sheets) > 1 else None
+            for line, cells in islice(enumerate(chain(start, rows), 1), header.position + 1, None):
+                if line % 100 == 0:
+                    run.progress((number + min(line / height, 1)) / len(sheets))
+                if row := header.widened(cells).row(line, cells, part):
+                    yield row
+    if not has_header:
+        raise Invalid(NO_HEADER)
+
+
+def _as_text(cell: Any) -> str:
+    match cell:
+        case None:
+            return ""
+        case bool():
+            return str(cell).upper()
+        case float():
+            return f"{cell:.15g}"  # As many digits as a spreadsheet shows.
+        case datetime():
+            return cell.date().isoformat() if cell.time() == time.min else cell.isoformat()
+    return str(cell).replace("_x000D_", "")  # How Excel keeps the first half of a Windows line end.

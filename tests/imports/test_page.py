@@ -1,0 +1,137 @@
+import re
+from datetime import timedelta
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.utils import timezone
+
+from memoryhub.exchange import uploads, writing
+from memoryhub.exchange.handlers import HANDLERS
+from memoryhub.exchange.models import Piece, Upload
+from memoryhub.jobs.models import Job
+from memoryhub.jobs.runner import run_next
+from tests.hub import POISON, Hub
+from tests.imports.reading import stored
+
+MARKUP = "<img src=x onerror=alert(1)>"
+TABLE = f"content,user_id,date,{MARKUP}\n{MARKUP},dana,,red\n{POISON},,,\nLate,,{MARKUP},\n"
+
+
+@pytest.fixture
+def browser(hub):
+    return hub.person()
+
+
+@pytest.fixture
+def drop(hub, browser, monkeypatch):
+    """Upload a file, and give the address of its dry run."""
+    monkeypatch.setattr(uploads, "PIECE", 50)
+
+    def run(content):
+        file = SimpleUploadedFile("notes.csv", content.encode())
+        return browser.post(f"/s/{hub.slug}/import/upload/", {"file": file})["Location"]
+
+    return run
+
+
+def words(browser, address):
+    page = browser.get(address).content.decode()
+    assert "<img src=x" not in page
+    return " ".join(re.sub(r"<[^>]*>", " ", page).split())
+
+
+def seen(browser, address):
+    return {"seen": re.search(r'name="seen" value="(.*?)"', browser.get(address).content.decode())[1]}
+
+
+def test_a_dry_run_then_an_import_with_its_scan_and_its_undo(hub, browser, drop):
+    address = drop(TABLE)
+    assert "Waiting for a worker" in words(browser, address)
+    hub.work()
+    page = words(browser, address)
+    assert "Format CSV utf-8 Read 3 New 2 Already known 0 Bad rows 1" in page
+    assert re.search(r"4 date: .*lt;img.* is not a date", page)
+    assert stored(hub) == []
+
+    form = seen(browser, address)
+    result = browser.post(f"{address}confirm/", form)["Location"]
+    assert browser.post(f"{address}confirm/", form)["Location"] == result
+    hub.work()
+    assert "Read 3 New 2 Already known 0 Bad rows 1" in words(browser, result)
+    assert "notes.csv 2 new, 1 failed" in words(browser, f"/s/{hub.slug}/import/")
+    assert stored(hub, "scope", "state") == [("dana", "active"), ("", "quarantined")]
+    assert Job.objects.filter(space=hub.space, kind="scan", status="done").exists()
+    assert not Upload.objects.filter(space=hub.space).exists()
+    assert not any(POISON in str(job.result) for job in Job.objects.all())
+
+    browser.post(re.search(r'action="([^"]*/undo/)"', browser.get(result).content.decode())[1])
+    assert stored(hub, "state") == [("revoked",), ("revoked",)]
+    assert "Importing the file again brings them back" in words(browser, result)
+
+
+def test_other_options_get_a_dry_run_of_their_own(hub, browser, drop):
+    address = drop("Frage,Kunde,date\nWo?,dana,01/02/2026\n")
+    hub.work()
+    assert "No header row" in words(browser, address)
+    browser.post(f"{address}choose/", {"column": "Frage", "field": "text", "day_first": "true"})
+    hub.work()
+    first = seen(browser, address)
+    changed = {"column": ["Frage", "Kunde"], "field": ["text", "scope"], "day_first": "false", "format": ""}
+    assert browser.post(f"{address}confirm/", first | changed)["Location"] == address
+    hub.work()
+    assert browser.post(f"{address}confirm/", first).status_code == 409
+    browser.post(f"{address}confirm/", seen(browser, address) | changed)
+    hub.work()
+    assert stored(hub, "text", "scope", "observed_at") == [("Wo?", "dana", "2026-01-02T00:00:00Z")]
+
+
+@pytest.mark.parametrize(("half_way", "undone"), [(True, False), (True, True), (False, False)])
+def test_an_import_whose_worker_died_goes_on_unless_it_was_undone(hub, browser, drop, monkeypatch, half_way, undone):
+    monkeypatch.setattr(writing, "CHUNK", 60)
+    monkeypatch.setattr(uploads, "DRY_RUN_ROWS", 10)
+    address = drop("text\n" + "".join(f"Fact {n}\n" for n in range(110)))
+    hub.work()
+    assert "These are the first 10 rows" in words(browser, address)
+    result = browser.post(f"{address}confirm/", seen(browser, address))["Location"]
+
+    def dying(job, progress):
+        def watch(share):
+            if half_way and stored(hub):
+                raise SystemExit
+
+        HANDLERS["import"](job, watch)
+        raise SystemExit
+
+    with pytest.raises(SystemExit):
+        run_next({"import": dying})
+    assert len(stored(hub)) == (60 if half_way else 110)
+    if undone:
+        hub.operator.undo({"batch_id": result.split("/")[-2]})
+    Job.objects.update(due_at=timezone.now())
+    hub.work()
+    assert ("undone while it ran" if undone else "Read 110 New 110 Already known 0") in words(browser, result)
+    assert hub.admin.get("")["counts"]["active"] == (0 if undone else 110)
+    assert not Upload.objects.filter(space=hub.space).exists()
+
+
+def test_a_file_goes_when_it_is_discarded_or_abandoned(hub, browser, drop):
+    discarded, abandoned = drop(TABLE), drop(TABLE)
+    other = Hub()
+    assert other.person().get(abandoned.replace(hub.slug, other.slug)).status_code == 404
+    browser.post(f"{discarded}discard/")
+    hub.work()
+    uploads.sweep()
+    assert [browser.get(address).status_code for address in (discarded, abandoned)] == [404, 200]
+    Job.objects.update(finished_at=timezone.now() - timedelta(minutes=61))
+    uploads.sweep()
+    assert "no longer here" in words(browser, abandoned)
+    assert not Piece.objects.exists()
+
+
+def test_an_upload_needs_its_token_and_is_refused_by_its_length(hub, browser):
+    address = f"/s/{hub.slug}/import/upload/"
+    browser.handler.enforce_csrf_checks = True
+    assert browser.post(address, {"file": SimpleUploadedFile("a.csv", b"text\nA")}).status_code == 403
+    refused = browser.post(address, {}, CONTENT_LENGTH=str(1 << 30))
+    assert (refused.status_code, b"up to 256 MiB" in refused.content) == (422, True)
+    assert not Upload.objects.filter(space=hub.space).exists()
