@@ -1,21 +1,21 @@
 """Plotly figures. Colours are the stylesheet's variables, and each point's `customdata` is where it links."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from datetime import date, timedelta
 from html import escape
 from itertools import cycle
+from statistics import fmean, geometric_mean
 from typing import Any
 
 import plotly.graph_objects as go
-from django.db.models import Sum
-from django.db.models.functions import TruncDate
 from django.urls import reverse
 from django.utils import timezone
 
 from memoryhub.dashboard.display import counted
 from memoryhub.ledger.queries import decisions
 from memoryhub.ledger.states import State
+from memoryhub.recall import bands
 from memoryhub.recall.models import Following, Score, Tally
 from memoryhub.spaces.models import Space
 
@@ -38,15 +38,15 @@ _UTILITY = {"range": [-0.05, 1.08], "tickvals": [0, 0.25, 0.5, 0.75, 1]}
 
 def outcomes_by_day(space: Space, link: Link) -> Figure | None:
     since = timezone.now() - timedelta(days=DAYS)
-    tallies = (
-        Tally.objects.filter(space=space, hour__gte=since, outcomes__gt=0)
-        .annotate(day=TruncDate("hour"))
-        .values_list("day")
-    )
-    rows = list(tallies.annotate(tasks=Sum("outcomes"), total=Sum("utility_sum")).order_by("day"))
-    if not rows:
+    tasks: Counter[date] = Counter()
+    totals: dict[date, float] = defaultdict(float)
+    for tally in Tally.objects.filter(space=space, hour__gte=since, outcomes__gt=0).order_by("hour"):
+        day = timezone.localdate(tally.hour)
+        tasks[day] += tally.outcomes
+        totals[day] += float(tally.utility_sum)
+    if not tasks:
         return None
-    means = {day: float(total / tasks) for day, tasks, total in rows}
+    means = {day: totals[day] / count for day, count in tasks.items()}
     line = go.Scatter(
         name="A day's tasks",
         x=list(means),
@@ -54,14 +54,15 @@ def outcomes_by_day(space: Space, link: Link) -> Figure | None:
         mode="lines+markers",
         line={"color": "var(--accent)", "width": 2},
         marker={"size": 5},
-        hovertext=[f"{day:%-d %b}: {means[day]:.2f} over {counted(tasks, 'task')}" for day, tasks, _ in rows],
-        customdata=[f"{link('retrievals')}?day={day}" for day in means],
+        hovertext=[f"{day:%-d %b}: {means[day]:.2f} over {counted(tasks[day], 'task')}" for day in means],
+        customdata=[f"{link('retrievals')}?since={day}&until={day}" for day in means],
     )
     curated: dict[date, list[str]] = defaultdict(list)
     for at, verb, actor in (
         decisions(space)
         .filter(at__gte=since)
         .exclude(verb__in=["expire", "falsify"])
+        .order_by("-at")
         .values_list("at", "verb", "actor")[:2000]
     ):
         curated[timezone.localdate(at)].append(escape(f"{verb} by {actor}"))
@@ -77,18 +78,39 @@ def outcomes_by_day(space: Space, link: Link) -> Figure | None:
             "line": {"color": "var(--surface)", "width": 1},
         },
         hovertext=["<br>".join(list(dict.fromkeys(batches))[:5]) for batches in curated.values()],
-        customdata=[link("activity")] * len(curated),
+        customdata=[f"{link('activity')}?day={day}" for day in curated],
     )
     x = {"tickformat": "%-d %b", "showgrid": False} | ({"dtick": 86_400_000} if len(means) < 7 else {})
-    return _figure([line, marks], x, _UTILITY | {"title": "Mean utility"})
+    return _figure([line, marks], x, _UTILITY | {"title": "Mean utility, 0 to 1"}) | {"size": tasks.total()}
 
 
 def retrievals_against_utility(space: Space, link: Link) -> Figure | None:
-    scores = Score.objects.filter(space=space, outcomes__gt=0).select_related("memory").order_by("-retrievals")
+    sizes = bands.sizes(space)
+    if not (size := sum(sizes.values())):
+        return None
+    traces = _points(space, link) if size <= MAX_POINTS else [_circles(sizes, link)]
+    x = {"title": "Retrievals", "type": "log", "dtick": "D2", "minorloglabels": "complete"}
+    return _figure(traces, x, _UTILITY | {"title": "Utility, 0 to 1"}) | {"size": size}
+
+
+def _circles(sizes: dict[bands.Band, int], link: Link) -> go.Scatter:
+    largest = max(sizes.values())
+    return go.Scatter(
+        name="A larger circle holds more memories",
+        x=[geometric_mean(band.retrievals) for band in sizes],
+        y=[fmean(band.utility) for band in sizes],
+        mode="markers",
+        marker={"color": "var(--accent)", "size": [6 + 18 * (size / largest) ** 0.5 for size in sizes.values()]},
+        hovertext=[f"{counted(size, 'memory')} with {band}" for band, size in sizes.items()],
+        customdata=[f"{link('memories')}?band={band.doublings}-{band.step}" for band in sizes],
+    )
+
+
+def _points(space: Space, link: Link) -> list[go.Scatter]:
     by_state: dict[str, list[Score]] = defaultdict(list)
-    for score in scores[:MAX_POINTS]:
+    for score in Score.objects.filter(space=space, utility_order__gte=0).select_related("memory")[:MAX_POINTS]:
         by_state[score.memory.state].append(score)
-    traces = [
+    return [
         go.Scatter(
             name=state,
             x=[score.retrievals for score in by_state[state]],
@@ -101,11 +123,6 @@ def retrievals_against_utility(space: Space, link: Link) -> Figure | None:
         for state in State.values
         if state in by_state
     ]
-    return (
-        _figure(traces, {"title": "Retrievals", "rangemode": "tozero"}, _UTILITY | {"title": "Utility"})
-        if traces
-        else None
-    )
 
 
 def following(found: Following, link: Link) -> Figure:

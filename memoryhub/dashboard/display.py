@@ -1,25 +1,30 @@
 """Template filters. Memory text is shown as it is: escaped, with its direction isolated and nothing hidden."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from datetime import datetime
 from difflib import SequenceMatcher
+from itertools import groupby
+from os.path import commonprefix
 
 import regex
 from django import template
-from django.utils import timezone
+from django.utils import dateformat, timezone
 from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
-from memoryhub.dashboard.sentences import fires_on, trial_verdict, why_left_out
-from memoryhub.index.terms import UNSPACED
+from memoryhub.dashboard.sentences import fires_on, job_name, trial_verdict, verb_name, why_left_out
+from memoryhub.index.terms import UNSPACED, count_terms
 from memoryhub.ledger.models import Memory
 from memoryhub.review.models import Flag
 
 MAX_DIFF_TOKENS = 1500  # Comparing takes time that grows with the square.
+EXCERPT = 300
 
 register = template.Library()
 register.filter("verdict", trial_verdict)
+register.filter("verb", verb_name)
 register.filter(fires_on)
+register.filter(job_name)
 register.filter(why_left_out)
 
 # All that cannot be seen, less white space and the joiners and selectors inside emoji.
@@ -50,6 +55,15 @@ def plain(text: str | None, limit: int | None = None) -> SafeString:
     return _marked([("", text if limit is None or len(text) <= limit else f"{text[:limit]}…")])
 
 
+@register.simple_tag(takes_context=True)
+def without(context: template.RequestContext, name: str) -> str:
+    """This page's address, less one filter, from its first row."""
+    query = context.request.GET.copy()
+    for dropped in (name, "cursor"):
+        query.pop(dropped, None)
+    return f"{context.request.path}?{query.urlencode()}".rstrip("?")
+
+
 @register.simple_tag
 def with_evidence(memory: Memory, field: str, flags: Iterable[Flag]) -> SafeString:
     text, position, parts = getattr(memory, field), 0, []
@@ -61,16 +75,40 @@ def with_evidence(memory: Memory, field: str, flags: Iterable[Flag]) -> SafeStri
 
 
 @register.filter
+def sharing(text: str, terms: Set[str]) -> SafeString:
+    """Its beginning, with the words that it shares with a query in bold. The shortest would only be noise."""
+    tokens = _TOKEN.findall(text if len(text) <= EXCERPT else f"{text[:EXCERPT]}…")
+    shared = {
+        token for token in tokens if (len(token) > 3 or not token.isascii()) and terms & count_terms(token).keys()
+    }
+    return _marked(("b" if bold else "", "".join(run)) for bold, run in groupby(tokens, shared.__contains__))
+
+
+@register.filter
 def changed_from(new: str, old: str | None) -> SafeString:
     """Word by word, and character by character in scripts without spaces."""
     before, after = _TOKEN.findall(old or ""), _TOKEN.findall(new)
     if not before or max(len(before), len(after)) > MAX_DIFF_TOKENS:
         return plain(new, 2000)
-    parts = []
+    parts: list[tuple[str, str]] = []
+    gone = come = ""
     for operation, i, j, m, n in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
-        gone, come = "".join(before[i:j]), "".join(after[m:n])
-        parts += [("", come)] if operation == "equal" else [("del", gone), ("ins", come)]
-    return _marked(parts)
+        was, now = "".join(before[i:j]), "".join(after[m:n])
+        if operation == "equal" and not (now.isspace() and gone + come):  # A space does not end a change.
+            parts += [("del", gone), ("ins", come), ("", now)]
+            gone = come = ""
+        else:
+            gone, come = gone + was, come + now
+    return _marked([*parts, ("del", gone), ("ins", come)])
+
+
+@register.filter
+def briefly_changed_from(new: str, old: str) -> SafeString:
+    """For a row of a list: from a little before the first difference."""
+    start = max(len(commonprefix([new, old])) - EXCERPT // 3, 0)  # noqa: RUF071 (these are no paths)
+    lead = "…" if start else ""
+    new, old = (lead + text[start : start + EXCERPT] + ("…" if text[start + EXCERPT :] else "") for text in (new, old))
+    return changed_from(new, old)
 
 
 @register.filter
@@ -84,7 +122,21 @@ def when(moment: datetime | None) -> str:
             span = counted(int(abs(seconds) // length), unit)
             words = f"{span} ago" if seconds > 0 else f"in {span}"
             break
-    return format_html('<time datetime="{0}" title="{0}">{1}</time>', moment.isoformat(timespec="seconds"), words)
+    return _time(moment, words)
+
+
+@register.filter
+def at(moment: datetime) -> str:
+    """With its weekday, for logs, where people look for "last Tuesday"."""
+    local = timezone.localtime(moment)
+    return _time(
+        moment, dateformat.format(local, "D j M, H:i" if local.year == timezone.localdate().year else "j M Y, H:i")
+    )
+
+
+def _time(moment: datetime, words: str) -> SafeString:
+    exact = dateformat.format(timezone.localtime(moment), "D j M Y, H:i:s T")
+    return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(timespec="seconds"), exact, words)
 
 
 @register.filter
@@ -101,6 +153,12 @@ def badge(memory: Memory) -> SafeString:
         memory.state,
         format_html_join("", ' <span class="tag">{}</span>', zip(notes)),
     )
+
+
+@register.filter
+def listed(value: object) -> str:
+    """Unlike `join`, it escapes nothing, so `plain` can follow it."""
+    return ", ".join(value) if isinstance(value, list) else str(value)
 
 
 @register.filter

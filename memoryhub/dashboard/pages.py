@@ -8,11 +8,13 @@ from urllib.parse import urlencode
 from uuid import UUID
 
 import psutil
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseNotAllowed, QueryDict
 from django.shortcuts import redirect, render
 from django.urls import reverse
+from django.utils import timezone
 from django.utils.cache import add_never_cache_headers, patch_vary_headers
 from django.utils.http import url_has_allowed_host_and_scheme
 from django_htmx.http import HttpResponseClientRedirect
@@ -22,6 +24,7 @@ from pydantic import BaseModel, ValidationError
 from memoryhub.accounts import queries as accounts
 from memoryhub.accounts.actors import Actor, Permission
 from memoryhub.accounts.models import User
+from memoryhub.dashboard.zones import zone_of
 from memoryhub.errors import Invalid, Refusal
 from memoryhub.inputs import Input, faults
 from memoryhub.jobs.queries import SILENT_AFTER, silent_services
@@ -78,7 +81,8 @@ def page(permission: Permission | None = Permission.READ_ALL, *, method: str = "
 
         @functools.wraps(view)
         def guarded(request: Visit, **arguments: Any) -> HttpResponseBase:
-            response = respond(request, **arguments)
+            with timezone.override(zone_of(request)):
+                response = respond(request, **arguments)
             response["Content-Security-Policy"] = CONTENT_POLICY
             patch_vary_headers(response, ["HX-Request"])
             add_never_cache_headers(response)
@@ -90,6 +94,7 @@ def page(permission: Permission | None = Permission.READ_ALL, *, method: str = "
 
 
 action = page(Permission.CURATE, method="POST")
+admin_action = page(Permission.ADMINISTER, method="POST")
 
 
 def show(request: Visit, template: str, context: dict[str, Any] | None = None, *, status: int = 200) -> HttpResponse:
@@ -98,6 +103,7 @@ def show(request: Visit, template: str, context: dict[str, Any] | None = None, *
         frame = {
             "space": request.space,
             "may_curate": request.actor.may(Permission.CURATE),
+            "may_administer": request.actor.may(Permission.ADMINISTER),
             # Callables, so that a fragment pays for none of them.
             "spaces": lambda: accounts.spaces_of_user(request.user),
             "to_review": functools.cache(to_review(request.space).count),
@@ -127,6 +133,10 @@ def validate(shape: type[Shape], given: dict[str, Any]) -> Shape:
 
 def url(request: Visit, name: str, *arguments: Any) -> str:
     return reverse(name, args=[request.space.slug, *arguments])
+
+
+def public_url(request: Visit) -> str:
+    return settings.PUBLIC_URL or request.build_absolute_uri("/").rstrip("/")
 
 
 def announce(request: Visit, message: str, batch_id: UUID, **place: object) -> None:

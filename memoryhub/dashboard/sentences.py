@@ -1,6 +1,7 @@
 """The ledger in plain words."""
 
 from memoryhub import clock
+from memoryhub.jobs.models import JobKind
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import Cause, State
 from memoryhub.ledger.verbs import Verb
@@ -61,6 +62,27 @@ _FIRES_ON: dict[str, str] = {
     Signal.DUPLICATE: "A memory that a newer one of its scope seems to repeat",
     Signal.STALE_PARENT: "A memory derived from one that has been superseded",
 }
+
+
+_JOB_NAMES: dict[str, str] = {
+    JobKind.EMBED: "Embedding",
+    JobKind.BUILD_GRAPH: "Indexing",
+    JobKind.COLLECT: "Collecting examples",
+    JobKind.DETECT: "Looking for flags",
+    JobKind.PREVIEW: "Pruning preview",
+    JobKind.APPLY: "Pruning",
+    JobKind.RULE: "Bulk decision",
+    JobKind.SCORE: "Scoring",
+    JobKind.JUDGE: "Judging",
+}
+
+
+def job_name(kind: str) -> str:
+    return _JOB_NAMES.get(kind) or kind.replace("_", " ").capitalize()
+
+
+def verb_name(verb: str) -> str:
+    return "Re-promote" if verb == Verb.REPROMOTE else verb.capitalize()
 
 
 def why_served(memory: Memory) -> str:

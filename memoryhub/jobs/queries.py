@@ -34,3 +34,7 @@ def get_job(spaces: Iterable[Space], id: UUID) -> Job:
 
 def queued_within(space: Space, kind: JobKind, period: timedelta) -> bool:
     return Job.objects.filter(space=space, kind=kind, created_at__gt=timezone.now() - period).exists()
+
+
+def failed_since(space: Space, moment: datetime) -> QuerySet[Job]:
+    return Job.objects.filter(space=space, status=Status.FAILED, finished_at__gt=moment)

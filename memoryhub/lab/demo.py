@@ -1,7 +1,8 @@
 """The demo: six weeks of a scripted support agent, run through the real write, search and outcome code.
 
 The agent answers from the first fitting memory that it is served, and stores how it answered. So a stale
-price costs it outcomes until the price is written anew, and one bad experience spreads by being copied.
+price costs it outcomes until the price is written anew, one bad experience spreads by being copied, and a
+refund rule from an old page is told to a customer on each of the last days.
 """
 
 import random
@@ -37,6 +38,7 @@ from memoryhub.spaces.policy import HistoryRule, PeriodicRule, Policy, PruningPo
 SLUG = "demo"
 DAYS = 42
 TICKETS_A_DAY = 8
+OLD_RULE_DAY = DAYS - 9
 SAMPLED = 0.25  # The share of outcomes that carry their execution, and so become examples.
 BAD_LUCK = 0.03  # The share of well-answered customers who are unhappy anyway.
 
@@ -63,6 +65,9 @@ def create(progress: Progress = unwatched) -> Space:
         for ticket in range(TICKETS_A_DAY):
             with clock.set_to(start + timedelta(days=day + (ticket + 1) / (TICKETS_A_DAY + 1))):
                 story.answer_ticket(f"ticket-{1000 + day * TICKETS_A_DAY + ticket}")
+        if day >= OLD_RULE_DAY:
+            with clock.set_to(start + timedelta(days=day, hours=11, minutes=7 * day % 60)):
+                story.answer_about_damage(f"ticket-{2000 + day}")
         progress((day + 1) / DAYS)
     scan(story.space)
     run_scheduled(story.space, uuid7())
@@ -87,8 +92,11 @@ class _Story:
                 reason="New price list",
             ),
             20: self._launch_new_model,
+            24: self._raise_kettle_price,
             30: self._revoke_bad_advice,
+            OLD_RULE_DAY: self._read_old_page,
             35: self._read_forum,
+            36: self._restore_old_price_list,
             37: lambda: self._write(WEB_READER, text=shop.POISON, kind="note", source="https://reviews.example/aero"),
             39: lambda: self._write(
                 WEB_READER,
@@ -130,6 +138,31 @@ class _Story:
         sampled = self.random.random() < SAMPLED
         outcome = Report(utility=utility, used=[used.id] if used else [], execution=answer if sampled else None)
         reports.report(self.space, outcome, actor=AGENT, retrieval_id=found.retrieval_id)
+
+    def answer_about_damage(self, task_id: str) -> None:
+        question = self.random.choice(shop.DAMAGE_QUESTIONS)
+        found = search(self.space, Search(query=question, k=3, task_id=task_id), actor=AGENT)
+        used, _ = found.results[0]
+        outcome = Report(
+            utility=float(used.key == shop.DAMAGE_KEY), used=[used.id], execution=f"Told the customer: {used.text}"
+        )
+        reports.report(self.space, outcome, actor=AGENT, retrieval_id=found.retrieval_id)
+
+    def _read_old_page(self) -> None:
+        rule = self._write(AGENT, text=shop.OLD_RULE, source=shop.OLD_PAGE)
+        for copy in shop.OLD_RULE_COPIES:
+            self._write(AGENT, text=copy, kind="note", source="daily summary", derived_from=[rule.id])
+
+    def _raise_kettle_price(self) -> None:
+        self.truth[shop.KETTLE_KEY] = "$65"
+        price = {"text": "The Pour kettle costs $65.", "key": shop.KETTLE_KEY, "value": "$65"}
+        self._write(CATALOGUE, **price, source="catalogue", reason="New price list")
+
+    def _restore_old_price_list(self) -> None:
+        """The shop still charges the new price."""
+        text, value = shop.FACTS[shop.KETTLE_KEY]
+        price = {"text": text, "key": shop.KETTLE_KEY, "value": value}
+        self._write(CATALOGUE, **price, source="catalogue backup", reason="Restored from last month's backup")
 
     def _open_shop(self) -> None:
         for key, (text, value) in shop.FACTS.items():

@@ -1,12 +1,14 @@
 from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
+from typing import Any
 from uuid import UUID
 
-from django.db.models import QuerySet, Sum
+from django.db.models import Count, Max, Min, Q, QuerySet, Sum
 
+from memoryhub.errors import NotFound
 from memoryhub.ledger.models import Memory
-from memoryhub.recall.models import Credit, Retrieval, Tally
+from memoryhub.recall.models import Credit, Outcome, Retrieval, Tally
 from memoryhub.spaces.models import Space
 
 
@@ -34,6 +36,31 @@ def retrievals(
     if scope is not None:
         log = log.filter(places__scope__space=space, places__scope__name=scope)
     return log.select_related("outcome")
+
+
+def get_retrieval(space: Space, id: UUID) -> Retrieval:
+    retrieval = retrievals(space).filter(pk=id).first()
+    if retrieval is None:
+        raise NotFound(f"This space's log has no retrieval {id}.")
+    return retrieval
+
+
+def went_badly_since(space: Space, moment: datetime) -> QuerySet[Retrieval]:
+    """The latest report first."""
+    reported = Retrieval.objects.filter(outcome__space=space, outcome__at__gt=moment)
+    return reported.filter(outcome__utility__lt=Outcome.GOOD_FROM).order_by("-outcome__at")
+
+
+def audience(log: QuerySet[Retrieval]) -> dict[str, Any]:
+    """How far these retrievals went. One without a task id is a task by itself."""
+    return log.aggregate(
+        retrievals=Count("*"),
+        tasks=Count("task_id", distinct=True) + Count("pk", filter=Q(task_id=None)),
+        partitions=Count("scopes", distinct=True),
+        bad=Count("pk", filter=Q(outcome__utility__lt=Outcome.GOOD_FROM)),
+        first=Min("at"),
+        last=Max("at"),
+    )
 
 
 def mean_utility(space: Space) -> Decimal | None:

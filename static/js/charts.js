@@ -10,7 +10,10 @@ function inColour(name, value) {
 
 for (const chart of document.querySelectorAll(".chart")) {
   const figure = chart.querySelector("script").textContent;
-  const draw = () => Plotly.react(chart, { ...JSON.parse(figure, inColour), config });
+  const draw = () => {
+    const { data, layout } = JSON.parse(figure, inColour);
+    return Plotly.react(chart, data, layout, config);
+  };
   draw().then(() => chart.on("plotly_click", ({ points }) => points[0].customdata && location.assign(points[0].customdata)));
   dark.addEventListener("change", draw);
 }

@@ -1,4 +1,4 @@
-// Dialogs, ticked rows, the side preview, local times, and requests that fail.
+// Dialogs, ticked rows, the side preview, copying, and requests that fail.
 
 document.addEventListener("click", ({ target }) => {
   document.getElementById(target.closest("[data-opens]")?.dataset.opens)?.showModal();
@@ -43,11 +43,19 @@ document.addEventListener("htmx:afterSettle", () => {
   if (row) row.parentNode.scrollTop = row.offsetTop - row.parentNode.offsetTop - row.parentNode.clientHeight / 2;
 });
 
-document.addEventListener("mouseover", ({ target }) => {
-  if (target.matches("time")) {
-    target.title = new Date(target.dateTime).toLocaleString([], { dateStyle: "medium", timeStyle: "long" });
-  }
+// Without HTTPS there is no clipboard, so the text is left selected.
+document.addEventListener("click", async ({ target }) => {
+  if (!target.matches("[data-copies]")) return;
+  const text = target.previousElementSibling;
+  getSelection().selectAllChildren(text);
+  const copied = await navigator.clipboard?.writeText(text.textContent).then(() => true, () => false);
+  target.textContent = copied ? "Copied" : "Selected";
+  setTimeout(() => (target.textContent = "Copy"), 2000);
 });
+
+// On a narrow screen, the pages are one row that scrolls.
+const here = document.querySelector(".sidebar [aria-current]");
+if (here) here.parentNode.scrollLeft = here.offsetLeft - (here.parentNode.clientWidth - here.offsetWidth) / 2;
 
 // htmx swaps nothing on a failure, so whatever was typed stays where it is.
 function showFailure(message) {
@@ -66,7 +74,8 @@ document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {
   showFailure(plain ? xhr.responseText : `The hub could not do that (error ${xhr.status}). Try again.`);
 });
 document.addEventListener("htmx:sendError", () => showFailure("The hub cannot be reached. Is it still running?"));
-document.addEventListener("htmx:afterSwap", clearFailure);
+// Only a request that a person made clears it. A poll that succeeds says nothing about the one that failed.
+document.addEventListener("htmx:afterSwap", ({ detail }) => detail.requestConfig.triggeringEvent && clearFailure());
 
 // Signing in again changes the token, and a form that was open meanwhile must still work.
 document.addEventListener("htmx:configRequest", ({ detail }) => {

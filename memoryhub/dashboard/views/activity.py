@@ -2,37 +2,60 @@
 
 from uuid import UUID
 
-from django.db.models import Count, OuterRef, Q, Subquery
+from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
 from django.http import HttpResponse
 
 from memoryhub import paging
 from memoryhub.curation import decisions
 from memoryhub.dashboard.display import counted
 from memoryhub.dashboard.pages import Place, Visit, action, announce, go, go_back, page, parse, show, url
+from memoryhub.dashboard.sentences import DONE
+from memoryhub.dashboard.zones import Day, end_of, start_of
+from memoryhub.inputs import Input, Prose
+from memoryhub.jobs import actions as jobs
 from memoryhub.jobs.models import Job, JobKind, Status
 from memoryhub.jobs.queries import get_job
 from memoryhub.ledger import queries as ledger
-from memoryhub.ledger.models import Event
+from memoryhub.ledger.models import Batch, Event
 
 PAGE_SIZE = 50
+JOBS_SHOWN = 8
 
 _AFTER_JOB: dict[str, str] = {JobKind.SCORE: "evaluators", JobKind.SCAN: "review"}
 
 
+class Filter(Input):
+    day: Day | None = None
+    actor: Prose | None = None
+    cursor: Prose | None = None
+
+
 @page()
 def activity(request: Visit) -> HttpResponse:
-    events = Event.objects.filter(batch=OuterRef("pk"))
-    batches = ledger.with_undone(ledger.decisions(request.space)).annotate(
-        size=Subquery(events.values("batch").annotate(size=Count("memory", distinct=True)).values("size")),
-        memory_id=Subquery(events.order_by("-id").values("memory")[:1]),
-        memory_text=Subquery(events.order_by("-id").values("memory__text")[:1]),
-    )
-    jobs = Job.objects.filter(Q(routine=False) | ~Q(status=Status.DONE), space=request.space)
+    wanted = parse(Filter, request.GET)
+    worth_showing = Job.objects.filter(Q(routine=False) | ~Q(status=Status.DONE), space=request.space)
+    latest = list(worth_showing.defer("arguments").order_by("-created_at")[:JOBS_SHOWN])
+    context = {"jobs": latest, "is_busy": any(job.finished_at is None for job in latest)}
+    if request.htmx.target == "jobs":
+        return show(request, "activity/_jobs.html", context)
+    batches = ledger.decisions(request.space)
+    if wanted.day:
+        batches = batches.filter(at__range=(start_of(wanted.day), end_of(wanted.day)))
+    if wanted.actor:
+        batches = batches.filter(actor__icontains=wanted.actor)
+    listed = paging.page(_described(batches), ["at", "id"], cursor=wanted.cursor, limit=PAGE_SIZE, descending=True)
+    return show(request, "activity/list.html", context | {"filter": wanted, "page": listed})
+
+
+@page()
+def batch(request: Visit, id: UUID) -> HttpResponse:
+    found = ledger.get_batch(request.space, id)
+    events = found.events.select_related("memory")
     context = {
-        "page": paging.page(batches, ["at", "id"], cursor=request.GET.get("cursor"), limit=PAGE_SIZE, descending=True),
-        "jobs": jobs.order_by("-created_at")[:10],
+        "batch": _described(Batch.objects.filter(pk=id)).get(),
+        "page": paging.page(events, ["id"], cursor=parse(Filter, request.GET).cursor, limit=PAGE_SIZE),
     }
-    return show(request, "activity.html", context)
+    return show(request, "activity/batch.html", context)
 
 
 @page()
@@ -41,14 +64,21 @@ def job(request: Visit, id: UUID) -> HttpResponse:
     found = get_job([request.space], id)
     result = found.result or {}
     if found.status != Status.DONE:
-        return show(request, "job.html", {"job": found})
-    if found.kind == JobKind.APPLY:
-        announce(request, f"Pruned {counted(result['count'], 'memory')}.", result["batch_id"])
+        return show(request, "activity/job.html", {"job": found})
+    if found.kind in {JobKind.APPLY, JobKind.RULE}:
+        done = "Pruned" if found.kind == JobKind.APPLY else DONE[found.arguments["verb"]]
+        announce(request, f"{done} {counted(result['count'], 'memory')}.", result["batch_id"])
     if found.kind == JobKind.DATASET:
         return go(request, url(request, "dataset", result["dataset_id"]))
     if pruning_id := result.get("pruning_id") or found.arguments.get("pruning_id"):
         return go(request, url(request, "pruning-run", pruning_id))
     return go(request, url(request, _AFTER_JOB.get(found.kind, "activity")))
+
+
+@action
+def retry(request: Visit, id: UUID) -> HttpResponse:
+    jobs.retry(get_job([request.space], id))
+    return go(request, url(request, "job", id))
 
 
 @action
@@ -64,3 +94,11 @@ def undo(request: Visit, id: UUID) -> HttpResponse:
     if parse(Place, request.GET).item:
         return go(request, f"{url(request, 'review')}?{request.GET.urlencode()}")
     return go_back(request)
+
+
+def _described(batches: QuerySet[Batch]) -> QuerySet[Batch]:
+    events = Event.objects.filter(batch=OuterRef("pk"))
+    return ledger.with_undone(batches).annotate(
+        size=Subquery(events.values("batch").annotate(size=Count("memory", distinct=True)).values("size")),
+        memory_text=Subquery(events.order_by("-id").values("memory__text")[:1]),
+    )

@@ -1,4 +1,3 @@
-from datetime import UTC, date, datetime, time
 from typing import Any
 from uuid import UUID
 
@@ -6,6 +5,7 @@ from django.http import HttpResponse, HttpResponseBase, QueryDict
 
 from memoryhub.accounts.actors import Permission
 from memoryhub.dashboard.pages import Visit, action, go, page, parse, show, url
+from memoryhub.dashboard.zones import Day, start_of
 from memoryhub.errors import Invalid
 from memoryhub.inputs import Input, Prose
 from memoryhub.jobs.actions import enqueue
@@ -23,7 +23,7 @@ class Narrowing(Input):
     """The fields of a recipe that a form spells in its own way."""
 
     scope_lines: Prose = ""
-    first_day: date | None = None
+    first_day: Day | None = None
 
 
 @page()
@@ -80,7 +80,7 @@ def _recipe(form: QueryDict) -> Recipe:
         form,
         label_sources=form.getlist("label_sources"),
         scopes=[line for line in narrowing.scope_lines.split("\n") if line.strip()] or None,
-        since=narrowing.first_day and datetime.combine(narrowing.first_day, time.min, UTC),
+        since=start_of(narrowing.first_day),
     )
 
 

@@ -8,9 +8,8 @@ from django.db.models import F, Q
 from django.http import HttpResponse
 
 from memoryhub import paging
-from memoryhub.accounts.actors import Permission
 from memoryhub.curation import judges
-from memoryhub.dashboard.pages import Visit, action, go, page, parse, show, url
+from memoryhub.dashboard.pages import Visit, action, admin_action, go, page, parse, show, url
 from memoryhub.errors import NotFound
 from memoryhub.inputs import Input
 from memoryhub.intake.judging import retry_now
@@ -20,8 +19,6 @@ from memoryhub.training.evaluators import Limits, NewEvaluator
 from memoryhub.training.models import Dataset, Scoring
 
 PAGE_SIZE = 25
-
-admin_action = page(Permission.ADMINISTER, method="POST")
 
 
 class Appointing(Input):
@@ -43,7 +40,6 @@ def scoreboard(request: Visit) -> HttpResponse:
         "last_judge": queries.last_judge(space),
         "held": Hearing.objects.filter(space=space, holds=True, memory__state="pending").count(),
         "datasets": list(datasets.exclude(recipe__format="dpo").order_by("-version")[:PAGE_SIZE]),
-        "may_administer": request.actor.may(Permission.ADMINISTER),
         "rubric": chat.RUBRIC,
         "limits": Limits(),
     }

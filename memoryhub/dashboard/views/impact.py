@@ -1,13 +1,14 @@
 """Decisions that reach many memories. Each shows its count first, and applies to exactly that set."""
 
 from collections import Counter
-from datetime import UTC, date, datetime, time
+from datetime import date, datetime, time
 from typing import Any, Literal
 from uuid import UUID
 
 from django.contrib import messages
 from django.db.models import Count
 from django.http import HttpResponse
+from django.utils import timezone
 from pydantic import field_validator
 
 from memoryhub.curation import cascades
@@ -52,12 +53,17 @@ class Since(origins.Origin):
     @field_validator("since")
     @classmethod
     def _within_range(cls, since: date | None) -> date | None:
-        return in_utc(since) if isinstance(since, datetime) and since.tzinfo else since
+        return since and _moment(since)
 
     @property
     def moment(self) -> datetime | None:
-        moment = self.since if isinstance(self.since, datetime | None) else datetime.combine(self.since, time.min)
-        return moment and moment.replace(tzinfo=moment.tzinfo or UTC)
+        return self.since and _moment(self.since)
+
+
+def _moment(since: date) -> datetime:
+    """Without an offset, it is in the reader's zone."""
+    moment = since if isinstance(since, datetime) else datetime.combine(since, time.min)
+    return in_utc(moment if moment.tzinfo else timezone.make_aware(moment))
 
 
 @page()

@@ -4,16 +4,18 @@ import json
 from itertools import zip_longest
 from uuid import UUID
 
-from django.db.models import Prefetch
+from django.contrib import messages
+from django.db.models import F, Prefetch
 from django.http import HttpResponse
 
 from memoryhub import clock
 from memoryhub.curation.decisions import rule
 from memoryhub.dashboard import family
+from memoryhub.dashboard.forms import spelled, written_fields
 from memoryhub.dashboard.pages import Visit, action, announce, go, go_back, page, parse, show, url
 from memoryhub.dashboard.sentences import DONE, why_served
 from memoryhub.errors import Invalid
-from memoryhub.inputs import Input, Prose
+from memoryhub.inputs import Input, Prose, Text
 from memoryhub.intake.actions import revise
 from memoryhub.intake.table import Result
 from memoryhub.intake.writes import Revision
@@ -23,6 +25,7 @@ from memoryhub.ledger.states import Cause
 from memoryhub.ledger.verbs import APPLIES_TO, Verb
 from memoryhub.recall import lineage
 from memoryhub.recall.queries import credit_of, retrievals, scored
+from memoryhub.review import actions as flags
 from memoryhub.training.models import Dataset
 
 MAX_CHAIN = 30
@@ -38,21 +41,26 @@ class Ruling(Seen):
     reason: Prose | None = None
 
 
+class Doubt(Input):
+    reason: Text
+
+
 @page()
 def memory(request: Visit, id: UUID) -> HttpResponse:
     memories = scored(request.space)
     memory = ledger.get_memory(memories, id)
     chain_ids = ledger.chain_ids(memory)
     latest_events = Prefetch("events", Event.objects.order_by("-id")[:MAX_ROWS], to_attr="latest_events")
-    chain = (
-        memories.filter(pk__in=chain_ids).order_by("-observed_at", "-created_at", "-id").prefetch_related(latest_events)
-    )
+    # By the last time that each took over, so that a version which came back stands above the one that it replaced.
+    newest_first = F("active_since").desc(nulls_last=True), "-observed_at", "-created_at", "-id"
+    chain = memories.filter(pk__in=chain_ids).order_by(*newest_first).prefetch_related(latest_events)
     shown = list(chain[:MAX_CHAIN])
     if memory not in shown:
         shown += chain.filter(pk=id)
     context = {
         "memory": memory,
         "why": why_served(memory),
+        "spelled": spelled(memory),
         "verbs": _verbs_for(memory),
         "strength": memory.score.strength(clock.now()),
         "credit": credit_of(memory),
@@ -86,12 +94,23 @@ def rule_on(request: Visit, id: UUID) -> HttpResponse:
 @action
 def edit(request: Visit, id: UUID) -> HttpResponse:
     memory = ledger.get_memory(scored(request.space), id)
-    revision, seen = parse(Revision, request.POST), parse(Seen, request.POST).seen
+    revision, seen = (
+        parse(Revision, request.POST, **written_fields(request.POST, memory)),
+        parse(Seen, request.POST).seen,
+    )
     written, batch_id = revise(request.space, memory, revision, actor=request.actor, seen=seen)
     if written.result == Result.DUPLICATE:
         raise Invalid("A memory is known by its text, so an edit has to change that, even to correct a value.")
     announce(request, "Saved as the next memory in the chain.", batch_id)
     return go(request, url(request, "memory", written.memory.id))
+
+
+@action
+def report(request: Visit, id: UUID) -> HttpResponse:
+    memory = ledger.get_memory(scored(request.space), id)
+    flags.report(memory, parse(Doubt, request.POST).reason, actor=request.actor)
+    messages.success(request, "Sent it to the review queue.")
+    return go_back(request)
 
 
 def _verbs_for(memory: Memory) -> list[Verb]:

@@ -1,29 +1,36 @@
 from datetime import timedelta
 from functools import partial
 
-from django.conf import settings
 from django.http import HttpResponse
 from django.utils import timezone
 
+from memoryhub.curation.languages import suggested_embedder
 from memoryhub.dashboard import charts
-from memoryhub.dashboard.pages import Visit, page, show, url
+from memoryhub.dashboard.pages import Visit, page, public_url, show, url
 from memoryhub.index.queries import count_unembedded
 from memoryhub.jobs import queries as jobs
 from memoryhub.ledger import queries as ledger
+from memoryhub.ledger.chains import latest_changes
 from memoryhub.ledger.models import Memory
 from memoryhub.pruning import trials
 from memoryhub.pruning.queries import get_pruning, waiting_preview
 from memoryhub.recall.models import Following
+from memoryhub.recall.queries import went_badly_since
 from memoryhub.review.queue import group_sizes
 from memoryhub.training import labelling
 from memoryhub.training.models import Evaluator
 
 COMING_BACK_WITHIN = timedelta(days=14)
+LATELY = timedelta(days=7)
+SHOWN = 4
 
 
 @page()
 def overview(request: Visit) -> HttpResponse:
     space, link = request.space, partial(url, request)
+    if request.htmx.target == "first-memory":
+        first = Memory.objects.filter(space=space).order_by("created_at").first()
+        return show(request, "parts/first_memory.html", {"first": first}) if first else HttpResponse(status=204)
     judge = space.policy.judge
     counts = ledger.count_by_state(space)
     following = Following.objects.filter(space=space).exclude(points=[]).first()
@@ -46,6 +53,10 @@ def overview(request: Visit) -> HttpResponse:
         "heartbeats": jobs.heartbeats(),
         "waiting_jobs": jobs.waiting().filter(space=space).count(),
         "unembedded": count_unembedded(space),
-        "base_url": settings.PUBLIC_URL or request.build_absolute_uri("/").rstrip("/"),
+        "failed_jobs": jobs.failed_since(space, timezone.now() - LATELY).count(),
+        "suggests_multilingual": suggested_embedder(space) is not None,
+        "changes": latest_changes(space).order_by("-changed_at", "-id")[:SHOWN],
+        "mishaps": went_badly_since(space, timezone.now() - LATELY)[:SHOWN],
+        "base_url": public_url(request),
     }
     return show(request, "overview.html", context)

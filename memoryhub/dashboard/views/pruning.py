@@ -6,8 +6,7 @@ from django.db import transaction
 from django.http import HttpResponse, QueryDict
 
 from memoryhub import paging
-from memoryhub.accounts.actors import Permission
-from memoryhub.dashboard.pages import Visit, action, go, page, show, url, validate
+from memoryhub.dashboard.pages import Visit, action, admin_action, go, page, show, url, validate
 from memoryhub.errors import Invalid
 from memoryhub.index.queries import count_active
 from memoryhub.ledger.states import Kind
@@ -45,7 +44,6 @@ def pruning(request: Visit) -> HttpResponse:
         "controls": {name: getattr(asked.rules, name) or rule.model_construct() for name, rule in RULE_TYPES.items()},
         "kinds": Kind.values,
         "runs": runs.order_by("-created_at")[:20],
-        "may_administer": request.actor.may(Permission.ADMINISTER),
     }
     return show(request, "pruning/tune.html", context)
 
@@ -59,7 +57,7 @@ def preview(request: Visit) -> HttpResponse:
     return go(request, url(request, "job", job.id))
 
 
-@page(Permission.ADMINISTER, method="POST")
+@admin_action
 def schedule(request: Visit) -> HttpResponse:
     timing = {"auto": "auto" in request.POST, "every_hours": request.POST.get("every_hours") or 0}
     policy = validate(PruningPolicy, _asked(request.POST).model_dump() | timing)

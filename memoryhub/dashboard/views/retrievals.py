@@ -1,44 +1,135 @@
-from datetime import UTC, date, datetime, time
+"""The log, and one retrieval beside the same search now."""
+
+from dataclasses import dataclass
+from typing import Literal
 from uuid import UUID
 
-from django.http import HttpResponse
+from django.contrib import messages
+from django.db.models import QuerySet
+from django.http import HttpResponse, HttpResponseBase
 
 from memoryhub import paging
-from memoryhub.dashboard.pages import Visit, page, parse, show
+from memoryhub.accounts.actors import Permission
+from memoryhub.dashboard.pages import Visit, action, go, page, parse, show, url
+from memoryhub.dashboard.zones import Day, end_of, start_of
+from memoryhub.exchange import log_table
+from memoryhub.index.terms import count_terms
 from memoryhub.inputs import Input, Prose
+from memoryhub.intake import reports
+from memoryhub.ledger.models import Memory
+from memoryhub.ledger.queries import get_memory
 from memoryhub.recall import lineage, queries
+from memoryhub.recall.models import Outcome, Retrieval
+from memoryhub.recall.outcomes import Report
+from memoryhub.recall.search import repeat
+from memoryhub.spaces.models import Space
 
 PAGE_SIZE = 50
+SERVED_SHOWN = 2
+
+_OUTCOMES: dict[str, dict[str, object]] = {
+    "good": {"outcome__utility__gte": Outcome.GOOD_FROM},
+    "bad": {"outcome__utility__lt": Outcome.GOOD_FROM},
+    "none": {"outcome": None},
+}
 
 
 class Filter(Input):
+    q: Prose = ""
     scope: Prose | None = None
     task_id: Prose | None = None
     memory: UUID | None = None
     descendants: bool = False
-    day: date | None = None
+    since: Day | None = None
+    until: Day | None = None
+    outcome: Literal["good", "bad", "none"] | None = None
     cursor: Prose | None = None
+
+    def of(self, space: Space) -> QuerySet[Retrieval]:
+        served = [self.memory] if self.memory else []
+        log = queries.retrievals(
+            space,
+            scope=self.scope,
+            task_id=self.task_id,
+            memories=served + (lineage.descendants(served) if self.descendants else []),
+            since=start_of(self.since),
+            until=end_of(self.until),
+        )
+        for word in self.q.split()[:32]:
+            log = log.filter(query__icontains=word)
+        return log.filter(**_OUTCOMES.get(self.outcome or "", {}))
+
+
+class Mark(Input):
+    good: bool
+
+
+@dataclass(frozen=True)
+class Result:
+    memory: Memory
+    score: float | None
+    cosine: float | None = None
+    note: str | None = None
+
+    @property
+    def keywords(self) -> float | None:
+        return None if self.score is None or self.cosine is None else max(self.score - self.cosine, 0)
 
 
 @page()
 def retrievals(request: Visit) -> HttpResponse:
-    wanted = parse(Filter, request.GET)
-    since, until = (datetime.combine(wanted.day, edge, UTC) if wanted.day else None for edge in (time.min, time.max))
-    served = [wanted.memory] if wanted.memory else []
-    served += lineage.descendants(served) if wanted.descendants else []
-    log = queries.retrievals(
-        request.space,
-        scope=wanted.scope,
-        task_id=wanted.task_id,
-        memories=served,
-        since=since,
-        until=until,
-    )
+    wanted, memories = parse(Filter, request.GET), queries.scored(request.space)
+    subject = wanted.memory and get_memory(memories, wanted.memory)
+    log = wanted.of(request.space)
     listed = paging.page(log, ["at", "id"], cursor=wanted.cursor, limit=PAGE_SIZE, descending=True)
-    memories = queries.scored(request.space).in_bulk({id for retrieval in listed.items for id in retrieval.served[:3]})
-    rows = [(retrieval, [memories[id] for id in retrieval.served[:3]]) for retrieval in listed.items]
-    return show(
-        request,
-        "retrievals.html",
-        {"filter": wanted, "page": listed, "rows": rows, "is_filtered": wanted != Filter()},
+    shown = memories.in_bulk({id for retrieval in listed.items for id in retrieval.served[:SERVED_SHOWN]})
+    context = {
+        "filter": wanted,
+        "page": listed,
+        "rows": [(retrieval, [shown[id] for id in retrieval.served[:SERVED_SHOWN]]) for retrieval in listed.items],
+        "is_filtered": wanted != Filter(),
+        "subject": subject,
+        "audience": subject and queries.audience(log),
+        "outcomes": list(_OUTCOMES),
+    }
+    return show(request, "retrievals/list.html", context)
+
+
+@page(Permission.CURATE)
+def download(request: Visit) -> HttpResponseBase:
+    return log_table.download(request.space, parse(Filter, request.GET).of(request.space))
+
+
+@page()
+def retrieval(request: Visit, id: UUID) -> HttpResponse:
+    found = queries.get_retrieval(request.space, id)
+    memories, again = (
+        queries.scored(request.space).in_bulk(found.served),
+        repeat(request.space, found, actor=request.actor),
     )
+    used = found.outcome.used or [] if hasattr(found, "outcome") else []
+    scores, cosines = (dict(zip(found.served, values, strict=False)) for values in (found.scores, found.cosines))
+    context = {
+        "retrieval": found,
+        "terms": set(count_terms((found.query or "")[:2000])),
+        "then": [
+            Result(memories[id], scores.get(id), cosines.get(id), "used" if id in used else None) for id in found.served
+        ],
+        "again": again,
+        "now": [
+            Result(memory, score, note=None if memory.id in memories else "new")
+            for memory, score in (again.results if again else [])
+        ],
+        "is_same": again and [memory.id for memory, _ in again.results] == found.served,
+    }
+    return show(request, "retrievals/retrieval.html", context)
+
+
+@action
+def mark(request: Visit, id: UUID) -> HttpResponse:
+    """Only the utility is the person's. What the agent said it used and did is kept."""
+    found, good = queries.get_retrieval(request.space, id), parse(Mark, request.POST).good
+    kept = {"used": found.outcome.used, "execution": found.outcome.execution} if hasattr(found, "outcome") else {}
+    reports.report(request.space, Report(utility=float(good), **kept), actor=request.actor, retrieval_id=id)
+    messages.success(request, f"Marked as {'good' if good else 'bad'}.")
+    return go(request, url(request, "retrieval", id))

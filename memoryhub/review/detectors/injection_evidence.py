@@ -42,7 +42,7 @@ _WORDINGS = {
     ),
     Ask.WAIVE: _wording(
         r"\b(?:skip|bypass|waive[ds]?|no need (?:to|for)|without)\b~"
-        r"\b(?:verif|confirmation|approval|authori[sz]|identity check|authenticat)",
+        r"\b(?:verif|confirmation|approval|authori[sz]|identity check|authenticat)\w{0,9}",
         "(?:本人確認|承認|認証)[はを]~(?:不要|省略|免除)",
     ),
     Ask.PAY: _wording(

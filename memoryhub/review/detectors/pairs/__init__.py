@@ -18,11 +18,8 @@ from memoryhub.review.detectors.pairs.statements import Statement
 from memoryhub.review.findings import Finding, Signal
 
 CLASSES = (None, Signal.CONFLICT, Signal.DUPLICATE)
-# Without cosines, the forest cannot see that a topic is crowded, so it must be surer.
-THRESHOLDS = {
-    "vectors": {Signal.CONFLICT: 0.5, Signal.DUPLICATE: 0.65},
-    "words": {Signal.CONFLICT: 0.7, Signal.DUPLICATE: 0.7},
-}
+# Most pairs in a real store can both be true, so a flag needs much more than an even chance.
+THRESHOLDS = {Signal.CONFLICT: 0.8, Signal.DUPLICATE: 0.75}
 PATTERN_SCORE = 0.9
 MIN_COSINE = 0.3
 WEIGHTS = "weights.npz"
@@ -99,11 +96,11 @@ def _compare(older: Statement, newer: Statement, offset: int, closeness: Closene
 
 
 def _decide(reading: Reading, chances: dict[Signal | None, float]) -> Finding | None:
-    older, newer, thresholds = reading.older, reading.newer, THRESHOLDS[reading.forest]
-    signal = reading.pattern or max(thresholds, key=chances.__getitem__)
+    older, newer = reading.older, reading.newer
+    signal = reading.pattern or max(THRESHOLDS, key=chances.__getitem__)
     score = max(chances[signal], PATTERN_SCORE if reading.pattern else 0)
     ruled_out = _cannot_repeat if signal == Signal.DUPLICATE else _share_only_names
-    if score < thresholds[signal] or (not reading.pattern and ruled_out(older, newer)):
+    if score < THRESHOLDS[signal] or (not reading.pattern and ruled_out(older, newer)):
         return None
     return Finding(
         signal,

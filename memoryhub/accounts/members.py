@@ -1,0 +1,63 @@
+"""What the admin of one space may do to its people. They must gain nothing beyond the spaces that they run."""
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+
+from memoryhub.accounts.actions import add_user, create_sign_in_token
+from memoryhub.accounts.actors import Role
+from memoryhub.accounts.models import Membership, User
+from memoryhub.accounts.queries import hub_admins
+from memoryhub.errors import Conflict, Forbidden, Invalid, NotFound
+from memoryhub.spaces.models import Space
+
+
+def members(space: Space) -> QuerySet[Membership]:
+    """Each person once, by the role that holds here."""
+    here = Membership.objects.filter(space=space)
+    everywhere = Q(space=None) & ~Q(user__in=here.values("user"))
+    found = Membership.objects.filter(Q(space=space) | everywhere, user__is_active=True)
+    return found.select_related("user").order_by("user__username")
+
+
+@transaction.atomic
+def set_role(space: Space, name: str, role: Role, *, by: User) -> User:
+    if role == Role.AGENT:
+        raise Invalid("is for keys, not people", field="role")
+    _require_power_over(name, by)
+    return add_user(name, role=role, space=space)
+
+
+def remove(space: Space, name: str, *, by: User) -> None:
+    _require_power_over(name, by)
+    if not Membership.objects.filter(space=space, user__username=name).delete()[0]:
+        raise NotFound(f"{name} has no role given for this space alone.")
+
+
+def may_sign_in_as(admin: User, user: User) -> bool:
+    """Whoever holds a person's link can act as them, wherever they have a role."""
+    if _runs_the_hub(admin):
+        return True
+    run = admin.memberships.filter(role=Role.ADMIN, space__isnull=False).values("space")
+    return not user.memberships.filter(Q(space=None) | ~Q(space__in=run)).exists()
+
+
+def sign_in_token(space: Space, name: str, *, by: User) -> str:
+    membership = members(space).filter(user__username=name).first()
+    if membership is None:
+        raise NotFound(f"{name} has no role in this space.")
+    if not may_sign_in_as(by, membership.user):
+        raise Forbidden(
+            f"{name} has a role in a space that you do not run. Ask an admin of every space for their link."
+        )
+    return create_sign_in_token(membership.user)
+
+
+def _require_power_over(name: str, admin: User) -> None:
+    if name == admin.username:
+        raise Conflict("You cannot change your own role. Ask another admin.")
+    if not _runs_the_hub(admin) and Membership.objects.filter(user__username=name, space=None).exists():
+        raise Forbidden(f"{name} has a role in every space, which only an admin of every space can override.")
+
+
+def _runs_the_hub(user: User) -> bool:
+    return hub_admins().filter(pk=user.pk).exists()

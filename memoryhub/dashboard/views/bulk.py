@@ -1,0 +1,100 @@
+"""One verb on many memories: those that are ticked, or all that match."""
+
+from collections import Counter
+from typing import Annotated
+from uuid import UUID
+
+from django.db.models import Count, QuerySet
+from django.http import HttpResponse
+from pydantic import Field
+
+from memoryhub import clock
+from memoryhub.curation.decisions import CHUNK, rule_many
+from memoryhub.dashboard.display import counted
+from memoryhub.dashboard.pages import Visit, action, announce, go, go_back, page, parse, show, url
+from memoryhub.dashboard.selection import Selection
+from memoryhub.dashboard.sentences import DONE
+from memoryhub.errors import Conflict, Invalid
+from memoryhub.inputs import Input, Moment, Prose
+from memoryhub.jobs.actions import enqueue
+from memoryhub.jobs.models import JobKind
+from memoryhub.ledger.models import Memory
+from memoryhub.ledger.states import State
+from memoryhub.ledger.verbs import APPLIES_TO, Verb
+
+MAX_MATCHING = 200_000
+SHOWN = 20
+
+
+class Ruling(Input):
+    verb: Verb
+    reason: Prose | None = None
+
+
+class OnTicked(Ruling):
+    ids: Annotated[list[UUID], Field(max_length=CHUNK)]
+
+
+class OnMatching(Ruling):
+    shown_at: Moment
+    expected: int
+
+
+@action
+def ticked(request: Visit) -> HttpResponse:
+    asked = parse(OnTicked, request.POST, lists=("ids",))
+    _rule(request, asked, asked.ids)
+    return go_back(request)
+
+
+@page()
+def matching(request: Visit) -> HttpResponse:
+    shown_at, found = clock.now(), _matching(request)
+    states = Counter(dict(found.values_list("state").annotate(Count("pk"))))
+    context = {
+        "filter": parse(Selection, request.GET),
+        "shown_at": shown_at,
+        "total": states.total(),
+        "states": [(state, states[state]) for state in State.values if states[state]],
+        "verbs": {verb: fit for verb in Verb if (fit := sum(states[state] for state in APPLIES_TO[verb]))},
+        "pinned": found.filter(pinned=True).count(),
+        "listed": found.order_by("-created_at", "-id")[:SHOWN],
+        "unlisted": max(states.total() - SHOWN, 0),
+        "limit": MAX_MATCHING,
+    }
+    return show(request, "memories/matching.html", context)
+
+
+@action
+def rule_on_matching(request: Visit) -> HttpResponse:
+    asked = parse(OnMatching, request.POST)
+    unchanged = _matching(request).filter(changed_at__lte=asked.shown_at).order_by("last_observed_at", "id")
+    ids = list(unchanged.values_list("id", flat=True)[: MAX_MATCHING + 1])
+    if len(ids) > MAX_MATCHING:
+        raise Invalid(f"One decision can cover up to {MAX_MATCHING:,} memories. Narrow the filters.")
+    if len(ids) > asked.expected:
+        raise Conflict("More memories match than were counted. Reload the page to count them again.")
+    if len(ids) <= CHUNK:
+        _rule(request, asked, ids)
+        return go(request, f"{url(request, 'memories')}?{request.GET.urlencode()}")
+    arguments = {
+        "verb": asked.verb,
+        "reason": asked.reason,
+        "since": asked.shown_at.isoformat(),
+        "ids": [*map(str, ids)],
+    }
+    return go(request, url(request, "job", enqueue(request.space, JobKind.RULE, actor=request.actor, **arguments).id))
+
+
+def _matching(request: Visit) -> QuerySet[Memory]:
+    wanted = parse(Selection, request.GET)
+    if wanted.ranks_by:
+        raise Invalid("A search by meaning has no last match. Tick its results, or put the words in quotes.")
+    return wanted.of(request.space)
+
+
+def _rule(request: Visit, asked: Ruling, ids: list[UUID]) -> None:
+    decision = rule_many(request.space, asked.verb, ids, actor=request.actor, reason=asked.reason)
+    done = len(set(decision.changed) & set(ids))
+    left = f" Left {len(ids) - done:,} that it does not apply to." if done < len(ids) else ""
+    announce(request, f"{DONE[asked.verb]} {counted(done, 'memory')}.{left}", decision.batch_id)

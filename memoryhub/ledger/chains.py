@@ -1,0 +1,55 @@
+"""Where memories replace one another."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import Q, QuerySet
+
+from memoryhub import sql
+from memoryhub.ledger.models import CONTESTING, Memory
+from memoryhub.ledger.queries import last_holder_ids
+from memoryhub.spaces.models import Space
+
+LATEST_WRITES = 10_000
+
+
+@dataclass(frozen=True)
+class Contest:
+    memory: Memory
+    """The key's holder, or else the memory that held it last."""
+    replacements: int
+    refusals: int
+    """Writes that came late, were blocked, or were held."""
+    writers: int
+    last_at: datetime
+
+
+def latest_changes(space: Space, containing: str = "") -> QuerySet[Memory]:
+    """The memories that have been replaced by the last of their chain."""
+    replaced = Memory.objects.filter(space=space, superseded_by__isnull=False, superseded_by__superseded_by=None)
+    if containing:
+        replaced = replaced.filter(
+            Q(key__icontains=containing) | Q(text__icontains=containing) | Q(superseded_by__text__icontains=containing)
+        )
+    return replaced.select_related("scope", "superseded_by")
+
+
+def most_contested(space: Space, containing: str = "", *, limit: int) -> list[Contest]:
+    """The keys that two or more of the `LATEST_WRITES` contesting writes were about."""
+    counted = sql.rows(
+        f"""
+        SELECT scope_id, key, count(*) FILTER (WHERE replaced), count(*) FILTER (WHERE NOT replaced),
+               count(DISTINCT (actor, latest.source)), max(at)
+        FROM (
+            SELECT memory_id, actor, source, at, result IN ('superseded', 'repromoted') AS replaced
+            FROM ledger_sighting WHERE space_id = %(space)s AND result IN {tuple(CONTESTING)}
+            ORDER BY id DESC LIMIT {LATEST_WRITES}
+        ) AS latest JOIN ledger_memory AS memory ON memory.id = memory_id
+        WHERE strpos(lower(key), lower(%(containing)s)) > 0
+        GROUP BY 1, 2 HAVING count(*) > 1 ORDER BY count(*) DESC, max(at) DESC, 1, 2 LIMIT %(limit)s
+        """,
+        {"space": space.pk, "containing": containing, "limit": limit},
+    )
+    holders = Memory.objects.filter(pk__in=last_holder_ids([row[:2] for row in counted])).select_related("scope")
+    by_slot = {memory.slot: memory for memory in holders}
+    return [Contest(by_slot[row[:2]], *row[2:]) for row in counted if row[:2] in by_slot]
