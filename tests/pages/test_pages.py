@@ -39,7 +39,7 @@ def html(browser, hub, path):
 
 def test_an_empty_space_says_how_to_begin(hub):
     browser = hub.person()
-    assert "memoryhub key create" in html(browser, hub, "")
+    assert "Make a key for your agent" in html(browser, hub, "")
     for path in ("memories/", "review/", "training/", "retrievals/"):
         assert "Nothing here yet" in html(browser, hub, path)
     hub.agent.write("A fact")

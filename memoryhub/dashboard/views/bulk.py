@@ -19,7 +19,7 @@ from memoryhub.inputs import Input, Moment, Prose
 from memoryhub.jobs.actions import enqueue
 from memoryhub.jobs.models import JobKind
 from memoryhub.ledger.models import Memory
-from memoryhub.ledger.states import State
+from memoryhub.ledger.states import Cause, State
 from memoryhub.ledger.verbs import APPLIES_TO, Verb
 
 MAX_MATCHING = 200_000
@@ -51,13 +51,17 @@ def ticked(request: Visit) -> HttpResponse:
 def matching(request: Visit) -> HttpResponse:
     shown_at, found = clock.now(), _matching(request)
     states = Counter(dict(found.values_list("state").annotate(Count("pk"))))
+    pinned = found.filter(pinned=True).count()
+    fit = {verb: sum(states[state] for state in APPLIES_TO[verb]) for verb in Verb}
+    fit[Verb.REVOKE] -= found.filter(cause=Cause.OPERATOR).count()
+    fit[Verb.PIN], fit[Verb.UNPIN] = fit[Verb.PIN] - pinned, pinned
     context = {
         "filter": parse(Selection, request.GET),
         "shown_at": shown_at,
         "total": states.total(),
         "states": [(state, states[state]) for state in State.values if states[state]],
-        "verbs": {verb: fit for verb in Verb if (fit := sum(states[state] for state in APPLIES_TO[verb]))},
-        "pinned": found.filter(pinned=True).count(),
+        "verbs": {verb: count for verb, count in fit.items() if count},
+        "pinned": pinned,
         "listed": found.order_by("-created_at", "-id")[:SHOWN],
         "unlisted": max(states.total() - SHOWN, 0),
         "limit": MAX_MATCHING,
