@@ -25,6 +25,8 @@ class Lock(IntEnum):
     DETECTORS = 0x6D680006
     BACKLOG = 0x6D680007
     GRAPHS = 0x6D680008
+    ERASURE = 0x6D680009
+    """Shared by whatever copies content, so that no copy is committed after an erasure has looked for it."""
     REEMBEDDING = 0x6D680010
 
 

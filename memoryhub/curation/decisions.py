@@ -9,7 +9,7 @@ from memoryhub.accounts.actors import Actor, Permission
 from memoryhub.errors import Conflict
 from memoryhub.intake import descent
 from memoryhub.jobs.runner import Progress
-from memoryhub.ledger import embargoes, verbs
+from memoryhub.ledger import embargoes, erasure, verbs
 from memoryhub.ledger import undo as ledger_undo
 from memoryhub.ledger.change import Change, changing
 from memoryhub.ledger.models import Batch, Event, Memory
@@ -77,6 +77,8 @@ def rule_in_chunks(
 
 def undo(space: Space, batch: Batch, *, actor: Actor, reason: str | None = None) -> Decision:
     """In chunks under one batch, so that agents' writes never wait long. Undoing again finishes a broken run."""
+    if batch.verb == erasure.VERB:
+        raise Conflict("An erasure cannot be undone.")
     # On record first: that stops a pruning which is still being applied, so the list below is all of it.
     with changing(space, "undo", actor=actor, reason=reason, ruling=True) as opening:
         opening.batch.undoes = batch

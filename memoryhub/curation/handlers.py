@@ -6,6 +6,7 @@ from uuid import UUID
 
 from memoryhub.accounts.actors import Actor
 from memoryhub.curation.decisions import rule_in_chunks
+from memoryhub.curation.erasure import erase_scope
 from memoryhub.curation.scans import detect, scan
 from memoryhub.index.graphs import build_graphs
 from memoryhub.intake.backlog import embed_backlog
@@ -59,6 +60,11 @@ def _rule(job: Job, progress: Progress) -> Result:
     return {"batch_id": str(job.id), "count": count}
 
 
+def _erase(job: Job, progress: Progress) -> Result:
+    receipt = erase_scope(job.space, batch_id=job.id, actor=Actor(job.actor), progress=progress, **job.arguments)
+    return receipt.model_dump(mode="json")
+
+
 def _dataset(job: Job, progress: Progress) -> Result:
     recipe = Recipe.model_validate(job.arguments)
     return {"dataset_id": str(datasets.build(job.space, job.id, recipe, actor=job.actor, progress=progress).id)}
@@ -81,6 +87,7 @@ HANDLERS: dict[str, Handler] = {
     JobKind.APPLY: _apply,
     JobKind.RULE: _rule,
     JobKind.DATASET: _dataset,
+    JobKind.ERASE: _erase,
     JobKind.SCORE: _score,
     JobKind.JUDGE: lambda job, _: {"closed": hear(job.space)},
 }

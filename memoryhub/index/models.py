@@ -1,4 +1,4 @@
-"""Every memory has an entry, and keeps it and its vector in every state. Only `active` rows are served."""
+"""Every memory has an entry, and keeps it and its vector until it is erased. Only `active` rows are served."""
 
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex

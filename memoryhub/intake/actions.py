@@ -16,7 +16,7 @@ from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import State
 from memoryhub.ledger.verbs import require_own
 from memoryhub.spaces.actions import ensure_scopes
-from memoryhub.spaces.models import Space
+from memoryhub.spaces.models import Scope, Space
 
 
 def write_one(space: Space, write: Write, *, actor: Actor) -> Written:
@@ -69,6 +69,9 @@ def admitting(space: Space, drafts: Sequence[Draft], verb: str, **batch: Any) ->
     locks |= {f"write {key}" for draft in drafts if (key := draft.write.idempotency_key)}
     with transaction.atomic():
         with changing(space, verb, only=locks, **batch) as change:
+            # An erased scope loses its name, and what went into it now could never be found.
+            if Scope.objects.filter(pk__in=[scope.pk for scope in scopes.values()]).exclude(name__in=scopes).exists():
+                raise Conflict("was erased while this write waited, so nothing was written", field="scope")
             admission = Admission(change, drafts, scopes)
             yield admission
         admission.finish()

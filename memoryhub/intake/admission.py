@@ -8,7 +8,7 @@ from uuid import UUID
 
 from django.db.models import Q
 
-from memoryhub.accounts.actors import Role, rank
+from memoryhub.accounts.actors import IMPORTER, Role, rank
 from memoryhub.index import actions as index
 from memoryhub.index.queries import embedder_has_changed
 from memoryhub.index.vectors import Vector
@@ -21,8 +21,9 @@ from memoryhub.jobs.actions import request_upkeep
 from memoryhub.jobs.models import JobKind
 from memoryhub.ledger import embargoes
 from memoryhub.ledger.change import Change
+from memoryhub.ledger.erasure import erased_key
 from memoryhub.ledger.expiry import expire_if_due
-from memoryhub.ledger.models import Memory, Sighting
+from memoryhub.ledger.models import Memory, Sighting, Tombstone
 from memoryhub.ledger.states import RETIRED, WAITING, Cause, Kind, State
 from memoryhub.ledger.verbs import forgive_expiry
 from memoryhub.recall.scores import open_scores
@@ -55,9 +56,15 @@ class Admission:
         self._revived: list[UUID] = []
         self._has_experience = any(draft.write.kind == Kind.EXPERIENCE for draft in drafts)
 
-        keys = {draft.write.idempotency_key for draft in drafts} - {None}
+        keys = {
+            kept: key for draft in drafts if (key := draft.write.idempotency_key) for kept in (key, erased_key(key))
+        }
         seen = Sighting.objects.filter(space=change.space, idempotency_key__in=keys)
-        seen_ids = dict(seen.values_list("idempotency_key", "memory")) if keys else {}
+        seen_ids = {keys.get(kept or ""): id for kept, id in seen.values_list("idempotency_key", "memory")}
+        # An agent may be told the same thing again. A file only repeats the past.
+        imported = [draft.text_print for draft in drafts if change.actor == IMPORTER]
+        tombstones = Tombstone.objects.filter(space=change.space, text_print__in=imported).select_related("memory")
+        self._erased = {tombstone.text_print: tombstone.memory for tombstone in tombstones}
         same = (
             Q(text_print__in={draft.text_print for draft in drafts})
             | Q(value_print__in={draft.value_print for draft in drafts} - {None})
@@ -84,6 +91,8 @@ class Admission:
         self._dismissed = set(dismissed.values_list("memory", "signal"))
 
     def replayed(self, draft: Draft) -> Written | None:
+        if erased := self._erased.get(draft.text_print):
+            return Written(Result.BLOCKED, erased, same_text=False)
         memory = self._seen.get(draft.write.idempotency_key)
         if memory is None or memory.id in self.pardoned:
             return None
@@ -126,11 +135,9 @@ class Admission:
                 # An agent that edits its own memory corrects it, and is not a second witness.
                 weighs_evidence=self._placing.weighs_evidence(memory) and revising is None,
             )
-            row, was_retired = decide(case), memory.state in RETIRED
+            row = decide(case)
             self.pardoned.discard(memory.id)
-            self._placing.place(row, case, draft.write.reason, is_news=is_news)
-            if was_retired and memory.state not in RETIRED and memory.kind == Kind.EXPERIENCE:
-                self._revived.append(memory.id)
+            self._place(row, case, draft, is_news=is_news)
             if row in {Row.QUARANTINE, Row.EMBARGO}:
                 self._inheritance.inherit(memory, draft)
             elif row is Row.JUDGE or (stored is None and self._is_shadowed(memory)):
@@ -166,6 +173,12 @@ class Admission:
         if findings and (held := served_text(memory)) != served_text(draft.write):
             findings = screen(held).findings
         return [finding for finding in findings if (memory.id, finding.signal) not in self._dismissed]
+
+    def _place(self, row: Row, case: Case, draft: Draft, *, is_news: bool) -> None:
+        memory, was_retired = case.memory, case.memory.state in RETIRED
+        self._placing.place(row, case, draft.write.reason, is_news=is_news)
+        if was_retired and memory.state not in RETIRED and memory.kind == Kind.EXPERIENCE:
+            self._revived.append(memory.id)
 
     def _summon(self, memory: Memory, draft: Draft, *, holds: bool) -> None:
         earlier = self._hearings.get(memory.id)

@@ -18,7 +18,7 @@ from memoryhub.index import actions as index
 from memoryhub.index import embedders
 from memoryhub.index.embedders.errors import EmbedderDown
 from memoryhub.index.graphs import drop_graphs, wanting_graphs
-from memoryhub.index.models import Reembedding, StagedVector
+from memoryhub.index.models import Entry, Reembedding, StagedVector
 from memoryhub.index.queries import reembedding_of
 from memoryhub.jobs.actions import request_upkeep
 from memoryhub.jobs.models import JobKind
@@ -118,15 +118,22 @@ def _stage_some(change: Reembedding) -> None:
     staged = [StagedVector(memory_id=id, reembedding=change, vector=vector) for id, vector in vectors.items()]
     if ahead.next:
         with transaction.atomic():
+            sql.lock(sql.Lock.ERASURE, change.space_id, shared=True)
             if _row(change).update(cursor=ahead.next, done=change.done + len(ahead.items), error=None):
-                StagedVector.objects.bulk_create(staged)
+                _keep(staged)
         return
     # A graph that is being built would hold up the move, so the old embedder serves until that is over.
     with sql.alone(sql.Lock.GRAPHS, change.space_id), transaction.atomic():
         locks.hold(change.space)
         if current := _row(change).first():
-            StagedVector.objects.bulk_create(staged)
+            _keep(staged)
             _switch(change.space, current)  # What was written meanwhile gets its vector from the backlog.
+
+
+def _keep(staged: list[StagedVector]) -> None:
+    """Less those of memories that were erased while they were being made."""
+    indexed = set(Entry.objects.filter(pk__in=[vector.pk for vector in staged]).values_list("pk", flat=True))
+    StagedVector.objects.bulk_create(vector for vector in staged if vector.pk in indexed)
 
 
 def _switch(space: Space, change: Reembedding) -> None:

@@ -18,6 +18,7 @@ class JobKind(models.TextChoices):
     APPLY = "apply"
     RULE = "rule"
     DATASET = "dataset"
+    ERASE = "erase"
     SCORE = "score"
     JUDGE = "judge"
     DRY_RUN = "dry_run"

@@ -236,3 +236,19 @@ class Tenure(models.Model):
 
     def is_current(self, memory: Memory) -> bool:
         return (self.since, self.trust) == (memory.active_since, memory.trust)
+
+
+class Erasure(models.Model):
+    batch = models.OneToOneField(Batch, models.PROTECT, primary_key=True)
+    receipt = models.JSONField()
+
+
+class Tombstone(models.Model):
+    """The print of a text that was erased. It keeps an import from bringing the text back."""
+
+    space = models.ForeignKey(Space, models.PROTECT, db_index=False)
+    memory = models.ForeignKey(Memory, models.PROTECT, related_name="tombstones")
+    text_print = models.UUIDField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["text_print", "space"], name="one_tombstone_for_a_text")]

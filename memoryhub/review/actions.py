@@ -1,9 +1,10 @@
 from collections.abc import Collection, Iterable, Mapping
 from uuid import UUID
 
+from django.db import transaction
 from django.db.models import F, QuerySet
 
-from memoryhub import clock
+from memoryhub import clock, sql
 from memoryhub.accounts.actors import Actor
 from memoryhub.errors import Conflict
 from memoryhub.ledger.models import Batch, Memory
@@ -33,8 +34,10 @@ def record_failures(space: Space, failures: Mapping[Signal, Exception]) -> None:
     )
 
 
+@transaction.atomic
 def report(memory: Memory, reason: str, *, actor: Actor) -> Flag:
-    if memory.state == State.ERASED:
+    sql.lock(sql.Lock.ERASURE, memory.space_id, shared=True)
+    if Memory.objects.filter(pk=memory.pk, state=State.ERASED).exists():
         raise Conflict("This memory has been erased.")
     flag = _flag(
         memory.space_id, memory.id, Finding(Signal.REPORTED, REPORTED_SCORE, f"{actor.name} reported it: {reason}")

@@ -9,10 +9,11 @@ from django.db import IntegrityError, transaction
 from django.db.models import Case, F, Q, When
 from pydantic import Field
 
-from memoryhub import clock
+from memoryhub import clock, sql
 from memoryhub.errors import Conflict, Invalid
 from memoryhub.inputs import Input, Metadata, Name, Text
 from memoryhub.ledger.models import Memory
+from memoryhub.ledger.states import State
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import ApiSecret, PositiveCount, WebAddress
 from memoryhub.training import chat, endpoints, tuning
@@ -87,6 +88,9 @@ def judge(evaluator: Evaluator, memory: Memory) -> Judgement | None:
         return None
     collect_one(evaluator.space, memory.id)
     with transaction.atomic():
+        sql.lock(sql.Lock.ERASURE, memory.space_id, shared=True)
+        if Memory.objects.filter(pk=memory.pk, state=State.ERASED).exists():
+            return None  # Its rationale may quote it.
         example = Example.objects.filter(memory=memory)
         example.filter(model_label=None).update(audit=random.random() < AUDIT_SHARE)
         example.update(model_label=label)

@@ -3,6 +3,8 @@
 from datetime import datetime, timedelta
 from uuid import UUID
 
+from django.db import transaction
+
 from memoryhub import sql
 from memoryhub.recall.models import Outcome
 from memoryhub.review.screening import screen
@@ -74,7 +76,7 @@ _FROM_OUTCOMES = f"""
 def collect(space: Space, since: datetime | None = None) -> int:
     """Bring the examples up to date with what was written `since`, or ever. Returns the number that changed."""
     parameters = {"space": space.pk, "all": since is None, "since": since and since - OVERLAP}
-    changed = sum(sql.execute(step, parameters) for step in (_FROM_EXPERIENCES, _RELEASE_REPLACED, _FROM_OUTCOMES))
+    changed = sum(_copy(space, step, parameters) for step in (_FROM_EXPERIENCES, _RELEASE_REPLACED, _FROM_OUTCOMES))
     # An experience was screened when it was written, and its flags speak for it. An outcome has no flags.
     unscreened = Example.objects.filter(space=space, memory=None, suspect=None).order_by("pk").only("task", "execution")
     while chunk := list(unscreened[:500]):
@@ -87,4 +89,10 @@ def collect(space: Space, since: datetime | None = None) -> int:
 
 
 def collect_one(space: Space, memory_id: UUID) -> None:
-    sql.execute(_from_experiences("id = %(id)s"), {"space": space.pk, "id": memory_id})
+    _copy(space, _from_experiences("id = %(id)s"), {"space": space.pk, "id": memory_id})
+
+
+@transaction.atomic
+def _copy(space: Space, statement: str, parameters: sql.Parameters) -> int:
+    sql.lock(sql.Lock.ERASURE, space.pk, shared=True)
+    return sql.execute(statement, parameters)

@@ -12,7 +12,7 @@ AGENT_MAY = {
     "get_chain", "revise_memory", "revoke_memory", "search", "log_retrieval", "report_outcome",
     "report_task_outcome", "associate_keywords", "report_memory",
 }  # fmt: skip
-ADMIN_ONLY = {"create_space", "update_space", "add_evaluator", "update_evaluator"}
+ADMIN_ONLY = {"create_space", "update_space", "add_evaluator", "update_evaluator", "erase_memory", "erase_scope"}
 
 
 def routes(hub):

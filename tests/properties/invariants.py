@@ -26,6 +26,9 @@ def check_ledger(space):
     for memory in Memory.objects.filter(space=space, returns_to__isnull=False):
         assert (memory.state, str(memory.id) in embargoed) == ("quarantined", True)
 
+    erased = [id for id, state in states.items() if state == "erased"]
+    assert not any(model.objects.filter(pk__in=erased).exists() for model in (Entry, Embedding))
+
     active = {id for id, state in states.items() if state == "active"}
     entries = list(Entry.objects.filter(scope__space=space, active=True))
     assert {entry.pk for entry in entries} == active

@@ -27,6 +27,18 @@ def test_it_refuses(hub, statement, refusal):
         sql.execute(statement, {"id": old["id"]})
 
 
+def test_it_refuses_to_give_an_erased_memory_content_or_another_state(hub):
+    memory = hub.agent.write("A fact")
+    hub.admin.do("erase", memory)
+    for change, refusal in (
+        ("text = 'A fact'", "no content"),
+        ("source = 'a'", "no content"),
+        ("state = 'pending'", "stays"),
+    ):
+        with pytest.raises(IntegrityError, match=refusal):
+            sql.execute(f"UPDATE ledger_memory SET {change} WHERE id = %(id)s", {"id": memory["id"]})
+
+
 def test_it_lets_a_reason_be_blanked(hub):
     memory = hub.agent.write("A fact", reason="private")
     sql.execute("UPDATE ledger_event SET reason = NULL WHERE memory_id = %(id)s", {"id": memory["id"]})

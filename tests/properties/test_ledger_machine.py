@@ -1,4 +1,4 @@
-"""Random writes, verbs, cascades and undos, with the first three promises checked after each step."""
+"""Random writes, verbs, cascades, erasures and undos, with the first three promises checked after each step."""
 
 from hypothesis import settings
 from hypothesis import strategies as st
@@ -30,7 +30,7 @@ class Ledger(RuleBasedStateMachine):
         super().__init__()
         self.hub = Hub(embedder=CLIENT_VECTORS)
         self.space = self.hub.space
-        self.memories, self.cascades = {}, []
+        self.memories, self.cascades, self.erased = {}, [], set()
 
     def read(self):
         return {memory["id"]: memory for memory in self.hub.admin.items("/memories")}
@@ -87,7 +87,15 @@ class Ledger(RuleBasedStateMachine):
     def verb(self, number, verb, take_back):
         self.step(self.hub.operator, f"/memories/{self.pick(number)}/{verb}", {}, take_back)
         if verb == "revoke" and not take_back:
-            assert self.read()[self.pick(number)]["state"] == "revoked"
+            assert self.read()[self.pick(number)]["state"] in {"revoked", "erased"}
+
+    @precondition(lambda self: self.memories)
+    @rule(number=picks)
+    def erase(self, number):
+        id, before = self.pick(number), self.standings()
+        assert self.step(self.hub.admin, f"/memories/{id}/erase", {}, take_back=False)
+        assert self.standings() == before | {id: ("erased", None, False, before[id][3])}
+        self.erased.add(id)
 
     @precondition(lambda self: self.memories)
     @rule(number=picks, text=texts, by_agent=st.booleans(), take_back=st.booleans())
@@ -148,6 +156,7 @@ class Ledger(RuleBasedStateMachine):
     def promises_hold(self):
         self.memories = self.read()
         check_ledger(self.space)
+        assert {id for id, m in self.memories.items() if (m["state"], m["text"]) == ("erased", "")} == self.erased
         for scope in SCOPES:
             active = {id for id, m in self.memories.items() if (m["state"], m["scope"]) == ("active", scope)}
             for search in ({"query": "word", "k": 200}, {"embedding": [1, 1, 1], "k": K}):

@@ -1,0 +1,33 @@
+"""The part of an erasure that concerns what jobs were given, and what they reported."""
+
+from collections.abc import Collection
+from uuid import UUID
+
+from memoryhub import sql
+from memoryhub.jobs.models import Job, JobKind
+from memoryhub.spaces.models import Scope, Space
+
+
+def forget(space: Space, memory_ids: Collection[UUID], batch_ids: Collection[UUID]) -> None:
+    """A ruling's reason, and an import's file name and bad rows. A job that makes a batch gives it its own id."""
+    sql.execute(
+        """
+        UPDATE jobs_job SET
+            arguments = jsonb_set(jsonb_set(arguments, '{reason}', 'null', false), '{name}', '""', false),
+            result = jsonb_set(jsonb_set(result, '{errors}', '[]', false), '{notes}', '[]', false)
+        WHERE space_id = %(space)s AND NOT routine AND kind <> %(erasure)s
+          AND (id = ANY(%(batches)s) OR arguments -> 'ids' ?| %(memories)s)
+        """,
+        {
+            "space": space.pk,
+            "erasure": JobKind.ERASE.value,
+            "batches": list(batch_ids),
+            "memories": list(map(str, memory_ids)),
+        },
+    )
+
+
+def rename_scope(scope: Scope, new_name: str) -> None:
+    for job in Job.objects.filter(space=scope.space_id, arguments__scopes__contains=[scope.name]):
+        job.arguments["scopes"] = [new_name if name == scope.name else name for name in job.arguments["scopes"]]
+        job.save(update_fields=["arguments"])

@@ -1,0 +1,58 @@
+"""The part of an erasure that concerns examples, judgements and datasets. Hold `sql.Lock.DATASETS` for it."""
+
+from collections.abc import Collection
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+
+from memoryhub.ledger.models import Memory
+from memoryhub.recall.erasure import Wording
+from memoryhub.spaces.models import Scope
+from memoryhub.training import formats
+from memoryhub.training.models import Dataset, Example, Judgement, Row, ScoredRow
+
+
+def forget_memory(memory: Memory, wording: Wording, retrieval_ids: Collection[UUID]) -> list[UUID]:
+    """Its own example, and those of the outcomes that quote it. Returns the datasets that held any."""
+    examples, rows = Example.objects.filter(space=memory.space_id), Row.objects.filter(dataset__space=memory.space_id)
+    # Examples outlive the log, and a dataset's rows outlive an example whose outcome was replaced.
+    drew_on_it = examples.filter(parents__contains=[memory.id]).values_list("id", "task", "execution")
+    quoting = [id for id, *said in drew_on_it.iterator(200) if any(map(wording.is_in, said))]
+    lines = rows.filter(parents__contains=[memory.id]).exclude(line="").values_list("id", "line")
+    quoting_rows = [id for id, line in lines.iterator(200) if _quotes(line, wording)]
+    Judgement.objects.filter(memory=memory).delete()
+    return _forget(
+        examples.filter(Q(memory=memory) | Q(pk__in=quoting) | Q(retrieval_id__in=retrieval_ids)),
+        rows,
+        Q(memory=memory) | Q(pk__in=quoting_rows),
+    )
+
+
+def forget_scope(scope: Scope, new_name: str, retrieval_ids: Collection[UUID]) -> list[UUID]:
+    """Returns the datasets that held any of its examples."""
+    for dataset in Dataset.objects.filter(space=scope.space_id, recipe__scopes__contains=[scope.name]):
+        dataset.recipe["scopes"] = [new_name if name == scope.name else name for name in dataset.recipe["scopes"]]
+        dataset.save(update_fields=["recipe"])
+    Judgement.objects.filter(memory__scope=scope).delete()
+    return _forget(
+        Example.objects.filter(Q(scope=scope) | Q(retrieval_id__in=retrieval_ids), space=scope.space_id),
+        Row.objects.filter(dataset__space=scope.space_id),
+        Q(scope=scope),
+    )
+
+
+def _quotes(line: str, wording: Wording) -> bool:
+    return any(wording.is_in(case.task) or wording.is_in(case.execution) for case in formats.cases(line))
+
+
+def _forget(examples: QuerySet[Example], rows: QuerySet[Row], also: Q) -> list[UUID]:
+    """A withdrawn dataset is never read again, so all of its lines go. Which tasks it taught is still known."""
+    erased = rows.filter(Q(example_id__in=examples.values("id")) | also)
+    datasets = list(erased.order_by("dataset").values_list("dataset", flat=True).distinct())
+    if datasets:
+        erased.update(task_print="")
+        Dataset.objects.filter(pk__in=datasets).update(withdrawn=True)
+        Row.objects.filter(dataset__in=datasets).exclude(line="").update(line="")
+        ScoredRow.objects.filter(scoring__dataset__in=datasets).delete()
+    examples.delete()
+    return datasets
