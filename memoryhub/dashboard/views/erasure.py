@@ -1,0 +1,97 @@
+"""Erasing a memory or a scope: what would go, a typed confirmation, and then the receipt."""
+
+from uuid import UUID
+
+from django.http import HttpResponse
+
+from memoryhub.accounts.actors import Permission
+from memoryhub.curation import erasure
+from memoryhub.curation.cascades import Reach
+from memoryhub.curation.erasure_receipts import find_receipt
+from memoryhub.dashboard.pages import Visit, go, page, parse, show, url
+from memoryhub.errors import Invalid, NotFound
+from memoryhub.inputs import Input, Prose, ScopeName
+from memoryhub.jobs.models import Job, JobKind
+from memoryhub.ledger.models import Memory
+from memoryhub.ledger.queries import get_memory
+from memoryhub.ledger.states import State
+from memoryhub.recall.models import ScopeRetrieval
+from memoryhub.recall.queries import scored
+from memoryhub.training.models import Dataset, Example
+
+WORD = "erase"
+SHOWN = 50
+
+
+class Confirmation(Input):
+    typed: Prose = ""
+    reason: Prose | None = None
+
+    def require(self, expected: str) -> None:
+        if self.typed.split() != expected.split():
+            raise Invalid(f"Nothing was erased. Type “{expected}” to confirm.")
+
+
+class Chosen(Input):
+    scope: ScopeName = ""
+
+    @property
+    def expected(self) -> str:
+        return self.scope.strip() or WORD
+
+
+@page(Permission.ADMINISTER)
+def memory(request: Visit, id: UUID) -> HttpResponse:
+    found = get_memory(scored(request.space), id)
+    if found.state == State.ERASED:
+        return go(request, url(request, "erasure", found.decided_in))
+    descendants = len(Reach.of(request.space, [id]).descendants)
+    return show(request, "erasure/memory.html", {"memory": found, "descendants": descendants, "expected": WORD})
+
+
+@page(Permission.ADMINISTER, method="POST")
+def erase_memory(request: Visit, id: UUID) -> HttpResponse:
+    asked = parse(Confirmation, request.POST)
+    asked.require(WORD)
+    erased = erasure.erase_memory(request.space, id, actor=request.actor, reason=asked.reason)
+    return go(request, url(request, "erasure", erased.batch_id))
+
+
+@page(Permission.ADMINISTER)
+def scope(request: Visit) -> HttpResponse:
+    if "scope" not in request.GET:
+        return show(request, "erasure/scope.html")
+    chosen = parse(Chosen, request.GET)
+    within = {"scope__space": request.space, "scope__name": chosen.scope}
+    counts = {
+        "Memories, in any state": Memory.objects.filter(**within).exclude(state=State.ERASED).count(),
+        "Logged searches": ScopeRetrieval.objects.filter(**within).count(),
+        "Examples": Example.objects.filter(space=request.space, **within).count(),
+    }
+    context = {"chosen": chosen, "expected": chosen.expected, "counts": counts, "is_used": any(counts.values())}
+    return show(request, "erasure/scope.html", context)
+
+
+@page(Permission.ADMINISTER, method="POST")
+def erase_scope(request: Visit) -> HttpResponse:
+    chosen, asked = parse(Chosen, request.POST), parse(Confirmation, request.POST)
+    asked.require(chosen.expected)
+    job = erasure.request_scope_erasure(request.space, chosen.scope, actor=request.actor, reason=asked.reason)
+    return go(request, url(request, "erasure", job.id))
+
+
+@page()
+def receipt(request: Visit, id: UUID) -> HttpResponse:
+    """Polls while a scope's job runs."""
+    if found := find_receipt(request.space, id):
+        memories = scored(request.space).order_by("id")
+        context = {
+            "receipt": found,
+            "datasets": Dataset.objects.filter(pk__in=found.datasets).order_by("version"),
+            "descendants": memories.filter(pk__in=found.descendants[:SHOWN]),
+            "versions": memories.filter(pk__in=found.versions[:SHOWN]),
+        }
+        return show(request, "erasure/receipt.html", context)
+    if job := Job.objects.filter(space=request.space, pk=id, kind=JobKind.ERASE).first():
+        return show(request, "erasure/receipt.html", {"job": job})
+    raise NotFound("There is no such erasure.")
