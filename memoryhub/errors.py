@@ -1,5 +1,7 @@
 """Refusals. Actions raise them, and each door words them in its own way."""
 
+import math
+
 
 class Refusal(Exception):
     """The message is for the caller to read. `field` is the part of the input at fault, if one is."""
@@ -26,3 +28,12 @@ class Conflict(Refusal):
 
 class Invalid(Refusal):
     status = 422
+
+
+class TooMany(Refusal):
+    status = 429
+
+    def __init__(self, message: str, *, wait: float) -> None:
+        self.retry_after = max(math.ceil(wait), 1)
+        count, unit = (self.retry_after, "second") if wait <= 60 else (math.ceil(wait / 60), "minute")
+        super().__init__(f"{message} Try again in {count} {unit}{'s' if count > 1 else ''}.")

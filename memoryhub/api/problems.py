@@ -12,11 +12,12 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 from pydantic import BaseModel
 
-from memoryhub.errors import Refusal
+from memoryhub.errors import Refusal, TooMany
 from memoryhub.inputs import faults
 
 MEDIA_TYPE = "application/problem+json"
 MAX_FAULTS = 20
+MEM0_PATHS = ("/v1/", "/v2/", "/v3/")
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +47,10 @@ def problem(status: int, detail: str = "", at_fault: Sequence[tuple[str, str]] =
 
 
 def _refused(request: HttpRequest, error: Refusal) -> HttpResponse:
-    return problem(error.status, str(error), [(error.field, error.message)] if error.field else [])
+    response = problem(error.status, str(error), [(error.field, error.message)] if error.field else [])
+    if isinstance(error, TooMany):
+        response["Retry-After"] = error.retry_after
+    return response
 
 
 def _invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
@@ -59,7 +63,8 @@ def _invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
 
 
 def _unknown(request: HttpRequest, error: AuthenticationError) -> HttpResponse:
-    return problem(401, "Send a valid API key, as `Authorization: Bearer TOKEN`.")
+    scheme = "Token" if request.path.startswith(MEM0_PATHS) else "Bearer"
+    return problem(401, f"Send a valid API key, as `Authorization: {scheme} TOKEN`.")
 
 
 def _unreadable(request: HttpRequest, error: HttpError) -> HttpResponse:
@@ -106,8 +111,13 @@ def problem_middleware(
     """Covers the errors that arise outside any route, such as a wrong path or method."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
-        if not request.path.startswith("/api/"):
-            return respond(request)
+        if request.path.startswith(MEM0_PATHS):
+            response = as_problem(request)
+            response["Content-Type"] = "application/json"  # Of any other type, Mem0's client does not read `detail`.
+            return response
+        return as_problem(request) if request.path.startswith("/api/") else respond(request)
+
+    def as_problem(request: HttpRequest) -> HttpResponse:
         if "chunked" in request.headers.get("Transfer-Encoding", "").lower():
             return problem(411, "Send the body with a Content-Length.")  # Django would read it as empty.
         response = respond(request)

@@ -39,7 +39,7 @@ def rule(
     ) as change:
         memory = change.load_one(id, seen)
         if not actor.is_person:
-            verbs.retract(change, memory)
+            verbs.retract(change, [memory])
         elif _apply(change, verb, [memory]):
             fitting = " or ".join(verbs.APPLIES_TO[verb])
             raise Conflict(f"This memory is {memory.state}, and {verb} applies only to one that is {fitting}.")

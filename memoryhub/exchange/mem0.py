@@ -46,10 +46,12 @@ def _listed(row: Row) -> Row:
     item = {name: value for name, value in row.fields.items() if name not in {"hash", "score"}}
     with suppress(ValueError, OverflowError):  # Mem0 serves a memory to the end of that day.
         item["expiration_date"] = str(date.fromisoformat(str(item.get("expiration_date"))) + timedelta(days=1))
+    if not item.get("user_id"):  # A copy, so that the agent's or the run's id also stays in the metadata.
+        item["owner"] = next((item[owner] for owner in _OWNERS if item.get(owner)), None)
     places = {
         "text": "memory",
         "key": "id",
-        "scope": next((owner for owner in _OWNERS if item.get(owner)), "user_id"),
+        "scope": "user_id" if item.get("user_id") else "owner",
         "observed_at": "updated_at" if item.get("updated_at") else "created_at",
         "expires_at": "expiration_date",
         "tags": "categories",

@@ -7,6 +7,7 @@ from django.db import transaction
 
 from memoryhub.accounts.actors import Actor, rank
 from memoryhub.errors import Conflict, Invalid
+from memoryhub.index import embedders
 from memoryhub.intake.admission import Admission, Written
 from memoryhub.intake.drafts import Draft, draft_all, draft_one
 from memoryhub.intake.writes import Revision, Write
@@ -23,13 +24,16 @@ def write_one(space: Space, write: Write, *, actor: Actor) -> Written:
     return admit(space, [draft_one(space, write, actor)], actor=actor)[0]
 
 
-def write_batch(space: Space, writes: Sequence[Write], *, actor: Actor) -> list[Written]:
-    """All or nothing. Vectors that the hub has to make are left to a worker."""
+def write_batch(space: Space, writes: Sequence[Write], *, actor: Actor, embed: bool = False) -> list[Written]:
+    """All or nothing. Vectors that the hub has to make are left to a worker, unless it is to `embed` them now."""
     drafts = []
     for position, draft in enumerate(draft_all(space, writes, actor)):
         if isinstance(draft, Invalid):
             raise Invalid(draft.message, field=f"memories[{position}].{draft.field}")
         drafts.append(draft)
+    if embed and (vectors := embedders.embed_all_for_request(space.embedder, [write.text for write in writes])):
+        for draft, vector in zip(drafts, vectors, strict=True):
+            draft.vector = vector
     return admit(space, drafts, actor=actor)
 
 
@@ -53,7 +57,7 @@ def revise(
         revised = change.load_one(memory.id, seen)
         change.load_holders([revised.slot])
         if not actor.is_person:
-            require_own(change, revised)
+            require_own(actor, [revised])
             if not revised.is_active:
                 raise Conflict(f"This memory is {revised.state}. An agent can revise only an active one.")
         elif revised.state == State.ERASED:

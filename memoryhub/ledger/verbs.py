@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from enum import StrEnum
 
+from memoryhub.accounts.actors import Actor
 from memoryhub.errors import Conflict, Forbidden
 from memoryhub.ledger import embargoes
 from memoryhub.ledger.change import Change
@@ -57,19 +58,20 @@ def forgive_expiry(change: Change, memory: Memory) -> None:
         memory.expires_at = None
 
 
-def retract(change: Change, memory: Memory) -> None:
-    require_own(change, memory)
-    if memory.cause == Cause.RETRACTED:
-        return
-    # Not from quarantine: writing it again would then bring it back, past whoever put it there.
-    if memory.state not in LIVE:
-        raise Conflict(f"This memory is {memory.state}. An agent can retract only an active or pending one.")
-    change.move(memory, State.REVOKED, Cause.RETRACTED)
+def retract(change: Change, memories: Sequence[Memory]) -> None:
+    require_own(change.actor, memories)
+    for memory in memories:
+        if memory.cause == Cause.RETRACTED:
+            continue
+        # Not from quarantine: writing it again would then bring it back, past whoever put it there.
+        if memory.state not in LIVE:
+            raise Conflict(f"This memory is {memory.state}. An agent can retract only an active or pending one.")
+        change.move(memory, State.REVOKED, Cause.RETRACTED)
 
 
-def require_own(change: Change, memory: Memory) -> None:
+def require_own(actor: Actor, memories: Sequence[Memory]) -> None:
     """What an agent must be to a memory, to edit or retract it."""
-    if Sighting.objects.filter(memory=memory).exclude(actor=change.actor.name).exists():
+    if Sighting.objects.filter(memory__in=memories).exclude(actor=actor.name).exists():
         raise Forbidden("An agent can change a memory only if every sighting of it is its own.")
-    if memory.pinned:
-        raise Conflict("This memory is pinned, so only a person can change it.")
+    if pinned := next((memory for memory in memories if memory.pinned), None):
+        raise Conflict(f"The memory {pinned.id} is pinned, so only a person can change it.")

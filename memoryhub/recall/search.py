@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from uuid import UUID
 
 from django.db.models import Q, QuerySet
@@ -69,7 +69,8 @@ class Found:
     by_vector: bool = False
 
 
-def search(space: Space, request: Search, *, actor: Actor) -> Found:
+def search(space: Space, request: Search, *, actor: Actor, without: QuerySet[Any, Any] | None = None) -> Found:
+    """`without` gives the ids of memories to leave out."""
     if request.query is None and request.key is None and request.embedding is None:
         raise Invalid("is required, unless there is a key or an embedding", field="query")
     if request.mode == "keyword" and request.query is None and request.key is None:
@@ -87,6 +88,8 @@ def search(space: Space, request: Search, *, actor: Actor) -> Found:
     # An unlogged search of a task must not show it what its logged ones withhold.
     arm = _arm(space, request.task_id, id) if logged or (request.task_id and not request.as_of) else None
     past = served_at(Memory.objects.filter(scope__in=scope_ids), request.as_of) if request.as_of else None
+    if arm and (hidden := arm.hidden) is not None:
+        without = hidden if without is None else without.union(hidden, all=True)
     query = index.Query(
         scope_ids=scope_ids,
         k=request.k,
@@ -98,7 +101,7 @@ def search(space: Space, request: Search, *, actor: Actor) -> Found:
         kind=request.kind,
         tags=request.tags,
         among=None if past is None else past.values("id"),
-        without=arm.hidden if arm else None,
+        without=without,
     )
     results = _fetch(space, query)
     if request.min_score is not None:

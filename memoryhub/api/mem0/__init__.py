@@ -1,0 +1,1 @@
+"""The routes that Mem0's own `MemoryClient` calls. See docs/mem0.md."""

@@ -1,0 +1,205 @@
+from typing import Any, Literal
+from uuid import UUID
+
+from django.db.models import QuerySet
+from ninja import NinjaAPI, Query
+
+from memoryhub import clock
+from memoryhub.accounts.actors import Permission
+from memoryhub.accounts.models import ApiKey
+from memoryhub.api import problems
+from memoryhub.api.mem0 import bodies, versions
+from memoryhub.api.mem0.filters import OTHER_OWNERS
+from memoryhub.api.root import Renderer
+from memoryhub.api.routing import Bearer, Call, Router
+from memoryhub.curation.revocations import revoke_all
+from memoryhub.errors import Conflict, Forbidden, Invalid, NotFound, Refusal
+from memoryhub.index.search import KEYWORD_WEIGHT
+from memoryhub.intake import actions as intake
+from memoryhub.intake.admission import Written
+from memoryhub.intake.ratings import rate
+from memoryhub.intake.table import Result
+from memoryhub.intake.writes import Revision
+from memoryhub.ledger.models import Memory
+from memoryhub.ledger.queries import served_now
+from memoryhub.ledger.states import State
+from memoryhub.recall import search as searches
+
+MAX_SCOPES = 1000
+BEST_SCORE = 1 + KEYWORD_WEIGHT  # Mem0's scores end at 1.
+UTILITIES = {"POSITIVE": 1.0, "NEGATIVE": 0.25, "VERY_NEGATIVE": 0.0, None: None}
+
+
+class Token(Bearer):
+    """Mem0's paths name no space, so the key must."""
+
+    openapi_scheme = "token"
+
+    def authenticate(self, request: Any, token: str) -> ApiKey | None:
+        if key := super().authenticate(request, token):
+            if key.space is None:
+                raise Forbidden("Mem0's client needs a key that is bound to a space.")
+            request.space = key.space
+        return key
+
+
+ANY_KEY = Token(Permission.READ_ACTIVE)
+WRITER = Token(Permission.WRITE)
+
+router = Router()
+
+
+@router.get("/v1/ping/", auth=ANY_KEY)
+def ping(request: Call) -> Any:
+    return {"status": "ok", "org_id": "memoryhub", "project_id": request.space.slug, "user_email": None}
+
+
+@router.post("/v3/memories/add/", auth=WRITER)
+def add(request: Call, body: bodies.Addition) -> Any:
+    writes = body.writes()
+    results = intake.write_batch(request.space, writes, actor=request.actor, embed=True) if writes else []
+    return {"results": [_added(written, write.text) for write, written in zip(writes, results, strict=True)]}
+
+
+def _added(written: Written, text: str) -> dict[str, Any]:
+    event = "ADD" if written.memory.is_active and written.result != Result.DUPLICATE else "NONE"
+    return {"id": versions.lasting_id(written.memory), "memory": text, "event": event, "result": written.result}
+
+
+@router.post("/v3/memories/search/", auth=ANY_KEY)
+def search(request: Call, body: bodies.Search) -> Any:
+    wanted = body.filter()
+    scopes = wanted.users() or set(
+        wanted.matching(_served(request)).values_list("scope__name", flat=True).distinct()[: MAX_SCOPES + 1]
+    )
+    if len(scopes) > MAX_SCOPES:
+        raise Invalid(f"covers more than {MAX_SCOPES:,} users", field="filters")
+    within = Memory.objects.filter(space=request.space, scope__name__in=scopes or [""], state=State.ACTIVE)
+    found = searches.search(
+        request.space,
+        searches.Search(
+            query=body.query, scope=sorted(scopes or [""]), k=body.top_k, min_score=body.threshold * BEST_SCORE or None
+        ),
+        actor=request.actor,
+        without=None if wanted.is_only_users() else wanted.failing(within).values("id"),
+    )
+    shown = versions.shown([memory for memory, _ in found.results])
+    scores = [min(max(score / BEST_SCORE, 0), 1) for _, score in found.results]
+    return {"results": [memory | {"score": score} for memory, score in zip(shown, scores, strict=True)]}
+
+
+@router.post("/v3/memories/", auth=ANY_KEY)
+def get_all(request: Call, query: Query[bodies.Page], body: bodies.Reading) -> Any:
+    memories = body.filter().matching(_served(request)).order_by("-created_at", "-id")
+    count, end = memories.count(), query.page * query.page_size
+
+    def link(page: int) -> str:
+        return request.build_absolute_uri(f"?page={page}&page_size={query.page_size}")
+
+    return {
+        "count": count,
+        "next": link(query.page + 1) if end < count else None,
+        "previous": link(query.page - 1) if query.page > 1 else None,
+        "results": versions.shown(list(memories[end - query.page_size : end])),
+    }
+
+
+@router.get("/v1/memories/{uid:id}/", auth=ANY_KEY)
+def get(request: Call, id: UUID) -> Any:
+    return versions.shown([versions.served(request.space, id)])[0]
+
+
+@router.get("/v1/memories/{uid:id}/history/", auth=ANY_KEY)
+def history(request: Call, id: UUID) -> Any:
+    return versions.history(request.space, id, actor=request.actor)
+
+
+@router.put("/v1/memories/{uid:id}/", auth=WRITER)
+def update(request: Call, id: UUID, body: bodies.Update) -> Any:
+    memory = versions.served(request.space, id)
+    written = _revise(request, memory, body.revision(memory))
+    return versions.shown([written.memory if written.memory.is_active else memory])[0] | {"result": written.result}
+
+
+@router.put("/v1/batch/", auth=WRITER)
+def batch_update(request: Call, body: bodies.Updates) -> Any:
+    """In order. Those before one that is refused stay done."""
+    for position, change in enumerate(body.memories):
+        try:
+            memory = versions.served(request.space, change.memory_id)
+            _revise(request, memory, change.revision(memory))
+        except Refusal as refusal:
+            message = f"{str(refusal).rstrip('.')}. The {position} before it have been updated."
+            raise type(refusal)(message, field=f"memories[{position}]") from None
+    return {"message": f"Updated {len(body.memories)} memories."}
+
+
+def _revise(request: Call, memory: Memory, revision: Revision) -> Written:
+    written, _ = intake.revise(request.space, memory, revision, actor=request.actor)
+    if not written.memory.is_active and written.result != Result.HELD and revision.text != memory.text:
+        raise Conflict(f"The new text is {written.memory.state} ({written.result}).")
+    return written
+
+
+@router.delete("/v1/memories/{uid:id}/", auth=WRITER)
+def delete(request: Call, id: UUID, query: Query[bodies.Linked]) -> Any:
+    memory = versions.latest(request.space, id)
+    answer = _revoke(request, versions.edits_of(request.space, [memory]))
+    if not answer["count"]:
+        raise (Conflict if memory.state == State.QUARANTINED else NotFound)(f"The memory {id} is {memory.state}.")
+    return answer
+
+
+@router.delete("/v1/batch/", auth=WRITER)
+def batch_delete(request: Call, body: bodies.Deletions) -> Any:
+    memories = [versions.latest(request.space, named.memory_id) for named in body.memories]
+    return _revoke(request, versions.edits_of(request.space, memories))
+
+
+@router.delete("/v1/memories/", auth=WRITER)
+def delete_all(request: Call, query: Query[bodies.Sweep]) -> Any:
+    return _revoke(request, query.filter().matching(versions.stored(request.space)))
+
+
+@router.delete("/v2/entities/{kind}/{path:name}/", auth=WRITER)
+def delete_users(request: Call, kind: Literal["user", "agent", "app", "run"], name: str) -> Any:
+    sweep = bodies.checked(bodies.Sweep, {f"{kind}_id": name})
+    return _revoke(request, sweep.filter().matching(versions.stored(request.space)))
+
+
+def _revoke(request: Call, memories: QuerySet[Memory]) -> dict[str, Any]:
+    decision = revoke_all(request.space, memories, actor=request.actor)
+    message = f"Revoked {len(decision.changed)}. Only erasure removes their content."
+    if decision.skipped:
+        message += f" Left {len(decision.skipped)} in quarantine, for a person to decide."
+    return {"message": message, "count": len(decision.changed)}
+
+
+@router.get("/v1/entities/", auth=ANY_KEY)
+def users(request: Call) -> Any:
+    """The owners of the memories that are served."""
+    fields = {"user_id": "scope__name"} | {owner: f"metadata__{owner}" for owner in OTHER_OWNERS}
+    results = [
+        {"id": name, "name": name, "type": owner.removesuffix("_id")}
+        for owner, field in fields.items()
+        for name in _served(request).values_list(field, flat=True).order_by(field).distinct()
+        if name and isinstance(name, str)
+    ]
+    return {"count": len(results), "next": None, "previous": None, "results": results}
+
+
+@router.post("/v1/feedback/", auth=WRITER)
+def feedback(request: Call, body: bodies.Feedback) -> Any:
+    memory = versions.latest(request.space, body.memory_id)
+    rate(request.space, memory, UTILITIES[body.feedback], actor=request.actor)
+    return {"id": body.memory_id, "feedback": body.feedback, "feedback_reason": body.feedback_reason}
+
+
+def _served(request: Call) -> QuerySet[Memory]:
+    return served_now(versions.stored(request.space), clock.now())
+
+
+api = NinjaAPI(title="Mem0", openapi_url=None, renderer=Renderer(), urls_namespace="mem0")
+for _error, _handler in problems.HANDLERS.items():
+    api.add_exception_handler(_error, _handler)
+api.add_router("", router)

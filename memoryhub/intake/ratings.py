@@ -1,0 +1,48 @@
+"""An outcome for one memory, from a caller that holds no retrieval id."""
+
+from uuid import UUID
+
+from django.db import transaction
+from uuid_utils.compat import uuid7
+
+from memoryhub.accounts.actors import Actor
+from memoryhub.errors import NotFound
+from memoryhub.intake.reports import report
+from memoryhub.ledger.models import Memory
+from memoryhub.ledger.queries import chain_ids
+from memoryhub.recall import log
+from memoryhub.recall.models import Outcome, Retrieval
+from memoryhub.recall.outcomes import Report
+from memoryhub.spaces.models import Space
+
+
+@transaction.atomic
+def rate(space: Space, memory: Memory, utility: float | None, *, actor: Actor) -> None:
+    """Reports on the actor's last search that served a version of it. None takes that report back.
+
+    A retrieval has one utility. If there is no search, or its other memories were rated differently, this one gets
+    a retrieval of its own.
+    """
+    chain = chain_ids(memory)
+    searches = Retrieval.objects.filter(space=space, actor=actor.name, task_id=None, served__overlap=chain)
+    search = searches.select_for_update(no_key=True).order_by("-at", "-id").first()
+
+    def say(retrieval_id: UUID, utility: float, used: list[UUID], execution: str | None = None) -> None:
+        outcome = Report(utility=utility, used=used, execution=execution)
+        report(space, outcome, actor=actor, retrieval_id=retrieval_id)
+
+    rated = next(id for id in search.served if id in chain) if search else memory.id
+    if search and (earlier := Outcome.objects.filter(retrieval=search).first()):
+        others = [id for id in (search.served if earlier.used is None else earlier.used) if id != rated]
+        if utility is not None and (not others or utility == earlier.utility):
+            return say(search.id, utility, [*others, rated], earlier.execution)
+        say(search.id, earlier.utility, others, earlier.execution)
+    elif search and utility is not None:
+        return say(search.id, utility, [rated])
+    if utility is None:
+        return None
+    if not search and not memory.is_active:
+        raise NotFound(f"This memory is {memory.state}, and no search by this key served it.")
+    id, query = uuid7(), search.query if search else None
+    log.record(space, id, actor=actor, scopes=[memory.scope], query=query, task_id=None, served=[rated], arm=None)
+    return say(id, utility, [rated])

@@ -1,0 +1,281 @@
+"""Mem0's own client, unchanged, against the hub on a socket."""
+
+import asyncio
+import json
+import uuid
+from contextlib import ExitStack
+
+import pytest
+
+from tests.guides import run_examples
+from tests.hub import CLIENT_VECTORS, POISON, Hub
+
+pytestmark = pytest.mark.xdist_group("mem0")
+
+ANN, BOB = {"user_id": "ann"}, {"user_id": "bob"}
+
+
+@pytest.fixture(scope="module")
+def connect(hub_url):
+    from mem0 import MemoryClient
+    from mem0.memory.telemetry import client_telemetry
+
+    assert client_telemetry.posthog is None
+
+    def client_of(caller):
+        client = MemoryClient(api_key=caller.token, host=hub_url)
+        stack.callback(client.client.close)
+        return client
+
+    with ExitStack() as stack:
+        yield client_of
+
+
+@pytest.fixture
+def hub():
+    return Hub(embedder=CLIENT_VECTORS)
+
+
+@pytest.fixture
+def client(connect, hub):
+    return connect(hub.agent)
+
+
+def add(client, text, **options):
+    return client.add(text, **options)["results"][0]["id"]
+
+
+def texts(answer):
+    return sorted(memory["memory"] for memory in answer["results"])
+
+
+def refusal(status, call, *arguments, **options):
+    from mem0.exceptions import MemoryError
+
+    with pytest.raises(MemoryError) as raised:
+        call(*arguments, **options)
+    assert raised.value.debug_info["status_code"] == status
+    return raised.value.message
+
+
+def test_the_guide_runs(hub_url):
+    hub = Hub()
+    run_examples("mem0.md", TOKEN=hub.agent.token, URL=hub_url)["client"].client.close()
+    assert {memory["cause"] for memory in hub.operator.items("/memories")} == {"superseded", "retracted"}
+
+
+def test_the_async_client_works_too(hub, hub_url):
+    from mem0 import AsyncMemoryClient
+
+    async def converse(token):
+        async with AsyncMemoryClient(api_key=token, host=hub_url) as client:
+            await client.add("I drink tea.", **ANN)
+            return await client.search("tea", filters=ANN)
+
+    assert texts(asyncio.run(converse(hub.agent.token))) == ["I drink tea."]
+
+
+def test_a_key_must_be_bound_to_a_space(connect, hub):
+    with pytest.raises(ValueError, match="bound to a space"):
+        connect(hub.admin)
+
+
+def test_the_users_messages_are_stored_as_they_are(client, hub):
+    chat = [
+        {"role": "system", "content": "Be brief."},
+        {"role": "user", "content": [{"type": "text", "text": "I drink tea."}], "name": "Ann"},
+        {"role": "assistant", "content": None, "tool_calls": []},
+        {"role": "assistant", "content": "Noted."},
+    ]
+    options = {"metadata": {"n": 1}, "timestamp": 1_700_000_000, "expiration_date": "2999-01-31"}
+    [added] = client.add(chat, filters=ANN, agent_id="barista", **options)["results"]
+    expected = ANN | {"memory": "I drink tea.", "agent_id": "barista", "metadata": {"n": 1}}
+    expected |= {"created_at": "2023-11-14T22:13:20Z", "expiration_date": "2999-01-31"}
+    assert client.get(added["id"]).items() >= expected.items()
+    again = client.add(chat, **ANN, agent_id="barista", infer=False)["results"]
+    assert [(one["event"], one["result"]) for one in again] == [("NONE", "duplicate"), ("ADD", "created")]
+    assert hub.agent.texts("tea", scope="ann") == ["I drink tea."]
+    assert refusal(422, client.add, "Whose?").startswith("user_id: is required")
+    image = {"role": "user", "content": {"type": "image_url", "image_url": {"url": "x"}}}
+    assert refusal(422, client.add, image, **ANN) == "messages[0].content: can hold only text"
+
+
+def test_an_id_lasts_through_updates_and_history_tells_of_them(client, hub):
+    id = add(client, "I live in Lisbon.", **ANN, run_id="r", metadata={"n": 1})
+    for text in ("I live in Porto.", "I live in Faro.", "I live in Porto."):
+        assert client.update(id, text=text).items() >= {"id": id, "memory": text, "metadata": {"n": 1}}.items()
+    client.batch_update([{"memory_id": id, "text": "I live in Braga.", "metadata": {"n": 2}}])
+    assert client.update(id, expiration_date="2999-01-01")["expiration_date"] == "2999-01-01"
+    assert client.update(id, expiration_date=None)["expiration_date"] is None
+    assert "only with the text" in refusal(422, client.update, id, metadata={"n": 3})
+    [found] = client.search("live", filters={"run_id": "r"})["results"]
+    assert (found["id"], found["memory"], found["metadata"]) == (id, "I live in Braga.", {"n": 2})
+    client.delete(id)
+    for call in (client.get, client.delete):
+        refusal(404, call, id)
+    towns = [None, *(f"I live in {town}." for town in ("Lisbon", "Porto", "Faro", "Porto", "Braga")), None]
+    assert [(entry["event"], entry["old_memory"], entry["new_memory"]) for entry in client.history(id)] == list(
+        zip(["ADD", *["UPDATE"] * 4, "DELETE"], towns, towns[1:], strict=False)
+    )
+
+
+def test_an_imported_memory_answers_to_its_old_id_and_owner(connect, hub, command, tmp_path):
+    old = {"id": str(uuid.uuid4()), "memory": "Likes tea", "hash": "0", "expiration_date": "2999-01-31"} | ANN
+    agents = {"id": str(uuid.uuid4()), "memory": "Brew at 80 degrees", "hash": "1", "agent_id": "cook"}
+    (tmp_path / "all.json").write_text(json.dumps({"results": [old, agents]}))
+    assert command("import", tmp_path / "all.json", "--space", hub.slug)[0] == 0
+    client = connect(hub.operator)
+    assert texts(client.search("brew", filters={"agent_id": "cook"})) == [agents["memory"]]
+    updated = client.update(old["id"], text="Likes milk")
+    assert updated.items() >= (ANN | {"memory": "Likes milk", "expiration_date": "2999-01-31"}).items()
+
+
+def test_what_a_person_or_a_detector_removed_stays_out_of_an_agents_sight(client, connect, hub):
+    id = add(client, "I drink tea.", **ANN)
+    assert client.update(id, text=POISON).items() >= {"result": "held", "memory": "I drink tea."}.items()
+    hub.operator.do("revoke", {"id": id})
+    refusal(404, client.get, id)
+    assert "tea" not in str([client.history(id), client.search("tea", filters=ANN), client.get_all(filters=ANN)])
+    assert "tea" in str(connect(hub.operator).history(id))
+    assert client.add("I drink tea.", **ANN)["results"][0]["result"] == "blocked"
+    assert "blocked" in refusal(409, client.update, add(client, "I drink milk.", **ANN), text="I drink tea.")
+    assert "Left 1 in quarantine" in client.delete_all(**ANN)["message"]
+
+
+@pytest.fixture(scope="module")
+def notes(connect):
+    hub = Hub(embedder=CLIENT_VECTORS)
+    client = connect(hub.agent)
+    client.add("note a", **ANN, metadata={"topic": "food", "done": False}, timestamp=1_700_000_000)
+    client.add("note b", **ANN, agent_id="cook")
+    client.add("note c", **BOB, agent_id="cook", metadata={"topic": "food"})
+    client.add("note d", agent_id="cook")
+    hub.agent.write("note e", scope="bob", tags=["health"])
+    return client
+
+
+@pytest.mark.parametrize(
+    ("filters", "expected"),
+    [
+        (ANN, "ab"),
+        ({"user_id": "*"}, "abce"),
+        ({"user_id": {"in": ["ann", "bob"], "ne": "ann"}}, "ce"),
+        ({"agent_id": "cook"}, "bcd"),
+        ({"agent_id": "nobody"}, ""),
+        ({"AND": [ANN, BOB]}, ""),
+        ({"AND": [ANN, {"agent_id": "cook"}]}, "b"),
+        ({"OR": [ANN, {"agent_id": "cook"}]}, "abcd"),
+        (ANN | {"NOT": [{"metadata": {"topic": "food"}}]}, "b"),
+        (ANN | {"metadata": {"done": False}}, "a"),
+        (ANN | {"created_at": {"gte": "2023-11-14", "lte": "2023-11-14"}}, "a"),
+        (BOB | {"categories": {"contains": "health"}}, "e"),
+    ],
+)
+def test_a_filter_selects_the_same_in_a_search_and_a_listing(notes, filters, expected):
+    wanted = [f"note {letter}" for letter in expected]
+    assert texts(notes.search("note", filters=filters)) == texts(notes.get_all(filters=filters)) == wanted
+
+
+def test_listings_are_paged(notes):
+    first, last = (notes.get_all(filters={"user_id": "*"}, page=page, page_size=3) for page in (1, 2))
+    assert (first["count"], first["next"][-19:], last["next"]) == (4, "?page=2&page_size=3", None)
+    assert texts(last) == ["note a"]
+    owners = [(entity["type"], entity["name"]) for entity in notes.users()["results"]]
+    assert owners == [("user", "ann"), ("user", "bob"), ("agent", "cook")]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"user_id": ""},
+        {"user_id": "*"},
+        {"user_id": "a\x00"},
+        {"userid": "ann"},
+        {"filters": {}},
+        {"filters": "ann"},
+        {"filters": {"user_id": "*"}},
+        {"filters": {"user_id": None, "agent_id": "cook"}},
+        {"filters": {"user_id": {"ne": "ann"}}},
+        {"filters": {"user_id": {"like": "a"}}},
+        {"filters": {"AND": []}},
+        {"filters": {"NOT": [ANN]}},
+        {"filters": {"OR": [ANN, {"metadata": {"topic": "food"}}]}},
+        {"filters": ANN | {"colour": "red"}},
+        {"filters": ANN | {"metadata": {"topic": None}}},
+        {"metadata": {"topic": "food"}},
+    ],
+    ids=str,
+)
+def test_a_deletion_that_names_nobody_or_is_not_understood_deletes_nothing(notes, options):
+    refusal(422, notes.delete_all, **options)
+    assert notes.get_all(filters={"OR": [{"user_id": "*"}, {"agent_id": "*"}]})["count"] == 5
+
+
+@pytest.mark.parametrize(
+    "delete",
+    [
+        lambda client, name: client.delete_all(user_id=name),
+        lambda client, name: client.delete_all(filters={"AND": [{"user_id": name}]}),
+        lambda client, name: client.delete_users(user_id=name),
+    ],
+)
+def test_deleting_a_user_takes_their_memories_and_no_more(client, hub, delete):
+    name = "o'neil/アン"
+    for user in (name, "o'neil", name.upper(), f"{name}2"):
+        client.add([{"role": "user", "content": text} for text in ("Tea", "Milk")], user_id=user)
+    delete(client, name)
+    revoked = hub.operator.items("/memories", state="revoked")
+    assert [memory["scope"] for memory in revoked] == [name, name]
+    assert len(hub.operator.undo(hub.last_batch(revoked[0]))["changed"]) == 2
+
+
+def test_runs_that_heard_the_same_are_deleted_apart(client):
+    ids = [add(client, "I drink tea.", **ANN, run_id=run) for run in "abc"]
+    client.delete_users(run_id="a")
+    client.batch_delete([{"memory_id": ids[1]}])
+    assert [memory["run_id"] for memory in client.get_all(filters=ANN)["results"]] == ["c"]
+    client.reset()
+    assert client.users()["count"] == 0
+
+
+def test_an_agent_deletes_nothing_if_some_of_it_is_anothers(client, connect, hub):
+    add(client, "Mine", **ANN)
+    hub.operator.write("Theirs", scope="ann")
+    refusal(403, client.delete_all, **ANN)
+    assert client.get_all(filters=ANN)["count"] == 2
+    assert connect(hub.operator).delete_all(**ANN)["count"] == 2
+
+
+def test_feedback_is_the_utility_that_the_dashboard_shows(client, hub):
+    ids = [add(client, f"Tea number {n}", **ANN) for n in range(4)]
+
+    def utilities():
+        hub.work()
+        return [(memory["utility"], memory["outcomes"]) for memory in (hub.read({"id": id}) for id in ids)]
+
+    client.search("tea", filters=ANN)
+    for id, feedback in zip(ids, ["POSITIVE", "POSITIVE", "NEGATIVE"], strict=False):
+        client.feedback(id, feedback, "Because")
+    assert utilities() == [(1, 1), (1, 1), (0.25, 1), (None, 0)]
+    viewer = hub.person("viewer")
+    assert ["0.25" in viewer.get(f"/s/{hub.slug}/memories/{id}/").text for id in ids[2:]] == [True, False]
+    client.feedback(ids[0], "VERY_NEGATIVE")
+    client.feedback(ids[1], None)
+    assert utilities() == [(0, 1), (None, 0), (0.25, 1), (None, 0)]
+    client.search("tea", filters=ANN)
+    client.update(ids[0], text="Coffee")
+    client.feedback(ids[0], "POSITIVE")  # For the version that was served.
+    assert utilities()[0] == (0.5, 2)
+
+
+def test_a_trial_withholds_from_a_filtered_search_too(client, hub):
+    add(client, "Tea", **ANN, agent_id="cook")
+    pruning = hub.job("/prunings", rules={"capacity": {"max": 0}}, kinds=["fact"])["pruning_id"]
+    hub.operator.post(f"/prunings/{pruning}/trial")
+    seen = set()
+    for _ in range(40):
+        seen.add(len(client.search("tea", filters={"agent_id": "cook"})["results"]))
+        if seen == {0, 1}:
+            break
+    assert seen == {0, 1}
