@@ -26,7 +26,9 @@ services:
     image: pgvector/pgvector:pg18
     restart: unless-stopped
     shm_size: 1g
-    command: postgres -c jit=off -c random_page_cost=1.1 -c log_min_error_statement=panic -c log_error_verbosity=terse
+    command: >
+      postgres -c jit=off -c random_page_cost=1.1
+      -c log_min_messages=log -c log_min_error_statement=panic -c log_error_verbosity=terse
     environment:
       POSTGRES_USER: memoryhub
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set it in .env}

@@ -17,6 +17,7 @@ def hub() -> Iterator[None]:
     """Import the rest of memoryhub only inside this."""
     with scratch_home():
         os.environ["DJANGO_SETTINGS_MODULE"] = "memoryhub.settings"
+        os.environ["MEMORYHUB_RATE_LIMIT"] = "0"
         django.setup()
         from memoryhub.cli.base import migrate
         from memoryhub.index.embedders import local

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 import dj_database_url
 
+from memoryhub.local.errors import StartError
 from memoryhub.local.home import Home
 
 HOME = Home.from_environment()
@@ -32,9 +33,23 @@ PUBLIC_URL = os.environ.get("MEMORYHUB_PUBLIC_URL", "").rstrip("/")
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *os.environ.get("MEMORYHUB_HOSTS", "").split()]
 if PUBLIC_URL:
     _public = urlsplit(PUBLIC_URL)
-    ALLOWED_HOSTS.append(_public.hostname or "")
+    if _public.scheme not in {"http", "https"} or not _public.hostname or _public.path or _public.query:
+        raise StartError("MEMORYHUB_PUBLIC_URL should look like https://memory.example.com, without a path.")
+    ALLOWED_HOSTS.append(f"[{_public.hostname}]" if ":" in _public.hostname else _public.hostname)
     CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
-    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+    if _public.scheme == "https":
+        SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+        SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+        SECURE_SSL_HOST = _public.netloc
+        # Health checks and agents beside the hub need no proxy, and a redirect would come after the key was sent.
+        SECURE_REDIRECT_EXEMPT = [r"^(healthz$|metrics$|api/|v[123]/)"]
+        SECURE_HSTS_SECONDS = 365 * 24 * 3600
+        SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+
+_rate_limit = os.environ.get("MEMORYHUB_RATE_LIMIT") or "12000"
+if not _rate_limit.isdecimal():
+    raise StartError("MEMORYHUB_RATE_LIMIT should be a number of requests a minute, or 0 for no limit.")
+RATE_LIMIT = int(_rate_limit)
 
 INSTALLED_APPS = [
     "django.contrib.auth",
@@ -82,6 +97,13 @@ USE_I18N = False
 
 AUTH_USER_MODEL = "accounts.User"
 LOGIN_URL = "sign-in"
+_VALIDATION = "django.contrib.auth.password_validation"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"{_VALIDATION}.UserAttributeSimilarityValidator"},
+    {"NAME": f"{_VALIDATION}.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},
+    {"NAME": f"{_VALIDATION}.CommonPasswordValidator"},
+    {"NAME": f"{_VALIDATION}.NumericPasswordValidator"},
+]
 # Cookies ignore the port, so Django's default names would clash with any other site on localhost.
 SESSION_COOKIE_NAME = "memoryhub_session"
 CSRF_COOKIE_NAME = "memoryhub_csrf"
@@ -117,9 +139,16 @@ WHITENOISE_USE_FINDERS = True
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
+    "formatters": {
+        "plain": {"class": "memoryhub.logs.Discreet", "format": "%(asctime)s %(levelname)s %(name)s %(message)s"}
+    },
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    # At WARNING, Django logs the path of each 4xx, and a sign-in link's path is its token.
-    "loggers": {"django": {"level": "WARNING"}, "django.request": {"level": "ERROR"}},
+    "loggers": {
+        "django": {"level": "WARNING"},
+        "django.request": {"level": "ERROR"},  # At WARNING, it logs each 4xx.
+        # Naming these takes away gunicorn's own handlers, which would write paths and errors as they are.
+        "gunicorn.error": {"level": "INFO", "handlers": ["stderr"], "propagate": False},
+        "gunicorn.access": {"level": "INFO", "handlers": ["stderr"], "propagate": False},
+    },
 }

@@ -1,6 +1,7 @@
+import logging.config
 import os
 
-from celery import Celery
+from celery import Celery, signals
 from django.conf import settings
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "memoryhub.settings")
@@ -17,3 +18,9 @@ app.conf.update(
     task_ignore_result=True,
     worker_enable_remote_control=False,
 )
+
+
+@signals.setup_logging.connect
+def _log_as_the_hub_does(**options: object) -> None:
+    """Celery would put its own formatter in place of ours, and write errors that quote memories."""
+    logging.config.dictConfig(settings.LOGGING)

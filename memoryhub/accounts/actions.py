@@ -69,6 +69,10 @@ def create_sign_in_token(user: User) -> str:
     return token
 
 
+def cancel_sign_in_links(user: User) -> None:
+    SignInLink.objects.filter(user=user).delete()
+
+
 def redeem_sign_in_token(token: str) -> User | None:
     links = SignInLink.objects.filter(digest=digest(token), expires_at__gt=timezone.now(), user__is_active=True)
     link = links.select_related("user").first()

@@ -51,3 +51,11 @@ class SignInLink(models.Model):
     digest = models.CharField(primary_key=True)
     user = models.ForeignKey(User, models.CASCADE)
     expires_at = models.DateTimeField()
+
+
+class Guess(models.Model):
+    """A password that was wrong, or is being checked. `name` and `address` are keyed hashes."""
+
+    at = models.DateTimeField(db_index=True)
+    name = models.CharField()
+    address = models.CharField()

@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field
 
 from memoryhub import paging
 from memoryhub.accounts import queries as accounts
+from memoryhub.accounts import rates
 from memoryhub.accounts.actors import Actor, Permission
 from memoryhub.accounts.models import ApiKey
 from memoryhub.errors import Invalid
@@ -45,6 +46,7 @@ class Bearer(HttpBearer):
 
     def authenticate(self, request: Any, token: str) -> ApiKey | None:
         if key := accounts.key_for(token):
+            rates.spend(key)
             if "slug" in request.resolver_match.kwargs:
                 request.space = accounts.space_by_key(key, request.resolver_match.kwargs["slug"])
             request.actor = key.actor

@@ -57,13 +57,16 @@ class Place(Input):
     item: UUID | None = None
 
 
-def page(permission: Permission | None = Permission.READ_ALL, *, method: str = "GET") -> Callable[[View], View]:
+def page(
+    permission: Permission | None = Permission.READ_ALL, *, method: str | tuple[str, ...] = "GET"
+) -> Callable[[View], View]:
     """With no permission, the page is open to anyone."""
+    methods = [method] if isinstance(method, str) else method
 
     def decorate(view: View) -> View:
         def respond(request: Visit, slug: str | None = None, **arguments: Any) -> HttpResponseBase:
-            if request.method != method:
-                return HttpResponseNotAllowed([method])
+            if request.method not in methods:
+                return HttpResponseNotAllowed(methods)
             if permission and not request.user.is_authenticated:
                 if request.htmx:  # A redirect would land inside a fragment, and lose what was typed.
                     return _plain("You have been signed out. Sign in from another tab, then try again.", 401)

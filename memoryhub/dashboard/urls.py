@@ -18,6 +18,7 @@ from memoryhub.dashboard.views import (
     retrievals,
     review,
     settings,
+    signing_in,
     simulations,
     training,
 )
@@ -104,9 +105,10 @@ _in_a_space = [
 
 urlpatterns = [
     path("", entrance.home, name="home"),
-    path("sign-in/", entrance.sign_in, name="sign-in"),
-    path("sign-in/<token>", entrance.follow_link, name="sign-in-link"),
-    path("sign-out/", entrance.sign_out, name="sign-out"),
+    path("sign-in/", signing_in.sign_in, name="sign-in"),
+    path("sign-in/<token>", signing_in.follow_link, name="sign-in-link"),
+    path("sign-out/", signing_in.sign_out, name="sign-out"),
+    path("password/", signing_in.password, name="password"),
     path("spaces/", entrance.spaces, name="spaces"),
     path("spaces/add/", entrance.add_space, name="add-space"),
     path("simulations/<int:id>/", simulations.simulation, name="simulation"),

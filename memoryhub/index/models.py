@@ -7,7 +7,7 @@ from django.db.models import Q
 from django.utils import timezone
 from pgvector.django import VectorField
 
-from memoryhub.spaces.models import EMBEDDER, Scope, Space
+from memoryhub.spaces.models import EMBEDDER, EmbedderField, Scope, Space
 from memoryhub.spaces.policy import EmbedderSettings
 
 
@@ -63,7 +63,7 @@ class Reembedding(models.Model):
 
     id = models.AutoField(primary_key=True)
     space = models.OneToOneField(Space, models.PROTECT)
-    stored_embedder = models.JSONField()
+    stored_embedder = EmbedderField()
     switched = models.BooleanField(default=False, help_text="The new embedder serves, and its vectors are moving in.")
     cursor = models.CharField(null=True, help_text="How far this half of the work has gone through the memories.")
     done = models.IntegerField(default=0)

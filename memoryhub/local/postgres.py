@@ -22,7 +22,8 @@ SETTINGS = {
     "max_wal_size": "2GB",
     "random_page_cost": "1.1",
     "jit": "off",
-    # A failed statement, and the detail of its error, would put memory text into the log.
+    # A failed statement, and its error, would put memory text into the log. The hub logs the error's code.
+    "log_min_messages": "log",
     "log_min_error_statement": "panic",
     "log_error_verbosity": "terse",
     "log_checkpoints": "off",

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.db import models
 from pydantic import TypeAdapter
 
@@ -8,11 +10,18 @@ from memoryhub.spaces.policy import EmbedderSettings, Policy
 EMBEDDER: TypeAdapter[EmbedderSettings] = TypeAdapter(EmbedderSettings)
 
 
+class EmbedderField(models.JSONField):  # type: ignore[type-arg]
+    def value_to_string(self, obj: models.Model) -> Any:
+        """What `dumpdata` writes, which leaves out the key."""
+        stored = self.value_from_object(obj)
+        return stored and {name: value for name, value in stored.items() if name != "api_key"}
+
+
 class Space(models.Model):
     id = models.AutoField(primary_key=True)
     slug = models.SlugField(max_length=64, unique=True)
     stored_policy = models.JSONField()
-    stored_embedder = models.JSONField()
+    stored_embedder = EmbedderField()
     generation = models.IntegerField(default=0, help_text="Names the embedder's model. Vectors carry it too.")
     trial_id = models.UUIDField(null=True, help_text="The pruning on trial. Here, so that a search need not ask.")
     created_at = models.DateTimeField(default=clock.now)

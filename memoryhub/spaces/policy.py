@@ -124,7 +124,7 @@ class OpenAIEmbedder(Input):
     kind: Literal["openai"]
     url: WebAddress
     model: Name
-    api_key: ApiSecret | None = None
+    api_key: ApiSecret | None = Field(None, repr=False)
 
 
 class ClientEmbedder(Input):

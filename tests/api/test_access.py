@@ -1,50 +1,194 @@
+"""Every route in the URL table, tried by every kind of caller.
+
+A route that is not listed here needs a key or a sign-in. It must refuse agents, and refuse viewers too unless it is a
+GET that gives no file. It may be stricter than that. A listed route must admit exactly the roles of its list.
+"""
+
 import re
-import uuid
 
 import pytest
 from django.test import Client
 
-from memoryhub.accounts.actions import revoke_key
-from tests.hub import Caller, Hub, problem
+from memoryhub.accounts.actions import ensure_admin, revoke_key
+from tests import judged
+from tests.hub import CLIENT_VECTORS, Hub, problem
+from tests.routes import STRANGER, routes
 
+OPEN = {"healthz", "api:openapi-json", "api:openapi-view", "api:api-root", "sign-in", "sign-in-link", "sign-out"}
 AGENT_MAY = {
     "list_spaces", "get_space", "get_status", "write_memory", "write_memories", "list_memories", "get_memory",
     "get_chain", "revise_memory", "revoke_memory", "search", "log_retrieval", "report_outcome",
     "report_task_outcome", "associate_keywords", "report_memory",
 }  # fmt: skip
 ADMIN_ONLY = {"create_space", "update_space", "add_evaluator", "update_evaluator", "erase_memory", "erase_scope"}
+ADMIN_ONLY |= {"pruning-schedule", "add-evaluator", "evaluator-limits", "appoint", "last-judge", "add-space"}
+ADMIN_ONLY |= {"save-policy", "save-embedder", "add-key", "revoke-key", "add-member", "remove-member", "make-link"}
+AGENT_MAY |= {
+    f"mem0:{name}" for name in (
+        "ping", "add", "search", "get_all", "get", "history", "update", "batch_update", "delete", "batch_delete",
+        "delete_all", "delete_users", "users", "feedback",
+    )
+}  # fmt: skip
+VIEWER_MAY_POST = {"search", "associate_keywords", "mem0:search", "mem0:get_all", "password"}
+ROLES = ["agent", "viewer", "operator", "admin"]
+PRIVATE = "Quillfeather"
 
 
-def routes(hub):
-    """Each route of the OpenAPI document, with ids that exist nowhere."""
-    for path, methods in Client().get("/api/v1/openapi.json").json()["paths"].items():
-        url = re.sub(r"\{\w+\}", str(uuid.UUID(int=1)), path.replace("{slug}", hub.slug)).replace("/api/v1", "/")
-        for method, operation in methods.items():
-            yield operation["operationId"], method.upper(), url
+def closed():
+    return [route for route in routes() if route.name not in OPEN]
 
 
-def allowed(hub, caller):
-    return {name for name, method, url in routes(hub) if caller.send(method, url).status_code != 403}
+def most_allowed(route):
+    if route.name in ADMIN_ONLY or (route.method != "GET" and "erase" in route.path):
+        return {"admin"}
+    reads = route.method == "GET" and not re.search(r"download|export(?!s)|\.\w+$", f"{route.name} {route.path}")
+    optional = {"agent": route.name in AGENT_MAY, "viewer": reads or route.name in VIEWER_MAY_POST}
+    return {role for role in ROLES if optional.get(role, True)}
 
 
-def test_each_role_reaches_its_routes_and_no_others(hub):
-    everything = {name for name, _, _ in routes(hub)}
-    reading = {name for name, method, _ in routes(hub) if method == "GET" and not name.startswith("download")}
-    assert allowed(hub, hub.admin) == everything
-    assert allowed(hub, hub.operator) == everything - ADMIN_ONLY
-    assert allowed(hub, hub.key("viewer")) == reading | {"associate_keywords", "search"}
-    assert allowed(hub, hub.agent) == AGENT_MAY
+class Visitor:
+    """Someone with a key, a browser, both or neither, who uses whichever a route takes."""
+
+    def __init__(self, token=None, browser=None):
+        self.token, self.browser = token, browser
+
+    def send(self, route, slug, id=None):
+        url = route.url(slug, id)
+        if route.is_page:
+            return self.browser.generic(route.method, url)
+        headers = {"Authorization": f"{route.scheme} {self.token}"} if self.token else {}
+        return STRANGER.generic(route.method, url, headers=headers)
 
 
-def test_no_route_answers_a_bad_key_or_another_spaces_key(hub):
-    outsider = Hub().key("admin")
-    for _, method, url in routes(hub):
-        problem(Caller("mh_wrong").send(method, url), 401)
-        if hub.slug in url:
-            problem(outsider.send(method, url), 404)
+def member(hub, role):
+    return Visitor(hub.key(role).token, None if role == "agent" else hub.person(role))
 
 
-def test_ids_do_not_reach_across_spaces(hub):
+@pytest.fixture(scope="module")
+def empty():
+    return Hub(embedder=CLIENT_VECTORS)
+
+
+def test_the_lists_name_routes_that_exist():
+    assert {route.name for route in routes()} >= OPEN | AGENT_MAY | ADMIN_ONLY | VIEWER_MAY_POST
+
+
+def test_each_role_reaches_its_routes_and_no_others(empty):
+    members, wrong = {role: member(empty, role) for role in ROLES}, {}
+    members["admin"].browser.force_login(ensure_admin())
+    for route in closed():
+        roles = ROLES[1:] if route.is_page else ROLES  # Agents do not sign in.
+        allowed = {role for role in roles if members[role].send(route, empty.slug).status_code not in {401, 403}}
+        most = most_allowed(route)
+        least = most if route.name in AGENT_MAY | VIEWER_MAY_POST else most & {"admin"}
+        if not least <= allowed <= most:
+            wrong[str(route)] = allowed
+    assert wrong == {}
+
+
+def test_the_admin_of_one_space_adds_no_other(empty):
+    empty.key("admin").refused("//spaces", 403, slug="another")
+    assert empty.person("admin").post("/spaces/add/", {"slug": "another"}).status_code == 403
+
+
+def test_no_route_answers_a_stranger(empty):
+    revoked, admin = empty.key("admin"), member(empty, "admin")
+    revoked.get("")
+    revoke_key(revoked.token[:13])
+    for route in closed():
+        url = route.url(empty.slug)
+        if route.is_page:  # A key opens no page, and a session no route of the API.
+            response = STRANGER.generic(route.method, url, headers={"Authorization": f"Bearer {admin.token}"})
+            assert response["Location"].startswith("/sign-in/"), route
+            assert STRANGER.generic(route.method, url, headers={"HX-Request": "true"}).status_code == 401, route
+        else:
+            assert admin.browser.generic(route.method, url).status_code == 401, route
+            for token in (None, revoked.token, admin.token[:-1] + "x"):
+                assert Visitor(token).send(route, empty.slug).status_code == 401, route
+
+
+def test_no_action_is_taken_from_another_site(empty):
+    browser = Client(enforce_csrf_checks=True)
+    browser.cookies = empty.person("admin").cookies
+    for route in routes():
+        if route.method != "GET" and (route.is_page or route.name in OPEN):
+            response = browser.generic(route.method, route.url(empty.slug))
+            assert (response.status_code, "CSRF" in response.text) == (403, True), route
+
+
+def test_to_an_outsider_a_space_does_not_exist(empty):
+    outsider = member(Hub(embedder=CLIENT_VECTORS), "admin")
+    for route in closed():
+        if "{slug}" in route.path:
+            assert outsider.send(route, empty.slug).status_code == 404, route
+
+
+@pytest.fixture
+def filled(stand_in):
+    """A space that has one of each thing, and their ids by the word that comes before them in a path."""
+    hub = Hub(embedder={"kind": "openai", "url": stand_in.url, "model": "small", "api_key": judged.KEY})
+    memory = hub.agent.write(PRIVATE, kind="experience", execution=PRIVATE, verdict=True)
+    flag = hub.agent.post("/flags", memory_id=memory["id"], reason=PRIVATE)["id"]
+    pruning = hub.job("/prunings")["pruning_id"]
+    return hub, {
+        "memories": memory["id"],
+        "flags": flag,
+        "review": flag,
+        "retrievals": hub.agent.serve([memory], 1, query=PRIVATE),
+        "batches": hub.last_batch(memory)["batch_id"],
+        "prunings": pruning,
+        "pruning": pruning,
+        "datasets": judged.dataset(hub),
+        "examples": hub.admin.items("/examples")[0]["id"],
+        "evaluators": judged.evaluator(hub, stand_in),
+        "jobs": hub.operator.post("/scans")["id"],
+    }
+
+
+def test_no_route_takes_another_spaces_id(filled, empty):
+    hub, ids = filled
+    outsider, tried = member(empty, "admin"), set()
+    for route in closed():
+        if id := ids.get(route.id_of):
+            response = outsider.send(route, empty.slug, id)
+            assert (response.status_code in {404, 422}, PRIVATE in response.text) == (True, False), route
+            tried.add(route.id_of)
+    assert tried == ids.keys()
+    assert hub.standing({"id": ids["memories"]}) == "active"
+
+
+def test_no_route_or_dump_gives_away_a_services_key(filled, command):
+    hub, ids = filled
+    admin, settings = member(hub, "admin"), hub.space.stored_embedder
+    assert hub.admin.call("PATCH", "", {"embedder": settings | {"model": "large"}})["reembedding"]
+    shown = {
+        str(route): admin.send(route, hub.slug, ids.get(route.id_of)).getvalue().decode(errors="replace")
+        for route in closed()
+        if route.method == "GET"
+    }
+    shown["dumpdata"] = command("dumpdata", "spaces.space", "index.reembedding", "training.evaluator")[1]
+    assert hub.space.embedder.url in shown["dumpdata"]
+    assert [name for name, text in shown.items() if judged.KEY in text] == []
+    assert judged.KEY not in repr(hub.space.embedder)
+
+
+def test_only_admins_send_a_body_that_can_hold_an_address(empty):
+    schemas = STRANGER.get("/api/v1/openapi.json").json()["components"]["schemas"]
+
+    def holds_address(schema):
+        named = re.findall(r"#/components/schemas/(\w+)", str(schema))
+        return bool(re.search(r"'(\w+_)?(url|webhook)': \{", str(schema))) or any(
+            holds_address(schemas[n]) for n in named
+        )
+
+    setting = [route for route in closed() if route.scheme == "Bearer" and holds_address(route.body)]
+    assert {route.name for route in setting} >= {"create_space", "update_space", "add_evaluator"}
+    operator = member(empty, "operator")
+    for route in setting:
+        problem(operator.send(route, empty.slug), 403)
+
+
+def test_ids_in_a_sound_request_do_not_reach_across_spaces(hub):
     memory, outsider = hub.agent.write("Private"), Hub().operator
     flag = hub.agent.post("/flags", memory_id=memory["id"], reason="Doubtful")
     problem(outsider.send("GET", f"/memories/{memory['id']}"), 404)
@@ -54,12 +198,6 @@ def test_ids_do_not_reach_across_spaces(hub):
     outsider.refused(f"/flags/{flag['id']}/confirm", 404)
     outsider.refused(f"/retrievals/{hub.agent.serve([memory])}/outcome", 404, utility=0)
     outsider.refused("/memories", 422, text="Child", derived_from=[memory["id"]])
-
-
-def test_a_revoked_key_stops_at_once(hub):
-    hub.agent.get("")
-    revoke_key(hub.agent.token[:13])
-    problem(hub.agent.send("GET", ""), 401)
 
 
 @pytest.mark.parametrize("way", ["read", "chain", "equal value", "idempotency key"])

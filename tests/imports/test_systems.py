@@ -100,7 +100,7 @@ def test_mem0_owners_times_and_expiry(hub, bring):
             ["food"],
             {"run_id": "7", "created_at": "2026-01-01T00:00:00Z"},
         ),
-        (FREEZE, "bot", "2026-01-05T00:00:00Z", "2026-01-10T00:00:00Z", "expired", [], {"a": 1}),
+        (FREEZE, "bot", "2026-01-05T00:00:00Z", "2026-01-10T00:00:00Z", "expired", [], {"a": 1, "agent_id": "bot"}),
     ]
     assert bring([{"id": 1, "memory": "Not Mem0's"}])["format"] == "json"
 

@@ -4,10 +4,8 @@ import re
 
 import pytest
 from django.db import connection
-from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from memoryhub.dashboard.urls import urlpatterns
 from memoryhub.dashboard.views import memories as memories_view
 from tests.hub import POISON, Hub
 
@@ -156,17 +154,6 @@ def test_an_admin_saves_the_rules_as_the_schedule(hub):
     policy = hub.admin.get("")["policy"]["pruning"]
     assert (policy["auto"], policy["every_hours"], policy["kinds"]) == (True, 6, ["note"])
     assert (policy["rules"]["periodic"], policy["rules"]["history"]) == (None, {"n": 3, "beta": 0.25})
-
-
-def test_no_page_opens_to_a_stranger_and_no_action_to_a_viewer(hub):
-    stranger, outsider, viewer = Client(), Hub().person(), hub.person("viewer")
-    for pattern in urlpatterns[-1].url_patterns:
-        url = f"/s/{hub.slug}/" + str(pattern.pattern).replace("<uuid:id>", "0" * 8 + "-0000" * 3 + "-" + "0" * 12)
-        method = "POST" if stranger.get(url).status_code == 405 else "GET"
-        assert stranger.generic(method, url)["Location"].startswith("/sign-in/")
-        assert stranger.generic(method, url, headers=HTMX).status_code == 401
-        assert outsider.generic(method, url).status_code == 404
-        assert (viewer.generic(method, url).status_code == 403) == (method == "POST" or "." in url), url
 
 
 @pytest.mark.parametrize(

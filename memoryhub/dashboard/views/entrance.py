@@ -1,35 +1,13 @@
-"""Signing in and out, and choosing a space."""
+"""Choosing a space."""
 
-from django.contrib import auth
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 
-from memoryhub.accounts.actions import redeem_sign_in_token
 from memoryhub.accounts.queries import hub_admins, spaces_of_user
 from memoryhub.dashboard.pages import Visit, go, page, show
 from memoryhub.errors import Forbidden
 from memoryhub.spaces.actions import create_space
-
-
-@page(None)
-def sign_in(request: Visit) -> HttpResponse:
-    return show(request, "sign_in.html")
-
-
-@page(None)
-def follow_link(request: Visit, token: str) -> HttpResponse:
-    if user := redeem_sign_in_token(token):
-        auth.login(request, user)
-    elif not request.user.is_authenticated:
-        return show(request, "sign_in.html", {"spent": True}, status=403)
-    return redirect("home")
-
-
-@page(None, method="POST")
-def sign_out(request: Visit) -> HttpResponse:
-    auth.logout(request)
-    return redirect("sign-in")
 
 
 @page()

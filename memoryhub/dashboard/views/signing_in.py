@@ -1,0 +1,103 @@
+"""Signing in by password or by link, signing out, and choosing a password."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.contrib import auth, messages
+from django.contrib.auth.forms import AuthenticationForm, PasswordChangeForm, SetPasswordForm
+from django.forms import Form
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.http import url_has_allowed_host_and_scheme
+
+from memoryhub import clock
+from memoryhub.accounts.actions import cancel_sign_in_links, redeem_sign_in_token
+from memoryhub.accounts.guesses import guessing
+from memoryhub.accounts.models import User
+from memoryhub.dashboard.pages import Visit, page, show
+from memoryhub.errors import TooMany
+
+FORGOTTEN_WITHIN = timedelta(minutes=15)
+"""For this long after following a link, a person can choose a password without knowing the old one."""
+_LINKED_AT = "followed_link_at"
+
+
+class SignInForm(AuthenticationForm):
+    error_messages = AuthenticationForm.error_messages | {"invalid_login": "That name and password do not match."}
+
+    def clean(self) -> dict[str, Any]:
+        if self.errors or self.request is None:
+            return self.cleaned_data
+        with guessing(self.cleaned_data["username"], _address(self.request)):
+            return super().clean()
+
+
+class ChangeForm(PasswordChangeForm):
+    def __init__(self, request: Visit, data: Any) -> None:
+        super().__init__(request.user, data)
+        self.address = _address(request)
+
+    def clean_old_password(self) -> str:
+        with guessing(self.user.get_username(), self.address):
+            return super().clean_old_password()
+
+
+@page(None, method=("GET", "POST"))
+def sign_in(request: Visit) -> HttpResponse:
+    form = SignInForm(request, request.POST if request.method == "POST" else None)
+    if unfinished := _unless_valid(request, "sign_in.html", form):
+        return unfinished
+    auth.login(request, form.get_user())
+    request.session.pop(_LINKED_AT, None)
+    wanted = request.GET.get("next", "")
+    return redirect(wanted if wanted.startswith("/") and url_has_allowed_host_and_scheme(wanted, None) else "home")
+
+
+@page(None)
+def follow_link(request: Visit, token: str) -> HttpResponse:
+    if user := redeem_sign_in_token(token):
+        auth.login(request, user)
+        request.session[_LINKED_AT] = clock.now().timestamp()
+    elif not request.user.is_authenticated:
+        return show(request, "sign_in.html", {"spent": True}, status=403)
+    return redirect("home")
+
+
+@page(None, method="POST")
+def sign_out(request: Visit) -> HttpResponse:
+    auth.logout(request)
+    return redirect("sign-in")
+
+
+@page(method=("GET", "POST"))
+def password(request: Visit) -> HttpResponse:
+    data = request.POST if request.method == "POST" else None
+    just_linked = clock.now().timestamp() < request.session.get(_LINKED_AT, 0) + FORGOTTEN_WITHIN.total_seconds()
+    asks_old = request.user.has_usable_password() and not just_linked
+    form: SetPasswordForm[User] = ChangeForm(request, data) if asks_old else SetPasswordForm(request.user, data)
+    if unfinished := _unless_valid(request, "password.html", form):
+        return unfinished
+    auth.update_session_auth_hash(request, form.save())  # Keeps this session. The others end.
+    request.session.pop(_LINKED_AT, None)
+    cancel_sign_in_links(request.user)
+    messages.success(request, "Your password is set, and you have been signed out everywhere else.")
+    return redirect("home")
+
+
+def _unless_valid(request: Visit, template: str, form: Form) -> HttpResponse | None:
+    try:
+        if form.is_valid():
+            return None
+    except TooMany as refusal:
+        form.add_error(None, str(refusal))
+        response = show(request, template, {"form": form}, status=refusal.status)
+        response["Retry-After"] = refusal.retry_after
+        return response
+    return show(request, template, {"form": form}, status=422 if form.is_bound else 200)
+
+
+def _address(request: HttpRequest) -> str:
+    """Behind a proxy, the last one in X-Forwarded-For: a client can write those before it."""
+    forwarded = request.headers.get("X-Forwarded-For", "") if settings.PUBLIC_URL else ""
+    return forwarded.rpartition(",")[2].strip() or str(request.META.get("REMOTE_ADDR", ""))
