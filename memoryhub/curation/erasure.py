@@ -32,7 +32,7 @@ from memoryhub.spaces.models import Scope, Space
 from memoryhub.training import erasure as training
 from memoryhub.training.models import Adapter, Evaluator
 
-CHUNK = 500
+CHUNK = 200  # Writes wait for one.
 
 
 @transaction.atomic

@@ -15,7 +15,7 @@ from memoryhub.ledger.states import Standing, State
 VERB = "erase"
 
 _NO_PROVENANCE = {"source": None, "reason": None, "task_id": None}
-_NO_CONTENT = {"key": None, "value": None, "text": "", "execution": None, "tags": [], "metadata": {}}
+_NO_CONTENT: dict[str, object] = {"key": None, "value": None, "text": "", "execution": None, "tags": [], "metadata": {}}
 
 
 def erased_key(idempotency_key: str) -> str:
