@@ -28,6 +28,7 @@ class Lock(IntEnum):
     ERASURE = 0x6D680009
     """Shared by whatever copies content, so that no copy is committed after an erasure has looked for it."""
     REEMBEDDING = 0x6D680010
+    NATIVE_IMPORTS = 0x6D680011
 
 
 def execute(statement: str, parameters: Parameters | None = None) -> int:

@@ -5,7 +5,19 @@ from ninja import NinjaAPI, Swagger
 from ninja.renderers import BaseRenderer
 from pydantic_core import to_json
 
-from memoryhub.api import erasure, evaluators, flags, memories, problems, prunings, recall, spaces, status, training
+from memoryhub.api import (
+    erasure,
+    evaluators,
+    exports,
+    flags,
+    memories,
+    problems,
+    prunings,
+    recall,
+    spaces,
+    status,
+    training,
+)
 
 _IN_A_SPACE = "/spaces/{slug}"
 
@@ -46,6 +58,6 @@ api = Api(
 for _error, _handler in problems.HANDLERS.items():
     api.add_exception_handler(_error, _handler)
 api.add_router("", spaces.router)
-for _module in (memories, erasure, recall, flags, prunings, training, evaluators):
+for _module in (memories, erasure, recall, flags, prunings, training, evaluators, exports):
     api.add_router(_IN_A_SPACE, _module.router)
 api.add_router("", status.router)

@@ -15,6 +15,8 @@ from memoryhub.exchange import (
     table_rows,
     workbooks,
 )
+from memoryhub.exchange.native.lines import is_native
+from memoryhub.exchange.native.loading import load as load_native
 from memoryhub.exchange.runs import Run
 from memoryhub.exchange.source import Source
 from memoryhub.exchange.writing import by_rows
@@ -33,6 +35,7 @@ class Format:
 
 # The first that recognises a file takes it, so the particular ones come before the general.
 _IN_ORDER = [
+    Format("native", "memoryhub's own export", is_native, load_native),
     Format("letta", "Letta agent file", letta.recognises, by_rows(letta.read)),
     Format("mem0", "Mem0 get_all", mem0.is_listing, by_rows(mem0.read_listing)),
     Format("mem0-history", "Mem0 history", mem0.is_history, by_rows(mem0.read_history)),

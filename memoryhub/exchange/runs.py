@@ -48,6 +48,8 @@ class Run:
     slug: str
     """The space, which is created if need be."""
     dry_run: bool = False
+    by_admin: bool = False
+    """Only then may the file say where the space's evaluators are."""
     limit: int | None = None
     """A dry run may stop after this many rows."""
     batch_id: UUID = field(default_factory=uuid7)

@@ -1,6 +1,7 @@
 """A file or folder to import, and what the person who brought it said about it."""
 
 import codecs
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, TextIO
@@ -62,7 +63,7 @@ class Source:
         if not (path.is_file() or path.is_dir()):
             raise Invalid(f"{path} is not a file or a folder." if path.exists() else f"There is no file {path}.")
         self.size = path.stat().st_size
-        if self.size > MAX_FILE:
+        if self.size > MAX_FILE and not self._is_an_export():
             raise Invalid(f"{self.name} is larger than {MAX_FILE >> 30} GiB. Split it.")
         self.container: Container = "folder" if path.is_dir() else self._container()
 
@@ -88,6 +89,12 @@ class Source:
 
     def share_read(self, file: TextIO) -> float:
         return file.buffer.tell() / max(self.size, 1)
+
+    def _is_an_export(self) -> bool:
+        """The hub reads back whatever it has written, and a native file cannot be split."""
+        with suppress(OSError), self.path.open("rb") as file:
+            return file.read(13) == b'{"memoryhub":'
+        return False
 
     def _container(self) -> Container:
         try:

@@ -7,6 +7,8 @@ from uuid import UUID
 
 from memoryhub.intake.writes import Write
 
+FIELDS = ("scope", "kind", "key", "value", "text", "execution")
+
 
 def text_print(write: Write) -> UUID:
     return _print(write, _folded(write.text))

@@ -177,7 +177,7 @@ class Change:
         self._update_index(new, altered)
 
     def _update_index(self, new: list[Memory], altered: list[Memory]) -> None:
-        index.add([_document(memory) for memory in new])
+        index.add([document(memory) for memory in new])
         were_active = {memory.id for memory in altered if self._stored[memory.id]["state"] == State.ACTIVE}
         are_active = {memory.id for memory in altered if memory.is_active}
         index.withdraw(were_active - are_active)
@@ -214,7 +214,7 @@ def _served_until(memory: Memory) -> datetime | None:
     return None if memory.pinned else memory.expires_at
 
 
-def _document(memory: Memory) -> index.Document:
+def document(memory: Memory) -> index.Document:
     return index.Document(
         memory_id=memory.id,
         scope_id=memory.scope_id,

@@ -184,6 +184,17 @@ class Event(models.Model):
         indexes = [models.Index(fields=["memory", "id"], name="event_by_memory")]
 
 
+class Arrival(models.Model):
+    """A memory that a batch brought in with its own events. That batch has none for it, so its undo looks here."""
+
+    batch = models.ForeignKey(Batch, models.PROTECT, related_name="arrivals", db_index=False)
+    memory = models.ForeignKey(Memory, models.PROTECT, related_name="+")
+    decided_in = models.UUIDField(help_text="The memory's, once it had arrived.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["batch", "memory"], name="arrives_once")]
+
+
 class Cascade(models.Model):
     batch = models.OneToOneField(Batch, models.PROTECT, primary_key=True)
     space = models.ForeignKey(Space, models.PROTECT)

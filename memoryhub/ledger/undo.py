@@ -15,7 +15,9 @@ _STANDING = TypeAdapter(Standing)
 def memories_of(batch: Batch) -> list[UUID]:
     """In an order that can be undone in chunks: the active ones first, as they may have to make way."""
     touched = Memory.objects.filter(
-        pk__in=batch.events.values("memory").union(embargoes.touched_by(batch).values("memory"))
+        pk__in=batch.events.values("memory").union(
+            embargoes.touched_by(batch).values("memory"), batch.arrivals.values("memory")
+        )
     )
     states = touched.order_by("id").values_list("id", "state")
     return [id for id, _ in sorted(states, key=lambda row: row[1] != State.ACTIVE)]
@@ -61,4 +63,5 @@ def _ends(batch: Batch, ids: Collection[UUID]) -> tuple[dict[UUID, Standing | No
         if memory_id not in before or (standing and standing.decided_in != after[memory_id]):
             before[memory_id] = standing
         after[memory_id] = decided_in
-    return before, after
+    arrived = dict(batch.arrivals.filter(memory__in=ids).values_list("memory", "decided_in"))
+    return before | dict.fromkeys(arrived), after | arrived

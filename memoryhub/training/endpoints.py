@@ -32,6 +32,8 @@ def _client() -> httpx.Client:
 
 def complete(evaluator: Evaluator, messages: list[Message]) -> str:
     """The reply's text. Empty if there is none, or if the service refused this very text."""
+    if not evaluator.url:
+        raise Unavailable("It was imported without its address or its weights. Add it again.")
     headers = {"Authorization": f"Bearer {evaluator.api_key}"} if evaluator.api_key else {}
     body = evaluator.options | {"model": evaluator.model, "messages": messages}
     url, timeout = f"{evaluator.url}/chat/completions", evaluator.timeout_seconds

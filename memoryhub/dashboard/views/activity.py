@@ -3,6 +3,7 @@
 from uuid import UUID
 
 from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce
 from django.http import HttpResponse
 
 from memoryhub import paging
@@ -16,7 +17,7 @@ from memoryhub.jobs import actions as jobs
 from memoryhub.jobs.models import Job, JobKind, Status
 from memoryhub.jobs.queries import get_job
 from memoryhub.ledger import queries as ledger
-from memoryhub.ledger.models import Batch, Event
+from memoryhub.ledger.models import Arrival, Batch, Event
 
 PAGE_SIZE = 50
 JOBS_SHOWN = 8
@@ -97,8 +98,9 @@ def undo(request: Visit, id: UUID) -> HttpResponse:
 
 
 def _described(batches: QuerySet[Batch]) -> QuerySet[Batch]:
-    events = Event.objects.filter(batch=OuterRef("pk"))
+    either = Arrival.objects.filter(batch=OuterRef("pk")), Event.objects.filter(batch=OuterRef("pk"))
+    size = Count("memory", distinct=True)
     return ledger.with_undone(batches).annotate(
-        size=Subquery(events.values("batch").annotate(size=Count("memory", distinct=True)).values("size")),
-        memory_text=Subquery(events.order_by("-id").values("memory__text")[:1]),
+        size=Coalesce(*(Subquery(rows.values("batch").annotate(size=size).values("size")) for rows in either)),
+        memory_text=Coalesce(*(Subquery(rows.order_by("-id").values("memory__text")[:1]) for rows in either)),
     )

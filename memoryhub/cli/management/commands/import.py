@@ -41,7 +41,7 @@ class Command(HubCommand):
     def handle(self, *, path: Path, space: str, dry_run: bool, **options: Any) -> None:
         source = Source(path, _options(options))
         with progress_bar("Importing") as progress:
-            report = import_file(source, Run(space, dry_run=dry_run, progress=progress))
+            report = import_file(source, Run(space, dry_run=dry_run, by_admin=True, progress=progress))
         self.stdout.write(json.dumps(asdict(report), default=str) if options["json"] else _in_words(report, dry_run))
         if report.failed:
             sys.exit(1)

@@ -1,0 +1,71 @@
+"""Exporting a space, or one scope of it, as a stream from one snapshot."""
+
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from django.db import connection, transaction
+from django.http import StreamingHttpResponse
+from django.utils.http import content_disposition_header
+
+from memoryhub import sql
+from memoryhub.errors import NotFound
+from memoryhub.exchange import export_csv, export_markdown
+from memoryhub.exchange.native import dumping
+from memoryhub.inputs import Input, ScopeName
+from memoryhub.spaces.models import Scope, Space
+
+BLOCK = 64 * 1024
+
+
+@dataclass(frozen=True)
+class Exporter:
+    extension: str
+    media_type: str
+    write: Callable[[Space, Scope | None], Iterator[bytes]]
+
+
+EXPORTERS = {
+    "native": Exporter("jsonl", "application/jsonl", dumping.dump),
+    "csv": Exporter("csv", "text/csv", export_csv.write),
+    "markdown": Exporter("md", "text/markdown", export_markdown.write),
+}
+
+
+class Export(Input):
+    format: Literal["native", "csv", "markdown"] = "native"
+    scope: ScopeName | None = None
+    """Every scope, unless one is named. The empty name is the default scope."""
+
+
+def export(space: Space, wanted: Export) -> Generator[bytes]:
+    """Refuses at once what it cannot do. From the first block to the last, the thread's connection only reads."""
+    scope = None if wanted.scope is None else Scope.objects.filter(space=space, name=wanted.scope).first()
+    if scope is None and wanted.scope is not None:
+        raise NotFound(f"this space has no scope {wanted.scope!r}", field="scope")
+    return _blocks(EXPORTERS[wanted.format], space, scope)
+
+
+def download(space: Space, wanted: Export) -> StreamingHttpResponse:
+    exporter = EXPORTERS[wanted.format]
+    name = f"{space.slug}{'' if wanted.scope is None else '-scope'}.{exporter.extension}"
+    return StreamingHttpResponse(
+        export(space, wanted),
+        content_type=f"{exporter.media_type}; charset=utf-8",
+        headers={"Content-Disposition": content_disposition_header(as_attachment=True, filename=name)},
+    )
+
+
+def _blocks(exporter: Exporter, space: Space, scope: Scope | None) -> Generator[bytes]:
+    has_snapshot = connection.in_atomic_block  # The caller's, then.
+    with transaction.atomic():
+        if not has_snapshot:
+            sql.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        sql.execute("SET LOCAL cursor_tuple_fraction = 1")
+        block = bytearray()
+        for part in exporter.write(Space.objects.get(pk=space.pk), scope):
+            block += part
+            if len(block) >= BLOCK:
+                yield bytes(block)
+                block.clear()
+    yield bytes(block)
