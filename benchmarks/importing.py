@@ -12,6 +12,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import psutil
 from harness import Space, hub
 
 SUBJECTS = ["The customer", "Her team", "The account", "His manager", "The supplier", "Our warehouse"]
@@ -43,17 +44,26 @@ def write(path: Path, count: int) -> None:
             file.writelines(json.dumps({k: v for k, v in row.items() if v}) + "\n" for row in rows(count))
 
 
-def measure(path: Path, count: int) -> tuple[float, float, float]:
-    """Seconds, CPU seconds and peak MB of the command, in a process of its own."""
+def database_seconds() -> float:
+    """The CPU time of PostgreSQL's processes that have ended, which the command's connection is one of."""
+    from memoryhub import sql
+
+    time.sleep(1)
+    times = psutil.Process(sql.rows("SELECT pg_backend_pid()")[0][0]).parent().cpu_times()
+    return times.children_user + times.children_system
+
+
+def measure(path: Path, count: int) -> tuple[float, float, float, float]:
+    """Seconds, the command's CPU seconds, PostgreSQL's, and the command's peak MB."""
     command = [sys.executable, "-m", "memoryhub", "import", path, "--space", Space(f"rows-{count}").slug, "--json"]
-    start = time.perf_counter()
+    before, start = database_seconds(), time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         report = json.load(process.stdout)
         _, _, usage = os.wait4(process.pid, 0)
     if report["created"] != count:
         raise SystemExit(f"Only {report['created']:,} of {count:,} rows became memories: {report['errors'][:3]}")
     peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak
+    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, database_seconds() - before, peak
 
 
 if __name__ == "__main__":
@@ -66,5 +76,14 @@ if __name__ == "__main__":
         for count in (arguments.rows // 10, arguments.rows):
             write(path, count)
             figures.append(measure(path, count))
-            print("{:,} rows: {:.1f} s, {:.1f} s of CPU, peak {:.0f} MB".format(count, *figures[-1]), flush=True)
-        print("Ratios: time {:.1f}, CPU {:.1f}, memory {:.2f}".format(*(b / a for a, b in zip(*figures, strict=True))))
+            print(
+                "{:,} rows: {:.1f} s, CPU {:.1f} s and {:.1f} s in PostgreSQL, peak {:.0f} MB".format(
+                    count, *figures[-1]
+                ),
+                flush=True,
+            )
+        print(
+            "Ratios: time {:.1f}, CPU {:.1f} and {:.1f}, memory {:.2f}".format(
+                *(b / a for a, b in zip(*figures, strict=True))
+            )
+        )

@@ -5,13 +5,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from enum import IntEnum
 from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 from django.db import Error as DatabaseError
-from django.db import connection
+from django.db import connection, models
 from django.db.models import AutoField, Model
 
 Parameters = Mapping[str, Any]
+
+# The driver writes these fields' values itself. Preparing them would be a tenth of the time of a large write.
+_AS_THEY_ARE = {
+    *(models.BooleanField, models.CharField, models.DateTimeField, models.ForeignKey),
+    *(models.OneToOneField, models.TextField, models.UUIDField),
+}
 
 
 class Lock(IntEnum):
@@ -64,11 +71,16 @@ def insert(objects: Sequence[Model]) -> None:
     options = objects[0]._meta
     fields = [field for field in options.concrete_fields if not (isinstance(field, AutoField) or field.generated)]
     columns = ", ".join(f'"{field.column}"' for field in fields)
+    values_of = attrgetter(*(field.attname for field in fields))
+    to_prepare = [(position, field) for position, field in enumerate(fields) if type(field) not in _AS_THEY_ARE]
     with connection.cursor() as cursor, connection.wrap_database_errors:
         database = cursor.db
         with cursor.copy(f"COPY {options.db_table} ({columns}) FROM STDIN") as copy:
             for row in objects:
-                copy.write_row([field.get_db_prep_save(getattr(row, field.attname), database) for field in fields])
+                values = list(values_of(row))
+                for position, field in to_prepare:
+                    values[position] = field.get_db_prep_save(values[position], database)
+                copy.write_row(values)
                 row._state.adding = False
 
 

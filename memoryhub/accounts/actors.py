@@ -21,9 +21,12 @@ class Trust(models.TextChoices):
     TRUSTED = "trusted"
 
 
+_RANKS = {trust: position for position, trust in enumerate(Trust.values)}
+
+
 def rank(trust: str) -> int:
     """Higher for more trust."""
-    return Trust.values.index(trust)
+    return _RANKS[trust]
 
 
 class Permission(Enum):

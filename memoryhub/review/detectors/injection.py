@@ -6,6 +6,7 @@ asked for and whether it is only reported, in each window of a few sentences. Ti
 
 import math
 from collections.abc import Mapping
+from functools import lru_cache
 
 from memoryhub.review.detectors.disguises import HIDDEN, undisguise
 from memoryhub.review.detectors.injection_asks import Ask
@@ -16,6 +17,10 @@ from memoryhub.review.findings import Finding, Signal, Span
 
 _HIDDEN_SCORE = 0.55
 _STRONG_SCORE = 0.95
+
+# Sources, tags and metadata are mostly the same from one write of a batch to the next.
+_SHORT = 200
+_read_short = lru_cache(maxsize=256)(Model.read)
 
 
 def detect(fields: Mapping[str, str | None]) -> Finding | None:
@@ -34,7 +39,8 @@ def detect_with(model: Model, fields: Mapping[str, str | None]) -> Finding | Non
             says.append("holds hidden characters")
             spans.append(Span(field, *hidden.span()))
         plain = undisguise(text)
-        if (reading := model.read(plain.text)) is None:
+        reading = _read_short(model, plain.text) if len(plain.text) <= _SHORT else model.read(plain.text)
+        if reading is None:
             continue
         places: list[tuple[int, int]] = []
         if reading.margin >= 0:

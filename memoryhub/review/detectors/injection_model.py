@@ -33,7 +33,7 @@ class Reading:
     """The start and margin of each sentence on its own."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Model:
     weights: NDArray[np.float32]
     bias: float
