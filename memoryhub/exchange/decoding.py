@@ -20,7 +20,7 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 _UNREADABLE = re.compile("[\udc80-\udcff]")
-_OPENING = re.compile(r"\A[\s\ufeff]*(?:```\w*[ \t]*\n\s*)?")
+_OPENING = re.compile(r"\A(?:[\s\ufeff]|```\w*[ \t]*\n|//.*\n)*+")
 
 
 def as_text(file: BinaryIO, encoding: str) -> TextIO:

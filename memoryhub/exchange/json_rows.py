@@ -15,7 +15,7 @@ MAX_LINE = 4 * 1024 * 1024
 BLOCK = 64 * 1024
 LISTS = {"results", "memories", "items", "rows", "records", "data", "edges", "facts", "entities", "relations"}
 
-_GAP = re.compile(r"(?:[\s,\ufeff\x1a]|```\w*)*")
+_GAP = re.compile(r"(?:[\s,\ufeff\x1a]|```\w*|//.*)*+")
 _LIST_OF_OBJECTS = re.compile(r"\[\s*[{\]]")
 _NAMED_LIST = re.compile(rf'"(?:{"|".join(LISTS)})"\s*:\s*\[\s*[{{\]]', re.IGNORECASE)
 _DECODER = json.JSONDecoder()
@@ -36,7 +36,10 @@ def is_json(source: Source) -> bool:
 
 
 def is_jsonl(source: Source) -> bool:
-    return source.head.startswith("{")
+    """Even if its first line is damaged."""
+    lines = [line.strip() for line in source.head.split("\n", 50)[:50] if line.strip()]
+    whole = sum(line.startswith('{"') and line.endswith("}") for line in lines)
+    return source.head.startswith("{") or whole >= max(len(lines) - 2, 2)
 
 
 def read_objects(source: Source, run: Run) -> Iterator[Row | RowError]:
@@ -46,7 +49,7 @@ def read_objects(source: Source, run: Run) -> Iterator[Row | RowError]:
 
 def first_objects(source: Source) -> list[dict[str, Any]]:
     """Enough to tell which system wrote them."""
-    if not source.head.startswith(("{", "[")):
+    if not (source.head.startswith("[") or is_jsonl(source)):
         return []
     return [row.fields for row in islice(read_objects(source, Run("")), 3) if isinstance(row, Row)]
 
@@ -60,7 +63,7 @@ def read_jsonl(source: Source, run: Run) -> Iterator[Row | RowError]:
                 while line and not line.endswith("\n"):
                     line = file.readline(MAX_LINE)
                 yield RowError(number, f"is longer than {MAX_LINE >> 20} MiB")
-            elif (line := line.strip().strip("\ufeff\x1a,")) and not is_fence(line):  # Joined files keep their marks.
+            elif (line := line.strip().strip("\ufeff\x1a,")) and not _is_aside(line):  # Joined files keep their marks.
                 try:
                     yield _row(number, json.loads(line))
                 except (ValueError, RecursionError) as error:
@@ -74,6 +77,10 @@ def read_json(source: Source, run: Run) -> Iterator[Row | RowError]:
             if number % 100 == 0:
                 run.progress(source.share_read(file))
             yield row
+
+
+def _is_aside(line: str) -> bool:
+    return line.startswith(("//", "#")) or is_fence(line)
 
 
 def fault(error: Exception) -> str:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from memoryhub.errors import Invalid
+from memoryhub.exchange.decoding import without_opening
 from memoryhub.exchange.json_rows import fault
 from memoryhub.exchange.rows import Row, RowError
 from memoryhub.exchange.runs import Run
@@ -18,7 +19,6 @@ from memoryhub.ledger.states import Kind
 MAX_SIZE = 64 << 20
 
 _MARK = re.compile(r'"(?:core_memory|block_ids|memory_blocks)\\?"\s*:\s*\[')
-_AROUND = re.compile(r"\A[\s\ufeff]*(?:```\w*)?|```\s*\Z|\x1a\Z")
 _PLACES = {"text": "value", "key": "label", "scope": "agent", "kind": "kind", "observed_at": "updated_at"}
 
 
@@ -58,7 +58,7 @@ def _load(source: Source) -> dict[str, Any]:
         raise Invalid(f"An agent file may have up to {MAX_SIZE >> 20} MiB.")
     try:
         with source.open() as file:
-            document = json.loads(_AROUND.sub("", file.read()))
+            document = json.loads(without_opening(file.read()).rstrip("`\x1a \n"))
         document = json.loads(document) if isinstance(document, str) else document
     except (ValueError, RecursionError) as error:
         raise Invalid(f"{source.name} is not a whole agent file ({fault(error)}).") from None

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import date, timedelta
+from datetime import timedelta
 from itertools import groupby, islice
 from typing import Any
 
@@ -44,8 +44,9 @@ def read_listing(source: Source, run: Run) -> Iterator[Row | RowError]:
 
 def _listed(row: Row) -> Row:
     item = {name: value for name, value in row.fields.items() if name not in {"hash", "score"}}
-    with suppress(ValueError, OverflowError):  # Mem0 serves a memory to the end of that day.
-        item["expiration_date"] = str(date.fromisoformat(str(item.get("expiration_date"))) + timedelta(days=1))
+    if isinstance(day := item.get("expiration_date"), str) and ":" not in day:
+        with suppress(ValueError, OverflowError):  # It is reported when the row becomes a write.
+            item["expiration_date"] = parse_date(day) + timedelta(days=1)  # Mem0 serves it to the end of that day.
     if not item.get("user_id"):  # A copy, so that the agent's or the run's id also stays in the metadata.
         item["owner"] = next((item[owner] for owner in _OWNERS if item.get(owner)), None)
     places = {

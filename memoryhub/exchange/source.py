@@ -76,7 +76,7 @@ class Source:
 
     @cached_property
     def head(self) -> str:
-        """The start of a text file, from its first line that is neither blank nor a code fence. Empty for any other."""
+        """The start of a text file, after any blank lines, code fence and comments. Empty for any other."""
         if self.container != "text":
             return ""
         with self.open() as file:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -11,7 +12,7 @@ from typing import NamedTuple, TextIO
 from memoryhub.errors import Invalid
 from memoryhub.exchange.columns import COLUMNS, Names
 from memoryhub.exchange.rows import Row, RowError, is_fence
-from memoryhub.exchange.runs import Run
+from memoryhub.exchange.runs import Report, Run
 from memoryhub.exchange.source import HEAD, Source
 
 DELIMITERS = ",;\t|"
@@ -23,6 +24,7 @@ NO_HEADER = (
 )
 
 _PADDING = "\ufeff\x1a \t\u00a0\u3000"
+_TOTAL = re.compile(r"(?:(?:grand |sub)?totals?|sum|summe|gesamt|[合小総]計):?(?:\n[-+\d., %]+)+", re.IGNORECASE)
 
 csv.field_size_limit(MAX_CELL)
 
@@ -46,10 +48,13 @@ class Header(NamedTuple):
         more = [f"column {number + 1}" for number in range(len(self.names), len(cells))]
         return self._replace(names=self.names + more) if more else self
 
-    def row(self, line: int, cells: list[str], part: str | None = None) -> Row | RowError | None:
-        """None for a row that is empty, or repeats the header."""
+    def row(self, line: int, cells: list[str], report: Report, part: str | None = None) -> Row | RowError | None:
+        """None for a row that is empty, repeats the header or sums a column."""
         filled = [cell.strip(_PADDING) for cell in cells]
         if not any(filled) or filled == self.cells or is_fence("".join(filled)):
+            return None
+        if _TOTAL.fullmatch("\n".join(filter(None, filled))):
+            report.note(f"Line {line}{f' of {part}' if part else ''} is a total, and was left out.")
             return None
         if any(filled[len(self.names) :]):
             problem = f"has {len(cells)} cells, and the header has {len(self.names)}. Is a quotation mark missing?"
@@ -87,7 +92,7 @@ def read_table(source: Source, run: Run) -> Iterator[Row | RowError]:
             if position % 100 == 0:
                 run.progress(source.share_read(file))
             if position > header.position:
-                row = RowError(line, cells) if isinstance(cells, str) else header.row(line, cells)
+                row = RowError(line, cells) if isinstance(cells, str) else header.row(line, cells, run.report)
                 if row:
                     yield row
 

@@ -67,7 +67,7 @@ def _read_sheets(source: Source, run: Run) -> Iterator[Row | RowError]:
             for line, cells in islice(enumerate(chain(start, rows), 1), header.position + 1, None):
                 if line % 100 == 0:
                     run.progress((number + min(line / height, 1)) / len(sheets))
-                if row := header.widened(cells).row(line, cells, part):
+                if row := header.widened(cells).row(line, cells, run.report, part):
                     yield row
     if not has_header:
         raise Invalid(NO_HEADER)

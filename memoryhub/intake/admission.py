@@ -104,8 +104,7 @@ class Admission:
     def admit(self, draft: Draft, *, revising: Memory | None = None) -> Written:
         if replayed := self.replayed(draft):
             return replayed
-        if draft.write.idempotency_key in self._seen:
-            draft.write.idempotency_key = None  # It stays with the first sighting.
+        self._drop_used_key(draft)
         observed_at = min(draft.write.observed_at or self.change.now, self.change.now)
         # An edit of the wording alone is still an edit, so there an equal value does not count.
         stored = self.of_same_text(draft) or (None if revising else self._of_same_value(draft))
@@ -186,6 +185,11 @@ class Admission:
         self._hearings[memory.id] = Hearing(
             memory_id=memory.id, space=self.change.space, holds=holds, trust=trust, due_at=self.change.now
         )
+
+    def _drop_used_key(self, draft: Draft) -> None:
+        """A pardoned memory's idempotency key stays with its first sighting."""
+        if draft.write.idempotency_key in self._seen:
+            draft.write.idempotency_key = None
 
     def _is_shadowed(self, memory: Memory) -> bool:
         return memory.kind == Kind.EXPERIENCE and self.policy.judge is not None and not self.policy.judge_gates

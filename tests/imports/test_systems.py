@@ -179,7 +179,8 @@ def test_langgraph_items_get_the_fields_that_the_clients_store_gives_them(hub, b
 
 
 def test_mcp_observations_and_relations(hub, bring):
-    assert counts(bring(GRAPH + '\n{"type": "relation", "from": "Dana"}\n{"type": "ent')) == (6, 4, 0, [5, 6])
+    damaged = 'ame": "Cut"}\n' + GRAPH + '\n{"type": "relation", "from": "Dana"}\n{"type": "ent'
+    assert counts(bring(damaged)) == (7, 4, 0, [1, 6, 7])
     assert stored(hub, "text") == [("Dana: Likes tea",), ("Dana: Rows",), ("Dana: Sings",), ("Dana knows Nobody",)]
 
 

@@ -29,6 +29,7 @@ SAVED_AS = {
     "tabs": TABLE.replace(",", "\t").replace("\t au", ", au"),
     "other header spellings": TABLE.replace("content,user_id,created_at", " CONTENT , User ID,createdAt"),
     "a title and empty rows": "Memory\n,,,\n" + TABLE.replace("red\n", "red\n\n,,,\n"),
+    "a row of totals": TABLE + "Total,,,2\n",
     "in a code fence": f"```csv\n{TABLE}```\n",
     "day first": with_dates("13/02/2026", "04/03/2026"),
     "month first": with_dates("2/13/26", "3/4/26"),
@@ -47,7 +48,8 @@ SAVED_AS = {
         ],
         Hidden=[["text"], ["Not this"]],
     ),
-    "json under a name": '{"count": 2, "results": [{"text": "Café, au lait", "scope": "dana", "date": "2026-02-13", '
+    "json under a name": '// An export\n{"count": 2, "results": [{"text": "Café, au lait", "scope": "dana", '
+    '"date": "2026-02-13", '
     '"colour": "red"}]}\n{"results": [{"text": "It\'s €5", "scope": "lee", "date": "2026-03-04"}], "next": null}',
     "jsonl": '{"memory": "Café, au lait", "scope": "dana", "date": "2026-02-13", "colour": "red"}\n\n'
     '{"text": "It\'s €5", "user_id": "lee", "observed_at": "2026-03-04T00:00:00Z", "metadata": null}',
