@@ -10,7 +10,7 @@ from memoryhub.spaces.policy import EmbedderSettings, Policy
 EMBEDDER: TypeAdapter[EmbedderSettings] = TypeAdapter(EmbedderSettings)
 
 
-class EmbedderField(models.JSONField):  # type: ignore[type-arg]
+class EmbedderField(models.JSONField):
     def value_to_string(self, obj: models.Model) -> Any:
         """What `dumpdata` writes, which leaves out the key."""
         stored = self.value_from_object(obj)

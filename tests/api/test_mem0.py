@@ -279,3 +279,19 @@ def test_a_trial_withholds_from_a_filtered_search_too(client, hub):
         if seen == {0, 1}:
             break
     assert seen == {0, 1}
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({}, "filters: is required"),
+        ({"filters": {"categories": "health"}}, "filters: should name a user_id"),
+        ({"filters": ANN | {"created_at": {"gte": "soon"}}}, "filters.created_at.gte: should be a date"),
+        ({"filters": ANN | {"metadata": {"a": {"eq": [1]}}}}, "filters.metadata.a.eq: should be a string"),
+        ({"filters": ANN, "end_date": 10**30}, "end_date: should be a date"),
+        ({"filters": ANN, "show_expired": True}, "show_expired: should be False"),
+        ({"filters": ANN, "colour": "red"}, "colour: is not a known field"),
+    ],
+)
+def test_a_search_that_is_not_understood_says_why(notes, options, cause):
+    assert refusal(422, notes.search, "note", **options).startswith(cause)

@@ -101,7 +101,7 @@ class Addition(Owners, Hints):
         scope = owners.pop("user_id", "")
         roles = {"user"} if self.infer else {"user", "assistant"}
         texts = [said.content for said in self.messages if said.role in roles and said.content and said.content.strip()]
-        shared = {"scope": scope, "metadata": _beside(self.metadata, owners), "source": SOURCE}
+        shared: dict[str, Any] = {"scope": scope, "metadata": _beside(self.metadata, owners), "source": SOURCE}
         shared |= {"observed_at": self.timestamp, "expires_at": self.expiration_date}
         return [checked(Write, shared | {"text": text, "key": _key(owners, text)}) for text in texts]
 
