@@ -42,7 +42,7 @@ if PUBLIC_URL:
         SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
         SECURE_SSL_HOST = _public.netloc
         # Health checks and agents beside the hub need no proxy, and a redirect would come after the key was sent.
-        SECURE_REDIRECT_EXEMPT = [r"^(healthz$|metrics$|api/|v[123]/)"]
+        SECURE_REDIRECT_EXEMPT = [r"^(healthz$|api/|v[123]/)"]
         SECURE_HSTS_SECONDS = 365 * 24 * 3600
         SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
