@@ -157,7 +157,7 @@ def test_no_route_takes_another_spaces_id(filled, empty):
     assert hub.standing({"id": ids["memories"]}) == "active"
 
 
-def test_no_route_or_dump_gives_away_a_services_key(filled, command):
+def test_no_route_or_dump_gives_away_a_services_key(filled, command, tmp_path):
     hub, ids = filled
     admin, settings = member(hub, "admin"), hub.space.stored_embedder
     assert hub.admin.call("PATCH", "", {"embedder": settings | {"model": "large"}})["reembedding"]
@@ -167,7 +167,9 @@ def test_no_route_or_dump_gives_away_a_services_key(filled, command):
         if route.method == "GET"
     }
     shown["dumpdata"] = command("dumpdata", "spaces.space", "index.reembedding", "training.evaluator")[1]
-    assert hub.space.embedder.url in shown["dumpdata"]
+    command("export", "--space", hub.slug, "--output", tmp_path / "all.jsonl")
+    shown["export"] = (tmp_path / "all.jsonl").read_text()
+    assert (hub.space.embedder.url in shown["dumpdata"], PRIVATE in shown["export"]) == (True, True)
     assert [name for name, text in shown.items() if judged.KEY in text] == []
     assert judged.KEY not in repr(hub.space.embedder)
 

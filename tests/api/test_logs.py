@@ -8,10 +8,10 @@ from django.test import Client
 
 from memoryhub import sql
 from memoryhub.accounts.actions import create_sign_in_token, ensure_admin
-from memoryhub.curation.handlers import HANDLERS
 from memoryhub.dashboard.views import signing_in
 from memoryhub.index import actions as index
 from memoryhub.jobs.models import JobKind
+from tests.hub import HANDLERS
 
 PRIVATE = "Quillfeather"
 
