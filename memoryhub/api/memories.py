@@ -1,7 +1,7 @@
 from collections.abc import Callable
 from datetime import datetime
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from uuid import UUID
 
 from ninja import Query
@@ -13,7 +13,7 @@ from memoryhub.api.routing import ANY_KEY, OPERATOR, READER, WRITER, Call, Listi
 from memoryhub.api.shapes import Cascading, Decision, InactiveMemory, Memory, Reason, Shape, shown_to
 from memoryhub.curation import cascades, decisions
 from memoryhub.errors import Forbidden
-from memoryhub.inputs import Input, ScopeName, Source
+from memoryhub.inputs import Input, Name, ScopeName, Source
 from memoryhub.intake import actions as intake
 from memoryhub.intake.admission import Written
 from memoryhub.intake.table import Result
@@ -22,6 +22,7 @@ from memoryhub.ledger import queries as ledger
 from memoryhub.ledger.states import Kind, State
 from memoryhub.ledger.verbs import Verb
 from memoryhub.recall.queries import scored
+from memoryhub.recall.search import Scopes
 
 router = Router(tags=["Memories"])
 
@@ -39,7 +40,26 @@ class WriteResults(Shape):
     results: list[WriteResult]
 
 
-class MemoryFilter(Paged):
+class Lookup(Input):
+    keys: Annotated[list[Name], Field(max_length=MAX_BATCH)]
+    scope: Scopes = [""]
+
+
+class Holders(Shape):
+    holders: list[Memory]
+    unknown: list[str]
+
+
+class Scope(Shape):
+    name: str
+
+
+class ScopeFilter(Paged):
+    under: Name | None = None
+
+
+class MemoryFilter(ScopeFilter):
+    order: Literal["oldest", "newest"] = "oldest"
     state: State | None = None
     scope: ScopeName | None = None
     key: ScopeName | None = None
@@ -86,13 +106,34 @@ def write_memories(request: Call, body: Writes) -> WriteResults:
 
 @router.get("/memories", auth=ANY_KEY, response=Listing[Memory])
 def list_memories(request: Call, query: Query[MemoryFilter]) -> Any:
-    """Oldest first. An agent key sees only the active ones."""
-    memories = ledger.narrow(scored(request.space), **query.model_dump(exclude={"cursor", "limit"}))
+    """An agent key sees only the active ones. `under=a` keeps the scopes `a`, `a.b` and so on."""
+    memories = ledger.narrow(scored(request.space), **query.model_dump(exclude={"cursor", "limit", "order", "under"}))
+    if query.under:
+        memories = memories.filter(scope__in=ledger.scopes_under(request.space, query.under))
     if not request.actor.may(Permission.READ_ALL):
         if query.state not in {None, State.ACTIVE}:
             raise Forbidden("an agent key can list only active memories", field="state")
         memories = ledger.served_now(memories, clock.now())
-    return listing(memories, query, partial(shown_to, request.actor), by=["created_at", "id"])
+    show = partial(shown_to, request.actor)
+    return listing(memories, query, show, by=["created_at", "id"], descending=query.order == "newest")
+
+
+@router.post("/memories/lookup", auth=ANY_KEY, response=Holders)
+def look_up_keys(request: Call, body: Lookup) -> Any:
+    """For a store that keeps a copy. `unknown` has the keys that no memory has, in any state. It is not logged."""
+    keyed = scored(request.space).filter(scope__name__in=body.scope, key__in=body.keys)
+    known = set(keyed.values_list("key", flat=True).distinct())
+    return {
+        "holders": [shown_to(request.actor, memory) for memory in ledger.served_now(keyed, clock.now()).order_by("id")],
+        "unknown": [key for key in body.keys if key not in known],
+    }
+
+
+@router.get("/scopes", auth=ANY_KEY, response=Listing[Scope])
+def list_scopes(request: Call, query: Query[ScopeFilter]) -> Any:
+    """Those that have an active memory, by name. `under=a` keeps `a`, `a.b` and so on."""
+    scopes = ledger.serving(ledger.scopes_under(request.space, query.under), clock.now())
+    return listing(scopes, query, Scope.model_validate, by=["name"])
 
 
 @router.get("/memories/{uid:id}", auth=ANY_KEY, response=Memory | InactiveMemory)

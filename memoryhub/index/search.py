@@ -39,6 +39,7 @@ class Query:
     key: str | None = None
     kind: str | None = None
     tags: Sequence[str] = field(default=())
+    ids: Sequence[UUID] | None = None
     among: QuerySet[Any, Any] | None = None
     """The ids to search, in place of those that are served now."""
     without: QuerySet[Any, Any] | None = None
@@ -58,7 +59,7 @@ def search(query: Query) -> list[Hit]:
         return []
     terms = list(count_terms(query.text))[:MAX_QUERY_TERMS] if query.text else []
     statistics = read_statistics(query.scope_ids, terms)
-    thorough = query.vector is None or query.among is not None or query.key is not None
+    thorough = query.vector is None or any(only is not None for only in (query.among, query.key, query.ids))
     rows = _Statement(query, statistics, thorough=thorough).run()
     if not thorough and len(rows) < min(query.k, statistics.entries):
         rows = _Statement(query, statistics, thorough=True).run()
@@ -134,6 +135,9 @@ class _Statement:
             conditions.append(f"NOT EXISTS (SELECT FROM ({without}) AS left_out (id) WHERE id = entry.memory_id)")
         if query.key is not None:
             conditions.append("entry.key = %(key)s")
+        if query.ids is not None:
+            self.parameters["ids"] = list(query.ids)
+            conditions.append("entry.memory_id = ANY(%(ids)s::uuid[])")
         if query.kind:
             conditions.append("entry.kind = %(kind)s")
         if query.tags:

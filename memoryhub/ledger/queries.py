@@ -9,7 +9,7 @@ from memoryhub import sql
 from memoryhub.errors import NotFound
 from memoryhub.ledger.models import Batch, Embargo, Event, Memory, Sighting, Slot, Tenure
 from memoryhub.ledger.states import Kind, State
-from memoryhub.spaces.models import Space
+from memoryhub.spaces.models import Scope, Space
 
 
 def get_memory(memories: QuerySet[Memory], id: UUID) -> Memory:
@@ -41,6 +41,16 @@ def narrow(
     if origin := {field: value for field, value in {"source": source, "actor": actor}.items() if value is not None}:
         memories = memories.filter(Exists(Sighting.objects.filter(memory=OuterRef("pk"), **origin)))
     return memories
+
+
+def scopes_under(space: Space, name: str | None) -> QuerySet[Scope]:
+    """That scope, and those that continue it after a period: `a` has `a.b`, but not `ab`. Without a name, all."""
+    scopes = Scope.objects.filter(space=space)
+    return scopes if name is None else scopes.filter(Q(name=name) | Q(name__startswith=f"{name}."))
+
+
+def serving(scopes: QuerySet[Scope], now: datetime) -> QuerySet[Scope]:
+    return scopes.filter(Exists(served_now(Memory.objects.filter(scope=OuterRef("pk")), now)))
 
 
 def served_now(memories: QuerySet[Memory], now: datetime) -> QuerySet[Memory]:

@@ -28,7 +28,7 @@ from memoryhub.spaces.models import Scope, Space
 
 MAX_K = 200
 UNRELATED_BELOW = 0.25  # A cosine. An agent is promised k results, but a person would rather hear "no match".
-_OPTIONS = {"k", "mode", "key", "kind", "tags", "min_score"}
+_OPTIONS = {"k", "mode", "key", "kind", "tags", "ids", "min_score"}
 
 Mode = Literal["hybrid", "vector", "keyword"]
 _Names = Annotated[list[ScopeName], Field(min_length=1, max_length=1000)]
@@ -47,6 +47,7 @@ class Search(Input):
     key: Name | None = None
     kind: Kind | None = None
     tags: Tags = []
+    ids: Annotated[list[UUID], Field(max_length=1000)] | None = None
     min_score: Number | None = None
     task_id: Name | None = None
     log: StrictBool = True
@@ -100,6 +101,7 @@ def search(space: Space, request: Search, *, actor: Actor, without: QuerySet[Any
         key=request.key,
         kind=request.kind,
         tags=request.tags,
+        ids=request.ids,
         among=None if past is None else past.values("id"),
         without=without,
     )
@@ -117,7 +119,7 @@ def search(space: Space, request: Search, *, actor: Actor, without: QuerySet[Any
             served=[memory.id for memory, _ in results],
             arm=arm,
             hits=[hit for _, hit in results],
-            options=request.model_dump(include=_OPTIONS, exclude_defaults=True),
+            options=request.model_dump(mode="json", include=_OPTIONS, exclude_defaults=True),
         )
     return Found(id if logged else None, [(memory, hit.score) for memory, hit in results], vector is not None)
 

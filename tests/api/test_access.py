@@ -18,7 +18,7 @@ OPEN = {"healthz", "api:openapi-json", "api:openapi-view", "api:api-root", "sign
 AGENT_MAY = {
     "list_spaces", "get_space", "get_status", "write_memory", "write_memories", "list_memories", "get_memory",
     "get_chain", "revise_memory", "revoke_memory", "search", "log_retrieval", "report_outcome",
-    "report_task_outcome", "associate_keywords", "report_memory",
+    "report_task_outcome", "associate_keywords", "report_memory", "list_scopes", "look_up_keys",
 }  # fmt: skip
 ADMIN_ONLY = {"create_space", "update_space", "add_evaluator", "update_evaluator", "erase_memory", "erase_scope"}
 ADMIN_ONLY |= {"pruning-schedule", "add-evaluator", "evaluator-limits", "appoint", "last-judge", "add-space"}
@@ -29,7 +29,7 @@ AGENT_MAY |= {
         "delete_all", "delete_users", "users", "feedback",
     )
 }  # fmt: skip
-VIEWER_MAY_POST = {"search", "associate_keywords", "mem0:search", "mem0:get_all", "password"}
+VIEWER_MAY_POST = {"search", "look_up_keys", "associate_keywords", "mem0:search", "mem0:get_all", "password"}
 ROLES = ["agent", "viewer", "operator", "admin"]
 PRIVATE = "Quillfeather"
 
