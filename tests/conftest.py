@@ -23,6 +23,8 @@ settings.load_profile("seeded")
 
 # Mem0 reads these when it is imported. Left alone, it reports usage and writes to ~/.mem0.
 os.environ |= {"MEM0_TELEMETRY": "False", "MEM0_DIR": os.environ["MEMORYHUB_HOME"] + "/mem0"}
+# LangGraph would trace its runs to LangSmith if the developer's shell says so.
+os.environ |= {f"{product}_TRACING_V2": "false" for product in ("LANGSMITH", "LANGCHAIN")}
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,0 +1,223 @@
+"""A LangGraph store that keeps its items in a hub. A namespace is a scope, and an item the holder of its key."""
+
+import logging
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from itertools import islice, takewhile
+from typing import Any
+
+import anyio.to_thread
+from langgraph.store.base import (
+    BaseStore,
+    GetOp,
+    Item,
+    ListNamespacesOp,
+    MatchCondition,
+    Op,
+    PutOp,
+    Result,
+    SearchItem,
+    SearchOp,
+    TTLConfig,
+)
+
+from memoryhub_client.chunks import chunks
+from memoryhub_client.errors import Refused
+from memoryhub_client.hubs import Hub
+from memoryhub_client.langgraph_filters import Test, matcher
+from memoryhub_client.langgraph_items import fields_of, namespace_of, scope_of, ttl_of, value_of
+from memoryhub_client.operations import MAX_BATCH, MAX_K
+from memoryhub_client.shapes import Hit, ListOptions, Memory, RevisionFields, Write
+
+RENEWAL_SLACK = 1.1
+"""A renewal is a write. It goes this far past the TTL, so that a busy item is not renewed at every read."""
+
+_DELETED = "Deleted from the LangGraph store"
+_MEMORY_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}")  # A UUID of version 7.
+
+logger = logging.getLogger(__name__)
+
+
+class HubStore(BaseStore):
+    """For sync and async graphs alike. Every read is a logged retrieval."""
+
+    supports_ttl = True
+
+    def __init__(self, hub: Hub, *, ttl: TTLConfig | None = None, source: str = "langgraph") -> None:
+        if not isinstance(hub, Hub):
+            raise TypeError("HubStore takes a Hub, also in an async graph.")
+        self.hub, self.ttl_config, self.source = hub, ttl, source
+
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        """As in LangGraph's own stores, reads do not see their batch's puts, and a key's last put wins."""
+        ops = list(ops)
+        puts = {(scope_of(op.namespace), op.key): op for op in ops if isinstance(op, PutOp)}
+        writes = [self._write(op, op.value) for op in puts.values() if op.value is not None]
+        results = [self._read(op) for op in ops]
+        self._put(writes)
+        for (scope, key), op in puts.items():
+            if op.value is None:
+                self._delete(scope, key)
+        return results
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        # A graph may be run from one event loop after another, and an async connection pool belongs to one.
+        return await anyio.to_thread.run_sync(self.batch, list(ops))
+
+    def _read(self, op: Op) -> Result:
+        match op:
+            case GetOp():
+                return self._get(op)
+            case SearchOp():
+                return self._search(op)
+            case ListNamespacesOp():
+                return self._namespaces(op)
+            case PutOp():
+                return None
+        raise ValueError(f"{type(op).__name__} is not an operation that this store knows.")
+
+    def _get(self, op: GetOp) -> Item | None:
+        scope = scope_of(op.namespace)
+        found: Sequence[Memory] = self.hub.search(key=op.key, scope=scope, k=1).results
+        if not found and (keyless := self._keyless(scope, op.key)):
+            found = self._served(op.key, [keyless], scope)
+        self._renew(found if op.refresh_ttl else [])
+        return Item(**_item(found[0])) if found else None
+
+    def _delete(self, scope: str, key: str) -> None:
+        self.hub.forget_key(key, scope=scope, reason=_DELETED)
+        if keyless := self._keyless(scope, key):
+            self.hub.forget(keyless.id, reason=_DELETED)
+
+    def _keyless(self, scope: str, key: str) -> Memory | None:
+        """A memory without a key, such as one that a person added, goes by its id."""
+        try:
+            memory = self.hub.read(key) if _MEMORY_ID.fullmatch(key) else None
+        except Refused as refusal:
+            if refusal.status != 404:
+                raise
+            return None
+        if isinstance(memory, Memory) and (memory.state, memory.scope, memory.key) == ("active", scope, None):
+            return memory
+        return None
+
+    def _write(self, op: PutOp, value: Any) -> Write:
+        fields = fields_of(op.namespace, op.key, value, op.ttl)
+        return Write(
+            text=fields["text"],
+            scope=fields["scope"],
+            key=op.key,
+            metadata=fields["metadata"],
+            source=self.source,
+            expires_at=None if op.ttl is None else datetime.now(UTC) + timedelta(minutes=op.ttl),
+        )
+
+    def _put(self, writes: Sequence[Write]) -> None:
+        for some in chunks(writes, MAX_BATCH):
+            # Only a single write has its vector when it returns.
+            results = [self.hub.remember(**some[0])] if len(some) == 1 else self.hub.remember_all(some)
+            for written in results:
+                if (memory := written.memory).state != "active":
+                    logger.warning("The hub does not serve a put: memory %s is %s.", memory.id, memory.state)
+
+    def _search(self, op: SearchOp) -> list[SearchItem]:
+        if op.limit < 0 or op.offset < 0:
+            raise ValueError("A search's limit and offset cannot be negative.")
+        prefix, matches = scope_of(op.namespace_prefix), matcher(op.filter or {})
+        query, end = (op.query or "").strip(), op.offset + op.limit
+        scopes = self.hub.scopes(under=prefix or None) or [prefix] if query else []
+        page: Sequence[Memory]
+        if query and not op.filter and op.offset == 0 and 0 < end <= MAX_K and len(scopes) <= MAX_BATCH:
+            page = self.hub.search(query, scope=scopes, k=end).results
+        else:
+            if query:
+                found: Iterable[Memory] = self._ranked(query, prefix, scopes, matches, end)
+            else:
+                found = self._listed(prefix, matches, page_size=MAX_BATCH if op.filter else end)
+            page = self._served(query or f"Items under {op.namespace_prefix}", [*islice(found, op.offset, end)], prefix)
+        self._renew(page if op.refresh_ttl else [])
+        return [SearchItem(**_item(each), score=each.score if isinstance(each, Hit) else None) for each in page]
+
+    def _listed(self, prefix: str, matches: Test, page_size: int) -> Iterator[Memory]:
+        options = ListOptions(state="active", order="newest", limit=min(page_size, MAX_BATCH))
+        if prefix:
+            options["under"] = prefix
+        while True:
+            page = self.hub.memories(**options)
+            yield from (memory for memory in page.items if matches(_value(memory)))
+            if not page.next:
+                return
+            options["cursor"] = page.next
+
+    def _ranked(self, query: str, prefix: str, scopes: Sequence[str], matches: Test, count: int) -> list[Hit]:
+        """At least the best `count` that match, unlogged. Values are filtered here, since an edit changes only text."""
+        answers = [self.hub.search(query, scope=some, k=MAX_K, log=False).results for some in chunks(scopes, MAX_BATCH)]
+        # Below the last hit of a full answer there may be others, unseen.
+        floor = max((hits[-1].score for hits in answers if len(hits) == MAX_K), default=None)
+        best = [
+            hit for hits in answers for hit in hits if matches(_value(hit)) and (floor is None or hit.score >= floor)
+        ]
+        if floor is not None and len(best) < count:
+            best = []
+            for some in chunks(list(self._listed(prefix, matches, MAX_BATCH)), MAX_K):
+                ids, among = [memory.id for memory in some], list({memory.scope for memory in some})
+                best += self.hub.search(query, scope=among, ids=ids, k=MAX_K, log=False).results
+        return sorted(best, key=lambda hit: hit.score, reverse=True)
+
+    def _served(self, query: str, page: Sequence[Memory], prefix: str) -> list[Memory]:
+        """Logs what the graph is given, less what has been revoked meanwhile or a trial withholds."""
+        logged = set()
+        for some in list(chunks(page, MAX_K)) or [[]]:
+            found = self.hub.log_retrieval(query, [memory.id for memory in some], scope=None if some else prefix)
+            logged |= {hit.id for hit in found.results}
+        return [memory for memory in page if memory.id in logged]
+
+    def _renew(self, memories: Iterable[Memory]) -> None:
+        now = datetime.now(UTC)
+        for memory in memories:
+            ttl = timedelta(minutes=ttl_of(memory.metadata) or 0)
+            if ttl and memory.expires_at and memory.expires_at < now + ttl and not memory.pinned:
+                self._extend(memory, now + ttl * RENEWAL_SLACK)
+
+    def _extend(self, memory: Memory, until: datetime) -> None:
+        """By an edit where it may, since a write would bring back an item that was deleted a moment ago."""
+        fields = RevisionFields(expires_at=until, source=self.source, task_id=None)
+        try:
+            self.hub.revise(memory.id, memory.text, **fields)
+        except Refused as refusal:
+            if refusal.status not in {403, 409}:
+                raise
+            if refusal.status == 403 and memory.trust != "trusted":
+                fields["observed_at"] = memory.observed_at  # So that it cannot replace a newer value.
+                self.hub.remember(memory.text, scope=memory.scope, key=memory.key, kind=memory.kind, **fields)
+
+    def _namespaces(self, op: ListNamespacesOp) -> list[tuple[str, ...]]:
+        conditions = op.match_conditions or ()
+        prefix = next((condition.path for condition in conditions if condition.match_type == "prefix"), ())
+        under = scope_of(list(takewhile(lambda label: label != "*", prefix)))
+        namespaces = map(namespace_of, self.hub.scopes(under=under or None))
+        fitting = {each[: op.max_depth] for each in namespaces if all(_fits(each, wanted) for wanted in conditions)}
+        return sorted(fitting)[op.offset : op.offset + op.limit]
+
+
+def _fits(namespace: tuple[str, ...], condition: MatchCondition) -> bool:
+    path = condition.path
+    if len(namespace) < len(path):
+        return False
+    start = 0 if condition.match_type == "prefix" else len(namespace) - len(path)
+    return all(wanted in {"*", label} for wanted, label in zip(path, namespace[start:], strict=False))
+
+
+def _value(memory: Memory) -> dict[str, Any]:
+    return value_of(memory.text, memory.metadata)
+
+
+def _item(memory: Memory) -> dict[str, Any]:
+    return {
+        "namespace": namespace_of(memory.scope),
+        "key": memory.key or str(memory.id),
+        "value": _value(memory),
+        "created_at": memory.observed_at,
+        "updated_at": memory.observed_at,
+    }

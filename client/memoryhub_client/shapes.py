@@ -1,0 +1,143 @@
+"""What goes to the hub and what comes back. Fields that a newer hub adds are ignored."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any, Literal, Required, TypedDict
+from uuid import UUID
+
+from pydantic import BaseModel, ConfigDict
+
+Id = UUID | str
+Scopes = str | Sequence[str]
+Kind = Literal["fact", "experience", "note"]
+State = Literal["pending", "active", "quarantined", "revoked", "pruned", "erased"]
+Trust = Literal["untrusted", "standard", "trusted"]
+Result = Literal["created", "superseded", "repromoted", "duplicate", "blocked", "held", "rejected", "late"]
+
+
+class RevisionFields(TypedDict, total=False):
+    value: str | None
+    execution: str | None
+    verdict: bool | None
+    tags: Sequence[str]
+    metadata: Mapping[str, Any]
+    source: str | None
+    reason: str | None
+    trust: Trust | None
+    observed_at: datetime | None
+    expires_at: datetime | None
+    derived_from: Sequence[Id]
+    retrieval_id: Id | None
+    task_id: str | None
+    embedding: Sequence[float] | None
+    idempotency_key: str | None
+
+
+class WriteFields(RevisionFields, total=False):
+    kind: Kind
+    scope: str
+    key: str | None
+
+
+class Write(WriteFields, total=False):
+    text: Required[str]
+
+
+class SearchOptions(TypedDict, total=False):
+    scope: Scopes
+    k: int
+    mode: Literal["hybrid", "vector", "keyword"]
+    key: str
+    kind: Kind
+    tags: Sequence[str]
+    ids: Sequence[Id]
+    embedding: Sequence[float]
+    min_score: float
+    task_id: str | None
+    log: bool
+    as_of: datetime
+
+
+class ListOptions(TypedDict, total=False):
+    state: State
+    scope: str
+    under: str
+    key: str
+    kind: Kind
+    source: str
+    order: Literal["oldest", "newest"]
+    limit: int
+    cursor: str | None
+
+
+class Shape(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class InactiveMemory(Shape):
+    """All that an agent key is told of a memory that is not active."""
+
+    id: UUID
+    state: State
+    superseded_by: UUID | None
+
+
+class Memory(InactiveMemory):
+    scope: str
+    kind: Kind
+    key: str | None
+    value: str | None
+    text: str
+    execution: str | None
+    verdict: bool | None
+    tags: list[str]
+    metadata: dict[str, Any]
+    source: str | None
+    reason: str | None
+    trust: Trust
+    observed_at: datetime
+    expires_at: datetime | None
+    derived_from: list[UUID]
+    retrieval_id: UUID | None
+    task_id: str | None
+    cause: str | None
+    pinned: bool
+    sightings: int
+    created_at: datetime
+    retrievals: int
+    outcomes: int
+    utility: float | None
+    credit: float | None
+    strength: float
+
+
+class Hit(Memory):
+    score: float
+
+
+class Written(Shape):
+    result: Result
+    memory: Memory | InactiveMemory
+
+
+class Found(Shape):
+    retrieval_id: UUID | None
+    results: list[Hit]
+    by_vector: bool
+
+
+class Page(Shape):
+    items: list[Memory]
+    next: str | None
+
+
+class Lookup(Shape):
+    holders: list[Memory]
+    unknown: list[str]
+    """The keys that no memory has, in any state."""
+
+
+class Keyword(Shape):
+    keyword: str
+    kind: str
+    score: float
