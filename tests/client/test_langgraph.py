@@ -1,6 +1,7 @@
 """LangGraph is slow to import, so only the process that runs these tests does it."""
 
 import asyncio
+import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -159,8 +160,10 @@ def test_what_people_decide_is_what_the_graph_reads(hub, store, caplog):
     assert (store.get(NOTES, added["id"]).value, store.get(("other",), added["id"])) == (read[added["id"]], None)
 
 
-def test_an_item_that_another_key_wrote_can_be_deleted(hub, store):
-    hub.key("agent").write("Imported", scope="notes.ann", key="k")
+def test_an_imported_item_is_read_and_deleted(hub, store, command, tmp_path):
+    (tmp_path / "items.json").write_text(json.dumps([{"namespace": NOTES, "key": "k", "value": {"n": [1]}}]))
+    assert command("import", tmp_path / "items.json", "--space", hub.slug)[0] == 0
+    assert store.get(NOTES, "k").value == {"n": [1]}
     store.delete(NOTES, "k")
     assert (store.get(NOTES, "k"), store.list_namespaces()) == (None, [])
 

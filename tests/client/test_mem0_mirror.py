@@ -123,13 +123,16 @@ def test_the_hubs_text_is_served_and_what_it_holds_back_is_not(hub, mem0, mirror
     assert "NUL" in caplog.text
 
 
-def test_earlier_entries_are_copied_when_first_returned_but_nothing_retired_comes_back(hub, mem0, mirror):
+def test_earlier_entries_are_copied_but_nothing_retired_comes_back(hub, mem0, mirror, command, tmp_path):
+    revoked, erased, kept = (add(mem0, text) for text in ("old tea", "private tea", "imported tea"))
+    (tmp_path / "all.json").write_text(json.dumps(mem0.get_all(filters=ANN)))
+    assert command("import", tmp_path / "all.json", "--space", hub.slug)[0] == 0
+    hub.operator.do("revoke", holder(hub, revoked))
+    hub.admin.do("erase", holder(hub, erased))
     add(mem0, "tea")
-    importer = hub.key("agent")
-    importer.do("revoke", importer.write("old tea", scope="ann", key=add(mem0, "old tea")))
-    imported = importer.write("imported tea", scope="ann", key=add(mem0, "imported tea"))
     assert sorted(found(mirror)) == ["imported tea", "tea"]
-    mirror.delete(imported["key"])
+    assert "private tea" not in str(hub.admin.items("/memories"))
+    mirror.delete(kept)
     assert active(hub) == [("ann", "tea")]
 
 
