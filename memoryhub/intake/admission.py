@@ -61,9 +61,9 @@ class Admission:
         }
         seen = Sighting.objects.filter(space=change.space, idempotency_key__in=keys)
         seen_ids = {keys.get(kept or ""): id for kept, id in seen.values_list("idempotency_key", "memory")}
-        # An agent may be told the same thing again. A file only repeats the past.
-        imported = [draft.text_print for draft in drafts if change.actor == IMPORTER]
-        tombstones = Tombstone.objects.filter(space=change.space, text_print__in=imported).select_related("memory")
+        # An agent may be told the same thing again. A file, or a write dated before the erasure, repeats the past.
+        dated = [draft.text_print for draft in drafts if change.actor == IMPORTER or draft.write.observed_at]
+        tombstones = Tombstone.objects.filter(space=change.space, text_print__in=dated).select_related("memory")
         self._erased = {tombstone.text_print: tombstone.memory for tombstone in tombstones}
         same = (
             Q(text_print__in={draft.text_print for draft in drafts})
@@ -91,9 +91,11 @@ class Admission:
         self._dismissed = set(dismissed.values_list("memory", "signal"))
 
     def replayed(self, draft: Draft) -> Written | None:
-        if erased := self._erased.get(draft.text_print):
-            return Written(Result.BLOCKED, erased, same_text=False)
         memory = self._seen.get(draft.write.idempotency_key)
+        if erased := self._erased.get(draft.text_print):
+            predates = (draft.write.observed_at or self.change.now) <= erased.changed_at
+            if self.change.actor == IMPORTER or (predates and memory is None):
+                return Written(Result.BLOCKED, erased, same_text=False)
         if memory is None or memory.id in self.pardoned:
             return None
         return Written(Result.DUPLICATE, memory, same_text=memory.text_print == draft.text_print)

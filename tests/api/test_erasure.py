@@ -255,3 +255,9 @@ def test_a_scope_must_be_named_and_the_default_one_can_be(hub):
     assert [erase_scope(hub, scope)["erased"] for scope in ("Ana", "")] == [0, 1]
     assert hub.standing(kept) == "active"
     Hub().admin.refused(f"/memories/{kept['id']}/erase", 404)
+
+
+def test_a_write_brings_an_erased_text_back_only_if_it_was_observed_since(hub):
+    hub.admin.do("erase", hub.agent.write("Said once"))
+    results = [hub.agent.write("Said once", observed_at=f"{year}-01-01T00:00:00Z")["result"] for year in (2020, 2999)]
+    assert results == ["blocked", "created"]
