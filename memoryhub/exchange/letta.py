@@ -10,7 +10,7 @@ from typing import Any
 
 from memoryhub.errors import Invalid
 from memoryhub.exchange.decoding import without_opening
-from memoryhub.exchange.json_rows import fault
+from memoryhub.exchange.json_rows import fault, first_objects
 from memoryhub.exchange.rows import Row, RowError
 from memoryhub.exchange.runs import Run
 from memoryhub.exchange.source import Source
@@ -19,11 +19,15 @@ from memoryhub.ledger.states import Kind
 MAX_SIZE = 64 << 20
 
 _MARK = re.compile(r'"(?:core_memory|block_ids|memory_blocks)\\?"\s*:\s*\[')
+_PARTS = {"agents", "blocks", "core_memory"}
 _PLACES = {"text": "value", "key": "label", "scope": "agent", "kind": "kind", "observed_at": "updated_at"}
 
 
 def recognises(source: Source) -> bool:
-    return source.head.startswith(("{", '"{')) and bool(_MARK.search(source.head)) and '"agent' in source.head
+    if not (source.head.startswith(("{", '"{')) and _MARK.search(source.head)):
+        return False
+    # Not rows that only mention blocks.
+    return all(not item.keys().isdisjoint(_PARTS) for item in first_objects(source))
 
 
 def read(source: Source, run: Run) -> Iterator[Row | RowError]:
@@ -62,9 +66,7 @@ def _load(source: Source) -> dict[str, Any]:
         document = json.loads(document) if isinstance(document, str) else document
     except (ValueError, RecursionError) as error:
         raise Invalid(f"{source.name} is not a whole agent file ({fault(error)}).") from None
-    if not isinstance(document, dict) or document.keys().isdisjoint(
-        {"agents", "blocks", "core_memory", "memory_blocks"}
-    ):
+    if not isinstance(document, dict) or document.keys().isdisjoint(_PARTS):
         raise Invalid(f"{source.name} is not an agent file: it has neither blocks nor core_memory.")
     return document
 

@@ -14,8 +14,10 @@ from markdown_it import MarkdownIt
 from memoryhub.exchange.columns import own_places
 from memoryhub.exchange.rows import Row, RowError
 from memoryhub.exchange.runs import Report
+from memoryhub.inputs import MAX_BYTES
 from memoryhub.ledger.states import Kind
 
+MAX_HEADING = 500
 MAX_FRONT_MATTER = 64 * 1024
 FRONT_MATTER = re.compile(
     r"\s*---[ \t]*\n((?:[ \t]*(?:#.*)?\n)*+[\w\"'][^\n:]*:(?s:.*?))^(?:---|\.\.\.)[ \t]*$", re.MULTILINE
@@ -23,7 +25,7 @@ FRONT_MATTER = re.compile(
 
 _PARSER = MarkdownIt().enable("table").disable("inline")
 _BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)])[ \t]*")
-_LINK = r"(?:\[[^\]\n]*\]\((?![a-z]+://)[^)\n]*(?:\.md|#)[^)\n]{0,200}+\)|\[\[[^\]\n]+\]\]|@[\w~./-]+\.md)"
+_LINK = r"(?>\[[^\]\n]*\]\((?![a-z]+://)[^)\n]*(?:\.md|#)[^)\n]{0,200}+\)|\[\[[^\]\n]+\]\]|@[\w~./-]+\.md)"
 _POINTER = re.compile(rf"[*_]*{_LINK}[*_]*(?:\s*$|\s*[-–—:(])")
 _ONLY_LINKS = re.compile(rf"(?:\s*{_LINK})+\s*")
 _COMMENT = re.compile(r"<!--(?:(?!-->).)*+-->\s*", re.DOTALL)
@@ -113,10 +115,10 @@ def _items(text: str) -> list[_Item]:
         start, end = token.map
         own = "\n".join(lines[start:end]).rstrip()
         if token.type == "heading_open":
-            level = int(token.tag[1])
-            headings = {n: title for n, title in headings.items() if n < level} | {level: tokens[position + 1].content}
+            level, title = int(token.tag[1]), tokens[position + 1].content[:MAX_HEADING]
+            headings = {n: above for n, above in headings.items() if n < level} | {level: title}
             follows_item = False
-        elif token.type in {"fence", "code_block"} and follows_item:
+        elif token.type in {"fence", "code_block"} and follows_item and len(items[-1].text) < MAX_BYTES:
             items[-1].text += f"\n\n{own}"
         elif token.type != "hr" and not _COMMENT.fullmatch(own) and (own := _unindented(own) if is_bullet else own):
             items.append(_Item(start + 1, list(filter(None, headings.values())), own))

@@ -203,4 +203,5 @@ def test_letta_blocks_in_both_shapes(hub, bring):
         ("Rows", "old", "human", "active"),
     ]
     assert "s3cret" not in json.dumps(hub.admin.items("/memories"))
+    assert bring(json.dumps({"text": "Letta has", "memory_blocks": []}))["format"] == "jsonl"
     assert "not a whole agent file" in bring(json.dumps(AGENTS)[:-5])

@@ -1,5 +1,7 @@
 import json
 from datetime import date
+from io import BytesIO
+from zipfile import ZipFile
 
 import pytest
 
@@ -131,6 +133,15 @@ def test_what_is_too_large_is_refused_before_it_is_read(hub, bring, monkeypatch,
     assert "unpacks to more than 1 MiB" in bring(zipped({"a.md": "- A fact\n" * 200_000}))
     assert "unpacks to more than 1 MiB" in bring(workbook(Sheet=[["text"]] + [[f"{n} " * 9000] for n in range(60)]))
     assert stored(hub) == []
+
+
+def test_a_workbook_that_is_damaged_half_way_says_what_was_kept(hub, bring, monkeypatch):
+    monkeypatch.setattr(writing, "CHUNK", 1)
+    with ZipFile(BytesIO(workbook(First=[["text"], ["Kept"]], Second=[["text"], ["Lost"]]))) as whole:
+        parts = {name: whole.read(name) for name in whole.namelist()}
+    parts["xl/worksheets/sheet2.xml"] = parts["xl/worksheets/sheet2.xml"].replace(b"</row>", b"<")
+    assert "Rows imported before that: 1." in bring(zipped(parts))
+    assert stored(hub, "text") == [("Kept",)]
 
 
 REFUSED = {

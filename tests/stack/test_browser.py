@@ -1,20 +1,11 @@
 import json
 import re
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.stack.installation import shares_the_running_hub
 
 pytestmark = shares_the_running_hub
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _orm_beside_playwright():
-    """Playwright runs an event loop in this thread, which Django takes for async code."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
-        yield
 
 
 def visit(page, name):
