@@ -9,7 +9,7 @@ from django.db.models import F, Q
 from memoryhub import sql
 from memoryhub.index import erasure as index
 from memoryhub.ledger.change import Change
-from memoryhub.ledger.models import Batch, Embargo, Event, Memory, Sighting, Tombstone
+from memoryhub.ledger.models import Arrival, Batch, Embargo, Event, Memory, Sighting, Tombstone
 from memoryhub.ledger.states import Standing, State
 
 VERB = "erase"
@@ -53,9 +53,10 @@ def blank(ids: Collection[UUID]) -> None:
 
 
 def batches_about(ids: Collection[UUID]) -> set[UUID]:
-    """Those that moved these memories, or put them under embargo."""
+    """Those that brought these memories in, moved them, or put them under embargo."""
     moved = Event.objects.filter(memory__in=ids).values_list("batch", flat=True)
-    return set(moved.union(Embargo.objects.filter(memory__in=ids).values_list("cascade", flat=True)))
+    brought = Arrival.objects.filter(memory__in=ids).values_list("batch", flat=True)
+    return set(moved.union(brought, Embargo.objects.filter(memory__in=ids).values_list("cascade", flat=True)))
 
 
 def blank_reasons(batch_ids: Collection[UUID]) -> None:

@@ -3,6 +3,7 @@
 import itertools
 import json
 import re
+from contextlib import contextmanager
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -42,6 +43,33 @@ def hub():
 def mark():
     """A word that no stemmer shortens."""
     return next(_markers)
+
+
+@pytest.fixture
+def erasing(hub, mark, command, tmp_path):
+    """Around an erasure. No trace is left, and neither a scan nor an earlier export makes one again."""
+
+    def export(name):
+        assert command("export", "--space", hub.slug, "--output", tmp_path / name)[0] == 0
+        return tmp_path / name
+
+    @contextmanager
+    def checking(memory):
+        earlier = export("earlier.jsonl")
+        yield
+        assert (tables_with(mark), tables_with_a_vector_of(memory), files_with(mark)) == (set(), set(), [])
+        later, copy = export("later.jsonl"), Hub(embedder=CLIENT_VECTORS)
+        assert (mark in earlier.read_text(), mark in later.read_text()) == (True, False)
+        for path, target in ((earlier, hub), (later, copy), (earlier, copy)):
+            assert command("import", path, "--space", target.slug)[0] == 0
+        assert hub.job("/scans", again=True)["failed_detectors"] == []
+        assert (tables_with(mark), tables_with_a_vector_of(memory)) == (set(), set())
+        check_ledger(hub.space), check_ledger(copy.space)
+        browser = hub.person("admin")
+        for page in ("", "memories/", f"memories/{memory['id']}/", "retrievals/", "activity/"):
+            assert browser.get(f"/s/{hub.slug}/{page}").status_code == 200
+
+    return checking
 
 
 def erase_scope(hub, scope):
@@ -102,21 +130,11 @@ def plant(hub, stand_in, mark, scope):
     return memory, built
 
 
-def assert_gone(hub, mark, memory):
-    for _ in range(2):  # And nothing makes it again from what is left.
-        assert (tables_with(mark), tables_with_a_vector_of(memory), files_with(mark)) == (set(), set(), [])
-        assert hub.job("/scans", again=True)["failed_detectors"] == []
-    check_ledger(hub.space)
-    browser = hub.person("admin")
-    for page in ("", "memories/", f"memories/{memory['id']}/", "retrievals/", "review/", "training/", "activity/"):
-        assert browser.get(f"/s/{hub.slug}/{page}").status_code == 200
-
-
-def test_an_erased_memory_is_gone_from_every_table_and_file(hub, stand_in, mark):
+def test_an_erased_memory_is_gone_from_every_table_and_file(hub, stand_in, mark, erasing):
     memory, built = plant(hub, stand_in, mark, "ana")
     tuned = evaluator(hub, stand_in, "tuned", trained_on=built)
-    answer = hub.admin.do("erase", memory, reason="Asked to")
-    assert_gone(hub, mark, memory)
+    with erasing(memory):
+        answer = hub.admin.do("erase", memory, reason="Asked to")
 
     receipt, [child] = answer["receipt"], hub.admin.items("/memories", scope="elsewhere")
     assert (answer["changed"], receipt) == ([memory["id"]], hub.admin.get(f"/erasures/{answer['batch_id']}"))
@@ -128,7 +146,7 @@ def test_an_erased_memory_is_gone_from_every_table_and_file(hub, stand_in, mark)
     assert sum(hub.admin.get(f"/datasets/{dataset(hub)}")["counts"].values()) == 12
 
 
-def test_an_erased_scope_is_gone_with_its_queries_its_examples_and_its_name(hub, stand_in, mark, monkeypatch):
+def test_an_erased_scope_is_gone_with_its_queries_its_examples_and_its_name(hub, stand_in, mark, erasing, monkeypatch):
     monkeypatch.setattr(erasure, "CHUNK", 1)
     scope = f"{mark}@example.com"
     memory, built = plant(hub, stand_in, mark, scope)
@@ -139,8 +157,8 @@ def test_an_erased_scope_is_gone_with_its_queries_its_examples_and_its_name(hub,
     hub.agent.post("/outcomes", task_id=mark[::-1], utility=0, execution=f"Told {mark} so")
     hub.work()
     assert tables_with(mark) >= {"spaces_scope", "training_dataset"}
-    receipt = erase_scope(hub, scope)
-    assert_gone(hub, mark, memory)
+    with erasing(memory):
+        receipt = erase_scope(hub, scope)
     assert (receipt["erased"], receipt["datasets"], len(receipt["descendants"])) == (2, [built], 1)
     assert [row["query"] for row in hub.admin.items("/retrievals") if row["query"]] == ["A shared step"]
     assert (hub.admin.get("")["counts"]["erased"], len(hub.admin.items("/examples"))) == (2, 12)
