@@ -7,7 +7,7 @@ from django.db.models import BooleanField, Count, Exists, ExpressionWrapper, F, 
 
 from memoryhub import sql
 from memoryhub.errors import NotFound
-from memoryhub.ledger.models import Batch, Embargo, Event, Memory, Sighting, Slot, Tenure
+from memoryhub.ledger.models import Arrival, Batch, Embargo, Event, Memory, Sighting, Slot, Tenure
 from memoryhub.ledger.states import Kind, State
 from memoryhub.spaces.models import Scope, Space
 
@@ -158,4 +158,6 @@ def with_undone(batches: QuerySet[Batch]) -> QuerySet[Batch]:
     undos = Batch.objects.filter(undoes=OuterRef("pk"))
     took_effect = Exists(undos.filter(Exists(events))) | (~Exists(events) & Exists(undos.filter(undos=None)))
     stands = Exists(events.filter(memory__decided_in=F("decided_in")).exclude(before=None, after=State.REVOKED))
-    return batches.annotate(is_undone=ExpressionWrapper(Q(took_effect & ~stands), BooleanField()))
+    arrived = Arrival.objects.filter(batch=OuterRef("pk"), memory__decided_in=F("decided_in"))
+    remains = Exists(arrived.exclude(memory__state=State.REVOKED))
+    return batches.annotate(is_undone=ExpressionWrapper(Q(took_effect & ~stands & ~remains), BooleanField()))

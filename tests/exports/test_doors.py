@@ -6,6 +6,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from markdown_it import MarkdownIt
 
+from memoryhub.ledger.queries import decisions, with_undone
 from tests.exports.spaces import exported
 from tests.hub import CLIENT_VECTORS, Hub, problem
 
@@ -69,7 +70,12 @@ def test_the_import_page_offers_an_export_and_takes_one_back(hub):
     browser.post(f"{preview}confirm/", {"seen": re.search('name="seen" value="(.*?)"', page)[1]})
     copy.work()
     assert copy.agent.texts("tea") == ["Tea"]
-    assert "<b>2</b>, such as: Coffee" in browser.get(f"/s/{copy.slug}/activity/").text
+    assert re.search("<b>2</b>, such as: .*Coffee", browser.get(f"/s/{copy.slug}/activity/").text)
+    imported = decisions(copy.space).filter(verb="import")
+    undo = copy.operator.undo({"batch_id": imported.get().id})
+    assert (copy.agent.texts("tea"), with_undone(imported).get().is_undone) == ([], True)
+    copy.operator.undo(undo)
+    assert (copy.agent.texts("tea"), with_undone(imported).get().is_undone) == (["Tea"], False)
 
 
 def test_what_cannot_be_exported_is_refused_and_an_earlier_file_stays(hub, command, tmp_path):

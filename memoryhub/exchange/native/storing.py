@@ -141,9 +141,11 @@ class Store:
 
     def _log_edges(self, records: Records) -> Records:
         stored = LogEdge.objects.filter(scope__in=[record["scope"] for record in records])
-        edges = dict(stored.values_list("scope", "whole_after"))
+        by_scope = {record["scope"]: record for record in records}
+        for edge in stored:
+            by_scope[edge.scope_id]["whole_after"] = max(by_scope[edge.scope_id]["whole_after"], edge.whole_after)
         stored.delete()
-        return [r | {"whole_after": max(r["whole_after"], edges.get(r["scope"], r["whole_after"]))} for r in records]
+        return records
 
     def _prunings(self, records: Records) -> Records:
         for record in records:
