@@ -192,6 +192,6 @@ def _sample(draft: Draft, written: Written) -> dict[str, str | None]:
         "text": write.text[:300],
         "scope": write.scope,
         "kind": write.kind,
-        "observed_at": write.observed_at and write.observed_at.isoformat(),
+        "observed_at": write.observed_at.isoformat() if write.observed_at else None,
         "state": written.memory.state,
     }
