@@ -159,8 +159,12 @@ def go_back(request: Visit) -> HttpResponse:
 
 
 def _overdue_services() -> list[str]:
-    """None while the hub is new, since workers start after the web server."""
-    return silent_services() if time.time() - psutil.Process().create_time() > SILENT_AFTER.seconds else []
+    return [] if _has_just_started() else silent_services()
+
+
+def _has_just_started() -> bool:
+    """Workers start after the web server."""
+    return time.time() - psutil.Process().create_time() < SILENT_AFTER.seconds
 
 
 def _plain(message: str, status: int) -> HttpResponse:

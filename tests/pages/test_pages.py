@@ -7,26 +7,10 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from memoryhub.dashboard.views import memories as memories_view
-from tests.hub import POISON, Hub
+from tests.hub import CLIENT_VECTORS, POISON, Hub
+from tests.tour import MARKUP, furnish
 
-PAGES = ["", "memories/", "retrievals/", "review/", "sources/", "pruning/", "training/", "activity/", "import/"]
 HTMX = {"HX-Request": "true"}
-MARKUP = "<img src=x onerror=alert(1)>"
-
-
-def fill(hub, count, text="Task"):
-    """Experiences that have been served, scored, flagged and collected."""
-    memories = hub.agent.write_all(
-        [{"text": f"{text} {n}", "kind": "experience", "execution": text, "key": f"{text}{n}", "source": text,
-          "tags": [text], "metadata": {text: text}, "reason": text, "verdict": True} for n in range(count)]
-    )  # fmt: skip
-    for memory in memories:
-        for _ in range(5):
-            hub.agent.serve([memory], 0, query=text, task_id=None)
-        hub.agent.post("/flags", memory_id=memory["id"], reason=text)
-        hub.operator.undo(hub.operator.do("pin", memory, reason=text))
-    hub.job("/datasets", purpose="evaluator", format="chat")
-    return memories
 
 
 def html(browser, hub, path):
@@ -38,26 +22,21 @@ def html(browser, hub, path):
 def test_an_empty_space_says_how_to_begin(hub):
     browser = hub.person()
     assert "Make a key for your agent" in html(browser, hub, "")
-    for path in ("memories/", "review/", "training/", "retrievals/"):
+    for path in ("memories/", "review/", "training/", "retrievals/", "chains/", "activity/"):
         assert "Nothing here yet" in html(browser, hub, path)
     hub.agent.write("A fact")
     assert "All done" in html(browser, hub, "review/")
     assert "No match" in html(browser, hub, "memories/?state=pruned")
 
 
-def test_memory_text_stays_text_on_every_page(hub):
-    [memory] = fill(hub, 1, MARKUP)
-    browser = hub.person()
-    for path in [
-        *PAGES,
-        f"memories/{memory['id']}/",
-        f"memories/{memory['id']}/impact/",
-        f"sources/impact/?source={MARKUP}",
-        f"memories/?open={memory['id']}&q={MARKUP}&key={MARKUP}0",
-    ]:
-        page = html(browser, hub, path)
-        assert "<img src=x" not in page
-        assert re.search(r"(&|\\u0026)lt;img src=x", page), path
+def test_memory_text_stays_text_on_every_page(hub, stand_in):
+    browser, without_any = hub.person("admin"), set()
+    for name, address in furnish(hub, stand_in, 2, MARKUP).items():
+        page = browser.get(address).text
+        assert "<img src=x" not in page, name
+        if not re.search(r"(&|\\u0026)lt;img src=x", page):
+            without_any.add(name)
+    assert without_any == {"signals", "settings", "datasets", "dataset"}
 
 
 def test_hidden_characters_are_shown_and_evidence_is_marked(hub):
@@ -73,25 +52,17 @@ def test_a_chain_shows_what_changed_by_word_or_by_character(hub):
     assert "It costs <del>ten</del><ins>twelve</ins>. <del>京都</del><ins>大阪</ins>に住む" in page
 
 
-def test_a_pages_queries_do_not_grow_with_its_rows():
+def test_a_pages_queries_do_not_grow_with_its_rows(stand_in):
     def queries(count):
-        hub = Hub()
-        memory, browser, counted = fill(hub, count)[0], hub.person(), {}
-        for path in [
-            *PAGES,
-            "memories/{id}/",
-            "memories/{id}/impact/",
-            "sources/impact/?source=Task",
-            "review/signals/",
-            "training/datasets/",
-            "training/evaluators/",
-        ]:
+        hub = Hub(CLIENT_VECTORS)
+        browser, counted = hub.person("admin"), {}
+        for name, address in furnish(hub, stand_in, count, "Task").items():
             with CaptureQueriesContext(connection) as captured:
-                html(browser, hub, path.format(**memory))
-            counted[path] = len(captured)
+                assert browser.get(address).status_code == 200, name
+            counted[name] = len(captured)
         return counted
 
-    assert queries(2) == queries(5)
+    assert queries(2) == queries(4)
 
 
 def test_sorting_pages_through_every_row_and_never_calls_unscored_worst(hub, monkeypatch):
@@ -171,7 +142,8 @@ def test_a_bad_address_gets_a_plain_message(hub, path):
 
 
 def test_a_second_editor_or_labeller_is_told_who_was_first(hub):
-    [memory] = fill(hub, 1)
+    memory = hub.agent.write("A task", kind="experience", execution="An answer")
+    hub.job("/scans")
     first, second, base = hub.person(), hub.person(), f"/s/{hub.slug}/"
     seen = re.search(r'name="seen" value="(.*?)"', html(second, hub, f"memories/{memory['id']}/"))[1]
     label = f"{base}training/examples/{hub.admin.items('/examples')[0]['id']}/label/"

@@ -5,8 +5,9 @@ import pytest
 from memoryhub.training import evaluators
 from tests.hub import CLIENT_VECTORS, Hub
 from tests.judged import appoint, attempts, dataset, evaluator, experience, gating
-from tests.pages.test_pages import HTMX, MARKUP, html
+from tests.pages.test_pages import HTMX, html
 from tests.stand_in import said
+from tests.tour import MARKUP
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@ import os
 import re
 import shutil
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -24,9 +25,8 @@ def api(running):
 
 @pytest.fixture(scope="module")
 def browser():
-    with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
-        # Playwright runs an event loop in this thread, which Django takes for async code.
-        patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
+    with sync_playwright() as playwright, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")  # Playwright runs an event loop in this thread.
         on_path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
         try:
             launched = playwright.chromium.launch(executable_path=on_path)
@@ -40,18 +40,22 @@ def browser():
 
 
 @pytest.fixture
-def page(browser, running):
-    """Signed in, at the demo's overview. Any error in the console, or request to another origin, fails the test."""
+def tab(browser):
+    """Opens a page of the hub at a URL. An error in the console, or a request to another origin, fails the test."""
     faults = []
-    with browser.new_context(base_url=running.url) as context:
-        page = context.new_page()
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+
+    def open_tab(url, *, tolerate="(?!)", **options):
+        page = stack.enter_context(browser.new_context(base_url=url, **options)).new_page()
+        page.on(
+            "console", lambda said: said.type != "error" or re.search(tolerate, said.text) or faults.append(said.text)
+        )
         page.on("pageerror", lambda error: faults.append(str(error)))
-        page.on("request", lambda request: request.url.startswith(running.url) or faults.append(request.url))
-        page.goto(running.run("login").stdout.strip())
-        page.goto("/s/demo/")
-        yield page
-    assert [fault for fault in faults if not re.search("(status of|Code) 401", fault)] == []
+        page.on("request", lambda request: request.url.startswith(f"{url}/") or faults.append(request.url))
+        return page
+
+    with ExitStack() as stack:
+        yield open_tab
+    assert faults == []
 
 
 @pytest.fixture

@@ -1,0 +1,101 @@
+"""A space with something on every page, and the address of each."""
+
+from uuid import uuid4
+
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.urls import reverse
+from django.utils import timezone
+
+from memoryhub.dashboard.urls import urlpatterns
+from memoryhub.jobs.models import Job
+from tests.judged import dataset
+from tests.stand_in import said
+
+MARKUP = "<img src=x onerror=alert(1)>"
+AWKWARD = f"{MARKUP} שלום, זו הערה ארוכה. 佐藤さんは日本語での返信を希望している。{'W' * 150}"
+LONG = "\u202e" + "A line of a very long memory, 長い記憶の一行. " * 4000  # 200 KB
+
+
+def furnish(hub, stand_in, count, text, *, long=False):
+    """`count` rows of each kind, with `text` in every field. Gives each page's address, by the name of its route."""
+    tail = LONG if long else ""
+    fields = {"source": text, "scope": text, "tags": [text], "metadata": {text: text}, "reason": text}
+    experiences = hub.agent.write_all(
+        [
+            {"text": f"{text} {n // 2}", "kind": "experience", "execution": f"{text} {n}", "verdict": n % 2 == 0}
+            | fields
+            for n in range(4 * count)
+        ]
+    )
+    for version in ("one", "two", "three"):
+        facts = hub.agent.write_all(
+            [{"text": f"{text} {version} {n}{'' if n else tail}", "key": f"{text}{n}"} | fields for n in range(count)]
+        )
+    root = facts[0]
+    hub.agent.write_all([{"text": f"{text} copy {n}", "derived_from": [root["id"]]} | fields for n in range(count)])
+    for n, fact in enumerate(facts):
+        hub.agent.post("/flags", memory_id=fact["id"], reason=text)
+        ruling = hub.operator.undo(hub.operator.do("pin", fact, reason=text))
+        served = [root, fact, experiences[0]]
+        retrieval = hub.agent.serve(served, 0, query=text + tail, scope=text, task_id=f"{text}{n}")
+    pruning = hub.job("/prunings", rules={"history": {"n": 1, "beta": 0.5}}, kinds=["fact"])["pruning_id"]
+    hub.operator.post(f"/prunings/{pruning}/trial")
+
+    built, stand_in.answer = dataset(hub, test_fraction=0.9), lambda body: said("yes")
+    evaluator = hub.admin.post("/evaluators", name=text[:60], url=stand_in.url, model=text)["id"]
+    scoring = hub.job(f"/evaluators/{evaluator}/score", dataset_id=built)["scoring_id"]
+    failed = Job.objects.create(
+        space=hub.space,
+        kind="scan",
+        actor="worker",
+        routine=False,
+        status="failed",
+        error=text,
+        finished_at=timezone.now(),
+    )
+
+    ids = {
+        **dict.fromkeys(["memory", "impact", "erase"], root["id"]),
+        "retrieval": retrieval,
+        "pruning-run": pruning,
+        "dataset": built,
+        "disagreements": scoring,
+        "job": failed.id,
+        "batch": ruling["batch_id"],
+        **_imports(hub, count, text),
+    }
+    tuned = {"tuned": 1, "history": "on", "history.n": 1, "history.beta": 0.5, "kinds": "fact"}
+    queries = {"source": {"source": text}, "erase-scope": {"scope": text}, "pruning": tuned}
+    pages = {
+        name: reverse(name, args=[hub.slug, *([ids[name]] if has_id else [])], query=queries.get(name))
+        for name, has_id in routes(hub)
+    }
+    return pages | {
+        "search": reverse("memories", args=[hub.slug], query={"q": text, "open": root["id"]}),
+        "who-was-told": reverse("retrievals", args=[hub.slug], query={"memory": root["id"]}),
+    }
+
+
+def routes(hub):
+    """The name of each page of a space, and whether it takes an id. A new page must be given something to show."""
+    stranger = hub.agent.client
+    for pattern in urlpatterns[-1].url_patterns:
+        has_id, is_file = "<uuid:id>" in str(pattern.pattern), "." in str(pattern.pattern)
+        address = reverse(pattern.name, args=[hub.slug, *([uuid4()] if has_id else [])])
+        if not is_file and stranger.get(address).status_code != 405:
+            yield pattern.name, has_id
+
+
+def _imports(hub, count, text):
+    person, base = hub.person(), f"/s/{hub.slug}/import/"
+
+    def upload():
+        rows = "".join(f'"{text} row {n}",\n,"{text}"\n' for n in range(count))
+        file = SimpleUploadedFile(f"{text[:40]}.csv", f'text,"{text}"\n{rows}'.encode())
+        address = person.post(f"{base}upload/", {"file": file})["Location"]
+        hub.work()
+        return address
+
+    confirmed = upload()
+    run = person.post(f"{confirmed}confirm/", {"seen": person.get(confirmed).text.split('name="seen" value="')[1][:36]})
+    return {"import-preview": upload().split("/")[-2], "import-run": run["Location"].split("/")[-2]}
