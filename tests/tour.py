@@ -1,14 +1,13 @@
 """A space with something on every page, and the address of each."""
 
-from uuid import uuid4
 
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 from django.utils import timezone
 
-from memoryhub.dashboard.urls import urlpatterns
 from memoryhub.jobs.models import Job
 from tests.judged import dataset
+from tests.routes import routes
 from tests.stand_in import said
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -54,7 +53,10 @@ def furnish(hub, stand_in, count, text, *, long=False):
         finished_at=timezone.now(),
     )
 
+    erasure = hub.admin.do("erase", hub.agent.write("To be erased"))
+
     ids = {
+        "erasure": erasure["batch_id"],
         **dict.fromkeys(["memory", "impact", "erase"], root["id"]),
         "retrieval": retrieval,
         "pruning-run": pruning,
@@ -66,24 +68,22 @@ def furnish(hub, stand_in, count, text, *, long=False):
     }
     tuned = {"tuned": 1, "history": "on", "history.n": 1, "history.beta": 0.5, "kinds": "fact"}
     queries = {"source": {"source": text}, "erase-scope": {"scope": text}, "pruning": tuned}
-    pages = {
+    addresses = {
         name: reverse(name, args=[hub.slug, *([ids[name]] if has_id else [])], query=queries.get(name))
-        for name, has_id in routes(hub)
+        for name, has_id in pages()
     }
-    return pages | {
+    return addresses | {
         "search": reverse("memories", args=[hub.slug], query={"q": text, "open": root["id"]}),
         "who-was-told": reverse("retrievals", args=[hub.slug], query={"memory": root["id"]}),
     }
 
 
-def routes(hub):
+def pages():
     """The name of each page of a space, and whether it takes an id. A new page must be given something to show."""
-    stranger = hub.agent.client
-    for pattern in urlpatterns[-1].url_patterns:
-        has_id, is_file = "<uuid:id>" in str(pattern.pattern), "." in str(pattern.pattern)
-        address = reverse(pattern.name, args=[hub.slug, *([uuid4()] if has_id else [])])
-        if not is_file and stranger.get(address).status_code != 405:
-            yield pattern.name, has_id
+    of_a_space = (route for route in routes() if route.method == "GET" and route.path.startswith("/s/"))
+    return [
+        (route.name, "{id}" in route.path) for route in of_a_space if route.path[-1] == "/" and route.name != "export"
+    ]
 
 
 def _imports(hub, count, text):

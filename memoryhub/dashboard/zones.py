@@ -23,8 +23,8 @@ def zone_of(request: HttpRequest) -> str:
 
 
 def start_of(day: date | None) -> datetime | None:
-    return day and timezone.make_aware(datetime.combine(day, time.min))
+    return timezone.make_aware(datetime.combine(day, time.min)) if day else None
 
 
 def end_of(day: date | None) -> datetime | None:
-    return day and timezone.make_aware(datetime.combine(day, time.max))
+    return timezone.make_aware(datetime.combine(day, time.max)) if day else None

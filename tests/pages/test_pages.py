@@ -36,7 +36,7 @@ def test_memory_text_stays_text_on_every_page(hub, stand_in):
         assert "<img src=x" not in page, name
         if not re.search(r"(&|\\u0026)lt;img src=x", page):
             without_any.add(name)
-    assert without_any == {"signals", "settings", "datasets", "dataset"}
+    assert without_any == {"signals", "settings", "datasets", "dataset", "erasure"}
 
 
 def test_hidden_characters_are_shown_and_evidence_is_marked(hub):

@@ -9,10 +9,9 @@ from django.urls import reverse
 from playwright.sync_api import expect
 
 from memoryhub.accounts.actions import add_user, create_sign_in_token
-from memoryhub.dashboard import pages
 from memoryhub.jobs.models import Heartbeat
 from tests.hub import CLIENT_VECTORS, Hub, fresh
-from tests.tour import AWKWARD, furnish, routes
+from tests.tour import AWKWARD, furnish, pages
 
 pytestmark = pytest.mark.xdist_group("every page")
 
@@ -63,10 +62,8 @@ def test_empty_pages_are_accessible_and_fit(tab, hub_url, hub):
     page = tab(hub_url)
     faults = faults_of(page, "sign-in", reverse("sign-in"))
     sign_in(page, hub)
-    addresses = {name: reverse(name, args=[hub.slug]) for name, has_id in routes(hub) if not has_id}
-    for name in ("source", "erase-scope"):  # These need something to be about.
-        addresses.pop(name, None)
-    for name, address in (addresses | {"spaces": reverse("spaces")}).items():
+    addresses = {name: reverse(name, args=[hub.slug]) for name, has_id in pages() if not has_id and name != "source"}
+    for name, address in (addresses | {name: reverse(name) for name in ("spaces", "password")}).items():
         faults += faults_of(page, f"empty-{name}", address)
     assert faults == []
 
@@ -102,7 +99,7 @@ def test_a_failure_is_told_plainly_and_loses_no_typed_text(tab, hub_url, hub):
 
 
 def test_a_dead_worker_is_told_plainly_and_its_job_waits(tab, hub_url, hub, monkeypatch):
-    monkeypatch.setattr(pages, "_has_just_started", lambda: False)
+    monkeypatch.setattr("memoryhub.dashboard.pages._has_just_started", lambda: False)
     Heartbeat.objects.all().delete()
     hub.agent.write("A task", kind="experience", execution="An answer", verdict=True)
     page = sign_in(tab(hub_url), hub)

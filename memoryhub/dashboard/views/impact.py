@@ -53,11 +53,11 @@ class Since(origins.Origin):
     @field_validator("since")
     @classmethod
     def _within_range(cls, since: date | None) -> date | None:
-        return since and _moment(since)
+        return _moment(since) if since else None
 
     @property
     def moment(self) -> datetime | None:
-        return self.since and _moment(self.since)
+        return _moment(self.since) if self.since else None
 
 
 def _moment(since: date) -> datetime:
