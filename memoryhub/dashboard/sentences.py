@@ -71,6 +71,7 @@ _JOB_NAMES: dict[str, str] = {
     JobKind.DETECT: "Looking for flags",
     JobKind.PREVIEW: "Pruning preview",
     JobKind.APPLY: "Pruning",
+    JobKind.REEMBED: "Changing the embedder",
     JobKind.RULE: "Bulk decision",
     JobKind.SCORE: "Scoring",
     JobKind.JUDGE: "Judging",

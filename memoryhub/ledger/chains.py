@@ -8,6 +8,7 @@ from django.db.models import Q, QuerySet
 from memoryhub import sql
 from memoryhub.ledger.models import CONTESTING, Memory
 from memoryhub.ledger.queries import last_holder_ids
+from memoryhub.ledger.states import State
 from memoryhub.spaces.models import Space
 
 LATEST_WRITES = 10_000
@@ -27,6 +28,7 @@ class Contest:
 def latest_changes(space: Space, containing: str = "") -> QuerySet[Memory]:
     """The memories that have been replaced by the last of their chain."""
     replaced = Memory.objects.filter(space=space, superseded_by__isnull=False, superseded_by__superseded_by=None)
+    replaced = replaced.exclude(superseded_by__state=State.ERASED)
     if containing:
         replaced = replaced.filter(
             Q(key__icontains=containing) | Q(text__icontains=containing) | Q(superseded_by__text__icontains=containing)

@@ -23,6 +23,7 @@ PAGE_SIZE = 50
 JOBS_SHOWN = 8
 
 _AFTER_JOB: dict[str, str] = {JobKind.SCORE: "evaluators", JobKind.SCAN: "review"}
+_OWN_PAGE: dict[str, str] = {JobKind.ERASE: "erasure", JobKind.IMPORT: "import-run"}
 
 
 class Filter(Input):
@@ -69,6 +70,8 @@ def job(request: Visit, id: UUID) -> HttpResponse:
     if found.kind in {JobKind.APPLY, JobKind.RULE}:
         done = "Pruned" if found.kind == JobKind.APPLY else DONE[found.arguments["verb"]]
         announce(request, f"{done} {counted(result['count'], 'memory')}.", result["batch_id"])
+    if found.kind in _OWN_PAGE:
+        return go(request, url(request, _OWN_PAGE[found.kind], id))
     if found.kind == JobKind.DATASET:
         return go(request, url(request, "dataset", result["dataset_id"]))
     if pruning_id := result.get("pruning_id") or found.arguments.get("pruning_id"):
