@@ -1,6 +1,5 @@
 """A space with something on every page, and the address of each."""
 
-
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 from django.utils import timezone

@@ -16,29 +16,26 @@ DROP = """text => {
 }"""
 
 
-def test_a_dropped_file_is_mapped_imported_and_undone(browser, hub_url):
-    hub, faults = Hub(embedder=CLIENT_VECTORS), []
+def test_a_dropped_file_is_mapped_imported_and_undone(tab, hub_url):
+    hub, page = Hub(embedder=CLIENT_VECTORS), tab(hub_url)
 
     def wait_for_the_worker():
         expect(page.get_by_role("heading", name="Waiting for a worker")).to_be_visible()
         hub.work()
 
-    with browser.new_context(base_url=hub_url) as context:
-        page = context.new_page()
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.goto(f"/sign-in/{create_sign_in_token(add_user(fresh('operator'), role='operator', space=hub.space))}")
-        page.goto(f"/s/{hub.slug}/import/")
-        page.evaluate(DROP, TABLE)
-        wait_for_the_worker()
-        page.get_by_label("Field for Kunde").select_option("scope")
-        page.get_by_label("01/02/2026 is").select_option("1 February")
-        page.get_by_role("button", name="Import 3 memories").click()
-        wait_for_the_worker()
-        page.get_by_role("button", name="Import 4 memories").click()
-        wait_for_the_worker()
-        undo = page.get_by_role("button", name="Undo the whole import")
-        expect(undo).to_be_visible()
-        assert hub.agent.texts("deploys", scope="dana") == ["Deploys run on Thursday"]
-        undo.click()
-        expect(page.get_by_text("Its memories were revoked")).to_be_visible()
-    assert (hub.admin.get("")["counts"]["revoked"], faults) == (4, [])
+    page.goto(f"/sign-in/{create_sign_in_token(add_user(fresh('operator'), role='operator', space=hub.space))}")
+    page.goto(f"/s/{hub.slug}/import/")
+    page.evaluate(DROP, TABLE)
+    wait_for_the_worker()
+    page.get_by_label("Field for Kunde").select_option("scope")
+    page.get_by_label("01/02/2026 is").select_option("1 February")
+    page.get_by_role("button", name="Import 3 memories").click()
+    wait_for_the_worker()
+    page.get_by_role("button", name="Import 4 memories").click()
+    wait_for_the_worker()
+    undo = page.get_by_role("button", name="Undo the whole import")
+    expect(undo).to_be_visible()
+    assert hub.agent.texts("deploys", scope="dana") == ["Deploys run on Thursday"]
+    undo.click()
+    expect(page.get_by_text("Its memories were revoked")).to_be_visible()
+    assert hub.admin.get("")["counts"]["revoked"] == 4
