@@ -40,7 +40,7 @@ def faults_of(page, name, address):
     """Set SCREENSHOTS to a folder to look at each page too."""
     assert page.goto(address).ok, name
     for chart in page.locator(".chart").all():
-        chart.locator(".point, .js-line").first.wait_for()
+        chart.locator(".point").first.wait_for()
     faults = []
     for width in WIDTHS:
         page.set_viewport_size({"width": width, "height": 900})
