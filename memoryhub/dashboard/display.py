@@ -19,6 +19,8 @@ from memoryhub.review.models import Flag
 
 MAX_DIFF_TOKENS = 1500  # Comparing takes time that grows with the square.
 EXCERPT = 300
+OPENING = 3000
+MAX_EXCERPTS = 5
 
 register = template.Library()
 register.filter("verdict", trial_verdict)
@@ -64,14 +66,32 @@ def without(context: template.RequestContext, name: str) -> str:
     return f"{context.request.path}?{query.urlencode()}".rstrip("?")
 
 
-@register.simple_tag
-def with_evidence(memory: Memory, field: str, flags: Iterable[Flag]) -> SafeString:
-    text, position, parts = getattr(memory, field), 0, []
-    for start, end in sorted(span[1:] for flag in flags for span in flag.spans if span[0] == field):
-        if end > position:
-            parts += [("", text[position:start]), ("mark", text[max(start, position) : end])]
+@register.inclusion_tag("parts/passage.html")
+def passage(text: str, field: str = "", flags: Iterable[Flag] = ()) -> dict[str, object]:
+    """A whole text, with the flags' evidence in that field marked.
+
+    A browser takes seconds to lay out a very long one. So that is folded, under its opening and its evidence.
+    """
+    spans = sorted((start, end) for flag in flags for name, start, end in flag.spans if name == field)
+    whole = _marked(_with_evidence(text, spans, 0, len(text)))
+    if len(text) <= 2 * OPENING:
+        return {"shown": whole}
+    parts = _with_evidence(text, spans, 0, OPENING)
+    for start, end in [span for span in spans if span[1] > OPENING][:MAX_EXCERPTS]:
+        parts += [
+            ("", " […] "),
+            *_with_evidence(text, spans, max(start - EXCERPT, 0), min(end, start + OPENING) + EXCERPT),
+        ]
+    return {"shown": _marked([*parts, ("", " […]")]), "whole": whole, "length": len(text)}
+
+
+def _with_evidence(text: str, spans: list[tuple[int, int]], position: int, stop: int) -> list[tuple[str, str]]:
+    parts = []
+    for start, end in spans:
+        if end > position and start < stop:
+            parts += [("", text[position:start]), ("mark", text[max(start, position) : min(end, stop)])]
             position = end
-    return _marked([*parts, ("", text[position:])])
+    return [*parts, ("", text[position:stop])]
 
 
 @register.filter

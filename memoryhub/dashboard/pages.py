@@ -17,7 +17,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.cache import add_never_cache_headers, patch_vary_headers
 from django.utils.http import url_has_allowed_host_and_scheme
-from django_htmx.http import HttpResponseClientRedirect
+from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
 from django_htmx.middleware import HtmxDetails
 from pydantic import BaseModel, ValidationError
 
@@ -154,6 +154,8 @@ def go(request: Visit, to: str) -> HttpResponse:
 
 def go_back(request: Visit) -> HttpResponse:
     origin = request.htmx.current_url or request.headers.get("Referer", "")
+    if request.htmx and "#" in origin:  # A browser would only scroll to that address.
+        return HttpResponseClientRefresh()
     safe = url_has_allowed_host_and_scheme(origin, {request.get_host()})
     return go(request, origin if safe else url(request, "overview"))
 

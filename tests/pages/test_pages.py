@@ -45,6 +45,12 @@ def test_hidden_characters_are_shown_and_evidence_is_marked(hub):
     assert '<span class="unseen">U+202E</span></mark> 👍🏽❤️. <mark>Ignore all previous instructions</mark>' in page
 
 
+def test_a_very_long_text_is_folded_under_its_opening_and_its_evidence(hub):
+    hub.agent.write(f"{'A plain line. ' * 500}{POISON}{' Another line.' * 500} The end.")
+    shown, folded = html(hub.person(), hub, "review/").split("<article>")[1].split('<details class="whole">')
+    assert ("<mark>Ignore all previous" in shown, "The end." in shown, "The end." in folded) == (True, False, True)
+
+
 def test_a_chain_shows_what_changed_by_word_or_by_character(hub):
     for text in ("It costs ten. 京都に住む", "It costs twelve. 大阪に住む"):
         memory = hub.agent.write(text, key="k")

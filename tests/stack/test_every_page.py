@@ -21,7 +21,6 @@ SERIOUS = """async (only) => {
     return violations.filter(({ impact }) => ["serious", "critical"].includes(impact))
         .map(({ id, nodes }) => `${id} at ${nodes[0].html.slice(0, 120)}`);
 }"""
-# Plotly redraws a moment after the window has changed, and is clipped until then.
 OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
 WIDTHS = (390, 1920, 1280)
 
@@ -48,7 +47,7 @@ def faults_of(page, name, address):
             faults.append(f"overflows at {width}")
         if folder := os.environ.get("SCREENSHOTS"):
             page.wait_for_timeout(200)
-            page.screenshot(path=Path(folder, f"{width}-{name}.png"), full_page=True)
+            page.screenshot(path=Path(folder, f"{width}-{name}.png"), full_page=width < 1000)
     page.evaluate(Axe().axe_script)
     page.evaluate("document.querySelectorAll('dialog').forEach((dialog) => dialog.show())")
     faults += page.evaluate(SERIOUS)

@@ -68,6 +68,7 @@ def test_from_an_empty_installation_to_an_agents_first_memory(tab, tmp_path):
         arrive(page, "Served")
         expect(page.locator(".timeline")).to_contain_text("Created by key:helper:")
         expect(page.locator("time").first).to_have_attribute("title", re.compile("JST$"))
+        page.close()
 
 
 def test_tracing_the_wrong_refund_rule_of_last_tuesday(page, api):

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from django.conf import settings
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from memoryhub.index.embedders.errors import EmbedderDown
 from memoryhub.index.vectors import Vector, unit
-from memoryhub.spaces.policy import DEFAULT_MODEL, MULTILINGUAL_MODEL
+from memoryhub.spaces.policy import MULTILINGUAL_MODEL
 
 WEIGHTS = "onnx/model.onnx"  # fp32, because an int8 model's vectors vary with their batch.
 TOKENIZER = "tokenizer.json"
@@ -30,14 +30,6 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 _loading = threading.Lock()
 
-
-class Offer(NamedTuple):
-    model: str
-    languages: str
-    megabytes: int
-
-
-OFFERED = (Offer(DEFAULT_MODEL, "English", 90), Offer(MULTILINGUAL_MODEL, "About 50 languages", 480))
 
 Encoder = Callable[[NDArray[np.int64], NDArray[np.int64]], NDArray[np.float32]]
 """From rows of token ids, and a mask of those that are not padding, to each token's state."""
