@@ -104,8 +104,8 @@ class Model:
 def shared_verdict(name: str, adapter: Path, messages: list[Message]) -> bool | None:
     """For a worker's threads, which keep the last two models loaded between them."""
     with _one_at_a_time:
-        model: Model = _kept(name, adapter)
-        return model.verdict(messages)
+        verdict: bool | None = _kept(name, adapter).verdict(messages)  # PyTorch's decorator hides the type.
+    return verdict
 
 
 _kept = lru_cache(maxsize=2)(Model.load)
