@@ -1,4 +1,4 @@
-"""An entry of Mem0's results as a write. The scope and the key are those that the hub's importer gives."""
+"""An entry of Mem0's results as a write. The scope and both keys are those that the hub's importer gives."""
 
 import hashlib
 import json
@@ -28,7 +28,8 @@ def changed_at(entry: Mapping[str, Any]) -> datetime | None:
 
 def write_of(entry: Mapping[str, Any], source: str) -> Write:
     """Each version of an entry is written once, however many processes meet it."""
-    version = json.dumps([entry["id"], entry["memory"], entry.get("updated_at")], default=str)
+    moment = changed_at(entry)
+    version = json.dumps([entry["id"], entry["memory"], moment and moment.astimezone(UTC).isoformat()], default=str)
     metadata = (entry.get("metadata") or {}) | {name: entry[name] for name in _KEPT if entry.get(name)}
     return Write(
         text=entry["memory"],
@@ -36,7 +37,7 @@ def write_of(entry: Mapping[str, Any], source: str) -> Write:
         key=entry["id"],
         metadata=json.loads(json.dumps(metadata, default=str), parse_constant=str),
         source=source,
-        observed_at=changed_at(entry),
+        observed_at=moment,
         expires_at=_expiry(entry),
         idempotency_key=f"mem0:{hashlib.sha256(version.encode()).hexdigest()}",
     )

@@ -1,9 +1,11 @@
 """Mem0: what `get_all` returns, and `history.db`. A memory's id there is its key here, which joins the two."""
 
+import hashlib
+import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import timedelta
+from datetime import UTC, timedelta
 from itertools import groupby, islice
 from typing import Any
 
@@ -13,7 +15,8 @@ from memoryhub.exchange.dates import parse_date
 from memoryhub.exchange.rows import Row, RowError
 from memoryhub.exchange.runs import Run
 from memoryhub.exchange.source import Source
-from memoryhub.ledger.models import Memory
+from memoryhub.ledger.erasure import erased_key
+from memoryhub.ledger.models import Memory, Sighting
 from memoryhub.ledger.states import Cause
 
 DEFAULT_PAGE = 20
@@ -58,7 +61,17 @@ def _listed(row: Row) -> Row:
         "tags": "categories",
         "metadata": "metadata",
     }
+    if item.get(places["scope"]):  # Otherwise the scope is the person's choice, and may be another next time.
+        item["idempotency_key"] = _version_key(item.get("id"), item.get("memory"), _time(item))
+        places["idempotency_key"] = "idempotency_key"
     return Row(row.line, item, places)
+
+
+def _version_key(id: Any, text: Any, time: Any) -> str:
+    """A listing, a history and the client's mirror all come to this key, and it outlasts an erasure."""
+    with suppress(ValueError, OverflowError):
+        time = parse_date(time).astimezone(UTC).isoformat()
+    return f"mem0:{hashlib.sha256(json.dumps([id, text, time]).encode()).hexdigest()}"
 
 
 def is_history(source: Source) -> bool:
@@ -70,26 +83,45 @@ def read_history(source: Source, run: Run) -> Iterator[Row | RowError]:
         raise Invalid(f"{source.name} is not a database with Mem0's history table.")
     changes = databases.read_table(source, run, "history", "min(rowid) OVER (PARTITION BY memory_id), rowid")
     lives = ((str(id), list(group)) for id, group in groupby(changes, lambda change: change[1]["memory_id"]))
-    unowned = 0
+    current = deleted = 0  # Of those with no owner.
     while chunk := list(islice(lives, JOINED_AT_ONCE)):
         stored = Memory.objects.filter(space__slug=run.slug, key__in=[id for id, _ in chunk if id.isprintable()])
         listed = stored.order_by("last_observed_at").values("key", "scope__name", "expires_at")
         owners = {memory["key"]: memory for memory in listed}
+        erased = _erased(run.slug, [(id, life) for id, life in chunk if id not in owners])
         for id, life in chunk:
             joined = owners.get(id, {"scope__name": None, "expires_at": None})
             versions = _versions(_in_order(life))
-            unowned += id not in owners and any(ended is None for _, _, ended in versions)
+            if id not in owners and id not in erased:
+                current += versions[-1][2] is None
+                deleted += versions[-1][2] is not None
             for line, change, ended in versions:
                 fields = {name: change.get(name) for name in ("memory_id", "new_memory", "actor_id", "role")}
                 fields |= {"updated_at": _time(change), "owner": joined["scope__name"], "expiry": joined["expires_at"]}
                 # By the row's id, as the owner that it joins to may change between two imports.
-                fields["id"] = f"mem0-history:{change['id']}:{source.options.scope}"
+                fields["id"] = erased.get(id, f"mem0-history:{change['id']}:{source.options.scope}")
                 yield Row(line, fields, _HISTORY, is_history=True, ended=ended)
-    if unowned and not source.options.scope:
+    if current and not source.options.scope:
         run.report.note(
-            f"The history names no owners, so {unowned:,} of its current memories go into the default scope. "
-            "Import what get_all returns first, and each joins its owner's."
+            f"The history names no owners, so {current:,} of its current memories go into the default scope. "
+            "Import what get_all returns for every owner first, and each joins its owner's."
         )
+    if deleted and not source.options.scope:
+        run.report.note(
+            f"Mem0 has forgotten who owned the memories that it deleted, so {deleted:,} go into the default scope, "
+            "revoked. Erasing a user's scope will not reach them. Give a scope to keep them apart."
+        )
+
+
+def _erased(slug: str, lives: list[tuple[str, list[Change]]]) -> dict[str, str]:
+    """Erasure takes a memory's key, so its history would join nothing and come back in the default scope.
+
+    For each such id, this gives an idempotency key that has been used, under which its rows add nothing.
+    """
+    keys = ((id, _version_key(id, change["new_memory"], _time(change))) for id, life in lives for _, change in life)
+    kept = {erased_key(key): (id, key) for id, key in keys}
+    seen = Sighting.objects.filter(space__slug=slug, idempotency_key__in=kept)
+    return dict(kept[key] for key in seen.values_list("idempotency_key", flat=True) if key)
 
 
 _HISTORY = {

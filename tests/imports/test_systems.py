@@ -8,6 +8,7 @@ from langgraph.store.memory import InMemoryStore
 
 from memoryhub.exchange import writing
 from memoryhub_client.langgraph_items import fields_of
+from memoryhub_client.mem0_entries import write_of
 from tests.guides import run_examples
 from tests.imports.reading import counts, database, stored
 
@@ -110,7 +111,8 @@ def test_mem0_history_joins_its_owners(hub, bring, monkeypatch, chunk):
     monkeypatch.setattr(writing, "CHUNK", chunk)
     bring(LISTING)
     report = bring(HISTORY)
-    assert (counts(report), report["notes"]) == ((5, 3, 2, []), [])
+    assert counts(report) == (5, 3, 2, [])
+    assert ["so 1 go into the default scope, revoked" in note for note in report["notes"]] == [True]
     assert stored(hub, "text", "scope", "cause", "sightings") == [
         ("Likes tea", "dana", None, 1),
         ("A freeze", "bot", "expired", 1),
@@ -127,6 +129,19 @@ def test_mem0_history_does_not_put_an_old_version_in_place_of_a_revoked_one(hub,
     hub.operator.do("revoke", hub.admin.items("/memories")[0])
     bring(HISTORY)
     assert hub.admin.items("/memories", state="active") == []
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_mem0_history_does_not_bring_an_erased_user_back(hub, bring, mirrored):
+    if mirrored:
+        write = write_of(LISTING["results"][0], "mem0")
+        hub.agent.write(**write | {"observed_at": write["observed_at"].isoformat()})
+    else:
+        bring(LISTING)
+    hub.admin.post("/scopes/erase", scope="dana")
+    hub.work()
+    bring(HISTORY)
+    assert {text for (text,) in stored(hub, "text") if text} == {"A freeze", "Port 80"}
 
 
 def test_a_later_mem0_history_brings_its_updates_and_deletions(hub, bring):
