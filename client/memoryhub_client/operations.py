@@ -56,11 +56,18 @@ def forget(link: Link, id: Id, *, reason: str | None = None) -> Steps[None]:
 
 
 def forget_key(link: Link, key: str, *, scope: str = "", reason: str | None = None) -> Steps[None]:
-    """Leaves the key without a holder, if this caller could have replaced its holder.
+    """Leaves the key without a holder, if this caller could have replaced its holder, and withdraws its held writes.
 
     Another writer's memory, such as an imported one, cannot be retracted. It is replaced by one that has expired.
     """
-    for holder in (yield from lookup(link, [key], scope=scope)).holders:
+    found = yield from lookup(link, [key], scope=scope)
+    for id in found.held:  # Or a later approval would serve what has been deleted.
+        try:
+            yield from forget(link, id, reason=reason)
+        except Refused as refusal:
+            if refusal.status != 409:  # A person has just ruled on it.
+                raise
+    for holder in found.holders:
         try:
             yield from forget(link, holder.id, reason=reason)
         except Refused as refusal:

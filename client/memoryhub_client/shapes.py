@@ -135,6 +135,8 @@ class Lookup(Shape):
     holders: list[Memory]
     unknown: list[str]
     """The keys that no memory has, in any state."""
+    held: list[UUID]
+    """The pending memories of these keys that this caller alone wrote."""
 
 
 class Keyword(Shape):

@@ -48,6 +48,7 @@ class Lookup(Input):
 class Holders(Shape):
     holders: list[Memory]
     unknown: list[str]
+    held: list[UUID]
 
 
 class Scope(Shape):
@@ -120,12 +121,17 @@ def list_memories(request: Call, query: Query[MemoryFilter]) -> Any:
 
 @router.post("/memories/lookup", auth=ANY_KEY, response=Holders)
 def look_up_keys(request: Call, body: Lookup) -> Any:
-    """For a store that keeps a copy. `unknown` has the keys that no memory has, in any state. It is not logged."""
+    """For a store that keeps a copy. It is not logged.
+
+    `unknown` has the keys that no memory has, in any state. `held` has the pending ones that the caller alone wrote.
+    """
     keyed = scored(request.space).filter(scope__name__in=body.scope, key__in=body.keys)
     known = set(keyed.values_list("key", flat=True).distinct())
+    held = ledger.written_only_by(keyed.filter(state=State.PENDING, pinned=False), request.actor.name)
     return {
         "holders": [shown_to(request.actor, memory) for memory in ledger.served_now(keyed, clock.now()).order_by("id")],
         "unknown": [key for key in body.keys if key not in known],
+        "held": list(held.order_by("id").values_list("id", flat=True)),
     }
 
 

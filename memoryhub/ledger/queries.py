@@ -53,6 +53,10 @@ def serving(scopes: QuerySet[Scope], now: datetime) -> QuerySet[Scope]:
     return scopes.filter(Exists(served_now(Memory.objects.filter(scope=OuterRef("pk")), now)))
 
 
+def written_only_by(memories: QuerySet[Memory], actor: str) -> QuerySet[Memory]:
+    return memories.exclude(Exists(Sighting.objects.filter(memory=OuterRef("pk")).exclude(actor=actor)))
+
+
 def served_now(memories: QuerySet[Memory], now: datetime) -> QuerySet[Memory]:
     return memories.filter(_unexpired(now), state=State.ACTIVE)
 

@@ -160,6 +160,17 @@ def test_what_people_decide_is_what_the_graph_reads(hub, store, caplog):
     assert (store.get(NOTES, added["id"]).value, store.get(("other",), added["id"])) == (read[added["id"]], None)
 
 
+def test_a_delete_withdraws_a_put_that_waits_for_review(hub, store):
+    hub.admin.call("PATCH", "", {"policy": {"admission": "review"}})
+    hub.key("agent").write("A colleague's", scope="notes.ann", key="home")
+    store.put(NOTES, "home", {"content": "Leeds"})
+    store.delete(NOTES, "home")
+    assert [(each["state"], each["cause"]) for each in hub.admin.items("/memories")] == [
+        ("pending", None),
+        ("revoked", "retracted"),
+    ]
+
+
 def test_an_imported_item_is_read_and_deleted(hub, store, command, tmp_path):
     (tmp_path / "items.json").write_text(json.dumps([{"namespace": NOTES, "key": "k", "value": {"n": [1]}}]))
     assert command("import", tmp_path / "items.json", "--space", hub.slug)[0] == 0

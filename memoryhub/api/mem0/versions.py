@@ -13,7 +13,7 @@ from memoryhub.accounts.actors import Actor, Permission
 from memoryhub.api.mem0.filters import OTHER_OWNERS
 from memoryhub.errors import NotFound
 from memoryhub.ledger import queries as ledger
-from memoryhub.ledger.models import Event, Memory, Sighting
+from memoryhub.ledger.models import Event, Memory
 from memoryhub.ledger.states import Cause, State
 from memoryhub.spaces.models import Space
 
@@ -117,6 +117,6 @@ def _readable(versions: list[Memory], actor: Actor) -> list[Memory]:
     """Of what is not active, an agent is told only its own words, and not those that a person or a rule took away."""
     if actor.may(Permission.READ_ALL):
         return [version for version in versions if version.state != State.ERASED]
-    others = Sighting.objects.filter(memory__in=versions).exclude(actor=actor.name)
-    shared = set(others.values_list("memory", flat=True))
-    return [v for v in versions if v.is_active or (v.cause in _UNCONTESTED and not v.ruled and v.id not in shared)]
+    written = ledger.written_only_by(Memory.objects.filter(pk__in=[version.id for version in versions]), actor.name)
+    own = set(written.values_list("id", flat=True))
+    return [v for v in versions if v.is_active or (v.cause in _UNCONTESTED and not v.ruled and v.id in own)]
