@@ -1,6 +1,7 @@
 """From a row with the usual column names to a write. Columns with no place go into `metadata`."""
 
 import json
+import math
 import re
 import unicodedata
 from collections.abc import Mapping
@@ -69,14 +70,24 @@ class Names:
 
     def places(self, row: Row) -> Mapping[str, str]:
         """For each field, the column that fills it."""
-        filled = {column: None for column, value in row.fields.items() if value is not None}
+        columns = filled(row)
         if row.places is None:
-            return self._mapping(tuple(filled))
-        return {field: column for field, column in row.places.items() if column in filled}
+            return self._mapping(tuple(columns))
+        return {field: column for field, column in row.places.items() if column in columns}
 
     def _map(self, columns: tuple[str, ...]) -> dict[str, str]:
         in_order = sorted(filter(self.field_of, columns), key=lambda column: self._places[_bare(column)][1])
         return {field: column for column in reversed(in_order) if (field := self.field_of(column))}
+
+
+def filled(row: Row) -> dict[str, Any]:
+    """A table that was saved as JSON has blanks or NaN for its empty cells. What another system stored is exact."""
+    is_table = row.places is None
+    return {name: value for name, value in row.fields.items() if not (value is None or (is_table and _is_blank(value)))}
+
+
+def _is_blank(value: Any) -> bool:
+    return not value.strip() if isinstance(value, str) else isinstance(value, float) and math.isnan(value)
 
 
 def own_places(*fields: str) -> dict[str, str]:
@@ -105,9 +116,7 @@ def to_write(row: Row, names: Names, day_first: DayFirst) -> Write:
                 raise Invalid(str(error), field=column) from None
     if "execution" in fields:
         fields.setdefault("kind", Kind.EXPERIENCE)
-    others = {
-        column: value for column, value in row.fields.items() if value is not None and column not in columns.values()
-    }
+    others = {column: value for column, value in filled(row).items() if column not in columns.values()}
     if others and isinstance(metadata := fields.get("metadata", {}), dict):
         clashing = {f"column {column}": others[column] for column in others if column in metadata}
         fields["metadata"] = others | metadata | clashing

@@ -103,9 +103,8 @@ def _note_columns(row: Row, names: columns.Names, run: Run) -> None:
     noted = run.report.columns
     if len(noted) < MAX_COLUMNS and not row.fields.keys() <= noted.keys():
         fields = {column: field for field, column in names.places(row).items()}
-        for column in islice(row.fields, MAX_COLUMNS):
-            if row.fields[column] is not None:
-                noted.setdefault(printable(column[:200]), fields.get(column, "metadata"))
+        for column in islice(columns.filled(row), MAX_COLUMNS):
+            noted.setdefault(printable(column[:200]), fields.get(column, "metadata"))
 
 
 def _chunks(parsed: Iterator[Parsed]) -> Iterator[list[Parsed]]:

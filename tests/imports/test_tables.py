@@ -200,3 +200,8 @@ def test_an_undone_import_can_be_made_again_but_not_past_a_revocation(hub, bring
     assert hub.agent.write("Kept")["result"] == "blocked"
     assert bring("text,colour\nKept,mended\n")["restored"] == 1
     assert hub.agent.texts("kept") == ["Kept"]
+
+
+def test_a_blank_in_json_is_an_empty_cell(hub, bring):
+    bring([{"text": "Tea", "scope": "", "user_id": "dana", "answer": " ", "key": float("nan")}])
+    assert stored(hub, "scope", "kind", "key", "metadata") == [("dana", "fact", None, {})]
