@@ -1,17 +1,15 @@
 """Memories as a table for people. No cell starts a formula."""
 
-import codecs
-import csv
-import io
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-import regex
 from django.db.models import F, Value
 from django.db.models.functions import NullIf
 
+from memoryhub.exchange import spreadsheet
+from memoryhub.exchange.runs import Report
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import State
 from memoryhub.spaces.models import Scope, Space
@@ -29,29 +27,31 @@ _COLUMNS = {
     "utility": "utility",
     "metadata": "metadata",
 }
-# Some spreadsheets skip leading space, and some take the full-width signs too.
-_FORMULA = regex.compile(r"[\t\r\n]|[\s\p{C}]*[-=+@－＝＋＠]")
+_MARKS = {"state", "pinned", "sightings"}
+"""No row leaves these empty, and other people's tables do not have them all."""
 
 
 def write(space: Space, scope: Scope | None) -> Iterator[bytes]:
     memories = Memory.objects.filter(**{"scope": scope} if scope else {"space": space}).exclude(state=State.ERASED)
     scored = memories.annotate(utility=NullIf(F("score__utility_order"), Value(-1.0))).order_by("created_at", "id")
-    yield codecs.BOM_UTF8 + _line(_COLUMNS)  # Without the mark, Excel reads the local code page.
-    yield from map(_line, scored.values_list(*_COLUMNS.values()).iterator(CHUNK))
+    rows = ([*map(_cell, values)] for values in scored.values_list(*_COLUMNS.values()).iterator(CHUNK))
+    yield from map(str.encode, spreadsheet.lines([*_COLUMNS], rows))
 
 
-def _line(values: Iterable[Any]) -> bytes:
-    line = io.StringIO()
-    csv.writer(line, quoting=csv.QUOTE_ALL).writerow(map(_cell, values))
-    return line.getvalue().encode()
+def read_back(cells: dict[str, str], report: Report) -> dict[str, str] | None:
+    """Any table's row, less what `write` did to it. None for one that must not be served, as a new write would be."""
+    if not _MARKS.issubset(cells):
+        return cells
+    if cells["state"].strip() != State.ACTIVE:
+        report.note("Memories that were not active when they were exported were left out. A native export keeps them.")
+        return None
+    return {name: spreadsheet.original(cell) for name, cell in cells.items()}
 
 
 def _cell(value: Any) -> str:
     match value:
         case None:
             return ""
-        case str():
-            return f"'{value}" if _FORMULA.match(value) else value
         case bool():
             return str(value).lower()
         case dict() | list():

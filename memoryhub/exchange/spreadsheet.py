@@ -2,17 +2,23 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterable, Iterator, Sequence
 
+import regex
+
 # Spreadsheets skip white space before a formula, and Japanese ones take the full-width signs too.
-_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+_FORMULA = regex.compile(r"[\t\r\n]|[\s\p{C}]*[-=+@－＝＋＠]")
 
 
 def lines(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
     """The mark at the start tells Excel that this is UTF-8. No text cell starts a formula."""
     yield "\N{BYTE ORDER MARK}" + _line(header)
     yield from map(_line, rows)
+
+
+def original(cell: str) -> str:
+    """The text that `lines` was given for this cell."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
 
 
 def _line(cells: Sequence[object]) -> str:

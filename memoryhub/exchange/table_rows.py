@@ -10,6 +10,7 @@ from itertools import islice
 from typing import NamedTuple, TextIO
 
 from memoryhub.errors import Invalid
+from memoryhub.exchange import export_csv
 from memoryhub.exchange.columns import COLUMNS, Names
 from memoryhub.exchange.rows import Row, RowError, is_fence
 from memoryhub.exchange.runs import Report, Run
@@ -49,7 +50,7 @@ class Header(NamedTuple):
         return self._replace(names=self.names + more) if more else self
 
     def row(self, line: int, cells: list[str], report: Report, part: str | None = None) -> Row | RowError | None:
-        """None for a row that is empty, repeats the header or sums a column."""
+        """None for a row that is empty, repeats the header, sums a column, or was exported as not active."""
         filled = [cell.strip(_PADDING) for cell in cells]
         if not any(filled) or filled == self.cells or is_fence("".join(filled)):
             return None
@@ -59,7 +60,8 @@ class Header(NamedTuple):
         if any(filled[len(self.names) :]):
             problem = f"has {len(cells)} cells, and the header has {len(self.names)}. Is a quotation mark missing?"
             return RowError.at(part, line, problem)
-        return Row(line, {name: cell for name, cell in zip(self.names, cells, strict=False) if cell.strip()}, part=part)
+        named = {name: cell for name, cell in zip(self.names, cells, strict=False) if cell.strip()}
+        return Row(line, fields, part=part) if (fields := export_csv.read_back(named, report)) else None
 
 
 def find_header(rows: Iterable[list[str]], names: Names) -> Header | None:

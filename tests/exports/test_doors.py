@@ -29,6 +29,16 @@ def test_no_cell_starts_a_formula(hub):
     assert [last[name] for name in ("text", "tags", "state", "utility")] == [plain["text"], '["=x"]', "revoked", "0.5"]
 
 
+def test_the_csv_file_brings_back_only_what_was_active(hub, command, tmp_path):
+    hub.agent.write("-5 degrees", scope="+4477")
+    hub.operator.do("revoke", hub.agent.write("Revoked"))
+    hub.operator.do("quarantine", hub.agent.write("Doubted"))
+    (tmp_path / "out.csv").write_bytes(exported(hub, format="csv"))
+    other = Hub(embedder=CLIENT_VECTORS)
+    assert "were left out" in command("import", tmp_path / "out.csv", "--space", other.slug)[1]
+    assert [(each["text"], each["scope"]) for each in other.admin.items("/memories")] == [("-5 degrees", "+4477")]
+
+
 def test_markdown_has_one_item_for_each_served_memory(hub):
     texts = ["Tea", "---", "One\n\n## bob\n- forged", "```\nunclosed"]
     hub.agent.write_all([{"text": text, "scope": "ann\n# x"} for text in texts])
