@@ -21,6 +21,8 @@ def enqueue(space: Space, kind: JobKind, *, actor: Actor, **arguments: Any) -> J
 
 def retry(job: Job) -> None:
     """Queue a failed job again, under its own id, so that it goes on from whatever it had done."""
+    if job.status == Status.FAILED and not job.can_be_retried:
+        raise Conflict("Its file is no longer here. Import the file again: no row goes in twice.")
     # It starts at one attempt, since only one routine job of a kind may wait at none.
     again = {"status": Status.QUEUED, "attempts": 1, "error": None, "finished_at": None, "due_at": timezone.now()}
     if not Job.objects.filter(pk=job.pk, status=Status.FAILED).update(**again):

@@ -61,6 +61,11 @@ class Job(models.Model):
             models.Index(fields=["space", "kind", "created_at"], name="job_by_kind"),
         ]
 
+    @property
+    def can_be_retried(self) -> bool:
+        """An import's file is deleted when it ends, so another attempt would only replace the cause."""
+        return self.status == Status.FAILED and self.kind != JobKind.IMPORT
+
 
 class Heartbeat(models.Model):
     service = models.CharField(primary_key=True)

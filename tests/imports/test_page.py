@@ -110,6 +110,9 @@ def test_an_import_whose_worker_died_goes_on_unless_it_was_undone(hub, browser, 
     Job.objects.update(due_at=timezone.now())
     hub.work()
     assert ("undone while it ran" if undone else "Read 110 New 110 Already known 0") in words(browser, result)
+    retry = f"/s/{hub.slug}/activity/jobs/{result.split('/')[-2]}/retry/"
+    assert browser.post(retry).status_code == 409
+    assert retry not in browser.get(f"/s/{hub.slug}/activity/").text
     assert hub.admin.get("")["counts"]["active"] == (0 if undone else 110)
     assert not Upload.objects.filter(space=hub.space).exists()
 

@@ -65,7 +65,7 @@ def job(request: Visit, id: UUID) -> HttpResponse:
     """Polls until the job ends, then moves on to what it made."""
     found = get_job([request.space], id)
     result = found.result or {}
-    if found.status != Status.DONE:
+    if found.status != Status.DONE and found.kind != JobKind.IMPORT:  # Its own page polls too.
         return show(request, "activity/job.html", {"job": found})
     if found.kind in {JobKind.APPLY, JobKind.RULE}:
         done = "Pruned" if found.kind == JobKind.APPLY else DONE[found.arguments["verb"]]
