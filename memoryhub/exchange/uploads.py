@@ -34,7 +34,8 @@ TOO_LARGE = f"An upload may have up to {MAX_UPLOAD >> 20} MiB. Use `memoryhub im
 
 
 def get_upload(space: Space, id: UUID, *, lock: bool = False) -> Upload:
-    uploads = Upload.objects.select_for_update(no_key=True) if lock else Upload.objects.all()
+    # With its job in one statement, or a dry run that ended between the two would seem to have found nothing.
+    uploads = Upload.objects.select_for_update(no_key=True) if lock else Upload.objects.select_related("job")
     upload = uploads.filter(space=space, pk=id).first()
     if upload is None:
         raise NotFound(GONE)

@@ -69,6 +69,12 @@ def test_a_dry_run_then_an_import_with_its_scan_and_its_undo(hub, browser, drop)
     assert "Importing the file again brings them back" in words(browser, result)
 
 
+def test_the_page_goes_on_polling_if_the_dry_run_ends_while_it_is_made(hub, browser, drop, monkeypatch):
+    address, get_upload = drop(TABLE), uploads.get_upload
+    monkeypatch.setattr(uploads, "get_upload", lambda *arguments: (get_upload(*arguments), hub.work())[0])
+    assert 'hx-trigger="every' in browser.get(address).text
+
+
 def test_other_options_get_a_dry_run_of_their_own(hub, browser, drop):
     address = drop("Frage,Kunde,date\nWo?,dana,01/02/2026\n")
     hub.work()
