@@ -108,8 +108,8 @@ def read_history(source: Source, run: Run) -> Iterator[Row | RowError]:
         )
     if deleted and not source.options.scope:
         run.report.note(
-            f"Mem0 has forgotten who owned the memories that it deleted, so {deleted:,} go into the default scope, "
-            "revoked. Erasing a user's scope will not reach them. Give a scope to keep them apart."
+            f"Mem0 has forgotten who owned the memories that it deleted ({deleted:,}). They go into the default scope, "
+            "revoked, where erasing a user's scope will not reach them. Give a scope to keep them apart."
         )
 
 

@@ -112,7 +112,7 @@ def test_mem0_history_joins_its_owners(hub, bring, monkeypatch, chunk):
     bring(LISTING)
     report = bring(HISTORY)
     assert counts(report) == (5, 3, 2, [])
-    assert ["so 1 go into the default scope, revoked" in note for note in report["notes"]] == [True]
+    assert ["deleted (1). They go into the default scope" in note for note in report["notes"]] == [True]
     assert stored(hub, "text", "scope", "cause", "sightings") == [
         ("Likes tea", "dana", None, 1),
         ("A freeze", "bot", "expired", 1),
