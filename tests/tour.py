@@ -40,6 +40,8 @@ def furnish(hub, stand_in, count, text, *, long=False):
     hub.operator.post(f"/prunings/{pruning}/trial")
 
     built, stand_in.answer = dataset(hub, test_fraction=0.9), lambda body: said("yes")
+    for example in hub.admin.items("/examples")[:count]:
+        hub.operator.post(f"/examples/{example['id']}/label", label=True, rationale=text)
     evaluator = hub.admin.post("/evaluators", name=text[:60], url=stand_in.url, model=text)["id"]
     scoring = hub.job(f"/evaluators/{evaluator}/score", dataset_id=built)["scoring_id"]
     failed = Job.objects.create(
@@ -56,7 +58,7 @@ def furnish(hub, stand_in, count, text, *, long=False):
 
     ids = {
         "erasure": erasure["batch_id"],
-        **dict.fromkeys(["memory", "impact", "erase"], root["id"]),
+        **dict.fromkeys(["memory", "history", "impact", "erase"], root["id"]),
         "retrieval": retrieval,
         "pruning-run": pruning,
         "dataset": built,
@@ -67,6 +69,7 @@ def furnish(hub, stand_in, count, text, *, long=False):
     }
     tuned = {"tuned": 1, "history": "on", "history.n": 1, "history.beta": 0.5, "kinds": "fact"}
     queries = {"source": {"source": text}, "erase-scope": {"scope": text}, "pruning": tuned}
+    queries["try-search"] = {"query": text, "scope": text, "as_of": "2999-01-01T09:30"}
     addresses = {
         name: reverse(name, args=[hub.slug, *([ids[name]] if has_id else [])], query=queries.get(name))
         for name, has_id in pages()

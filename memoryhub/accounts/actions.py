@@ -21,13 +21,24 @@ LINK_LIFETIME = timedelta(hours=24)
 @transaction.atomic
 def add_user(name: str, *, role: Role, space: Space | None) -> User:
     """Give a person, new or known, a role in one space or in all."""
+    name = User.normalize_username(name)
     try:
         User._meta.get_field("username").clean(name, None)
     except ValidationError as error:
         raise Invalid(error.messages[0], field="name") from None
     user = User.objects.filter(username=name).first() or User.objects.create_user(name)
-    Membership.objects.update_or_create(user=user, space=space, defaults={"role": role})
+    _, is_new_there = Membership.objects.update_or_create(user=user, space=space, defaults={"role": role})
+    if is_new_there and user.vouched_by_a_space:
+        _start_afresh(user)
     return user
+
+
+def _start_afresh(user: User) -> None:
+    """End every way in to the account. Sessions end with the password."""
+    user.set_unusable_password()
+    user.vouched_by_a_space, user.last_login = False, None
+    user.save()
+    cancel_sign_in_links(user)
 
 
 def ensure_admin() -> User:

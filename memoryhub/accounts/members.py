@@ -23,7 +23,11 @@ def members(space: Space) -> QuerySet[Membership]:
 def set_role(space: Space, name: str, role: Role, *, by: User) -> User:
     if role == Role.AGENT:
         raise Invalid("is for keys, not people", field="role")
+    name = User.normalize_username(name)
     _require_power_over(name, by)
+    newcomer = User.objects.filter(username=name, vouched_by_a_space=True).exclude(memberships__space=space).first()
+    if newcomer and not may_sign_in_as(by, newcomer):  # Adding them would sign them out of another admin's space.
+        raise Forbidden(f"{name} was invited to another space. Only an admin of every space can add them here.")
     return add_user(name, role=role, space=space)
 
 
@@ -49,6 +53,8 @@ def sign_in_token(space: Space, name: str, *, by: User) -> str:
         raise Forbidden(
             f"{name} has a role in a space that you do not run. Ask an admin of every space for their link."
         )
+    if not _runs_the_hub(by):
+        User.objects.filter(pk=membership.user_id).update(vouched_by_a_space=True)
     return create_sign_in_token(membership.user)
 
 

@@ -10,6 +10,10 @@ from memoryhub.spaces.models import Space
 class User(AbstractUser):
     """A person. What they may do is in their memberships, not in Django's permissions."""
 
+    vouched_by_a_space = models.BooleanField(
+        default=False, help_text="The admin of only some spaces has held their link, and so may know their password."
+    )
+
 
 class Membership(models.Model):
     user = models.ForeignKey(User, models.CASCADE, related_name="memberships", db_index=False)

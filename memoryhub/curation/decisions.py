@@ -46,11 +46,24 @@ def rule(
     return Decision(change.batch.id, change.changed)
 
 
-def rule_many(space: Space, verb: Verb, ids: Collection[UUID], *, actor: Actor, reason: str | None = None) -> Decision:
-    """Skips the memories whose state the verb does not apply to."""
-    with changing(space, verb, actor=actor, reason=reason, ruling=True) as change:
-        skipped = _apply(change, verb, change.load_standings(ids))
-    return Decision(change.batch.id, change.changed, [memory.id for memory in skipped])
+def rule_many(
+    space: Space,
+    verb: Verb,
+    ids: Collection[UUID],
+    *,
+    actor: Actor,
+    reason: str | None = None,
+    since: datetime | None = None,
+    batch_id: UUID | None = None,
+) -> Decision:
+    """Skips the memories whose state the verb does not apply to, and those that have changed `since`."""
+    with changing(space, verb, actor=actor, reason=reason, ruling=True, batch_id=batch_id) as change:
+        if batch_id and Batch.objects.filter(undoes=batch_id).exists():
+            return Decision(batch_id, [], list(ids))
+        memories = change.load_standings(ids)
+        newer = {memory for memory in memories if since and memory.changed_at > since}
+        unfit = _apply(change, verb, [memory for memory in memories if memory not in newer])
+    return Decision(change.batch.id, change.changed, [memory.id for memory in (*newer, *unfit)])
 
 
 def rule_in_chunks(
@@ -66,13 +79,9 @@ def rule_in_chunks(
 ) -> int:
     """`rule_many` for a job. Leaves what has changed `since`, so it can run twice, and stops if it is undone."""
     for start in range(0, len(ids), CHUNK):
-        with changing(space, verb, actor=actor, reason=reason, ruling=True, batch_id=batch_id) as change:
-            if Batch.objects.filter(undoes=batch_id).exists():
-                break
-            memories = change.load_standings(ids[start : start + CHUNK])
-            _apply(change, verb, [memory for memory in memories if memory.changed_at <= since])
+        rule_many(space, verb, ids[start : start + CHUNK], actor=actor, reason=reason, since=since, batch_id=batch_id)
         progress(start / len(ids))
-    return Event.objects.filter(batch=batch_id).values("memory").distinct().count()
+    return len(set(ids).intersection(Event.objects.filter(batch=batch_id).values_list("memory", flat=True)))
 
 
 def undo(space: Space, batch: Batch, *, actor: Actor, reason: str | None = None) -> Decision:

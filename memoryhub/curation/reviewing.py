@@ -1,16 +1,17 @@
 """A person's decisions about flags, one at a time or a queue's worth at once."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
 from uuid import UUID
 
 from django.db.models import QuerySet
+from uuid_utils.compat import uuid7
 
 from memoryhub.accounts.actors import Actor
-from memoryhub.curation.decisions import Decision
+from memoryhub.curation.decisions import CHUNK, Decision
 from memoryhub.errors import Conflict
 from memoryhub.ledger import verbs
 from memoryhub.ledger.change import Change, changing
@@ -74,7 +75,7 @@ def review(
 
 def review_many(
     space: Space,
-    ids: Collection[UUID],
+    ids: Sequence[UUID],
     choice: Choice,
     *,
     actor: Actor,
@@ -82,14 +83,19 @@ def review_many(
     shown_at: datetime | None = None,
 ) -> Decision:
     """Skips those that no longer wait, and those that were changed or flagged after they were shown."""
-    with changing(space, "confirm", actor=actor, reason=reason, ruling=True) as change:
-        memories, theirs = change.load_standings(ids), unsettled(space).filter(memory__in=ids)
-        newer = set()
-        if shown_at:
-            newer = {memory.id for memory in memories if memory.changed_at > shown_at}
-            newer.update(theirs.filter(created_at__gt=shown_at).values_list("memory", flat=True))
-        skipped = _decide(change, choice, [memory for memory in memories if memory.id not in newer], theirs)
-    return Decision(change.batch.id, change.changed, [*newer, *skipped])
+    decision = Decision(uuid7(), [])
+    for start in range(0, max(len(ids), 1), CHUNK):  # So that agents' writes never wait long.
+        some = ids[start : start + CHUNK]
+        with changing(space, "confirm", actor=actor, reason=reason, ruling=True, batch_id=decision.batch_id) as change:
+            memories, theirs = change.load_standings(some), unsettled(space).filter(memory__in=some)
+            newer = set()
+            if shown_at:
+                newer = {memory.id for memory in memories if memory.changed_at > shown_at}
+                newer.update(theirs.filter(created_at__gt=shown_at).values_list("memory", flat=True))
+            skipped = _decide(change, choice, [memory for memory in memories if memory.id not in newer], theirs)
+        decision.changed.extend(change.changed)
+        decision.skipped.extend([*newer, *skipped])
+    return decision
 
 
 def _decide(

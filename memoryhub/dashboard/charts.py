@@ -81,7 +81,10 @@ def outcomes_by_day(space: Space, link: Link) -> Figure | None:
         customdata=[f"{link('activity')}?day={day}" for day in curated],
     )
     x = {"tickformat": "%-d %b", "showgrid": False} | ({"dtick": 86_400_000} if len(means) < 7 else {})
-    return _figure([line, marks], x, _UTILITY | {"title": "Mean utility, 0 to 1"}) | {"size": tasks.total()}
+    return _figure([line, marks], x, _UTILITY | {"title": "Mean utility, 0 to 1"}) | {
+        "size": tasks.total(),
+        "since": min(tasks).isoformat(),
+    }
 
 
 def retrievals_against_utility(space: Space, link: Link) -> Figure | None:

@@ -2,9 +2,7 @@
 
 from collections.abc import Iterable, Set
 from datetime import datetime
-from difflib import SequenceMatcher
 from itertools import groupby
-from os.path import commonprefix
 
 import regex
 from django import template
@@ -12,12 +10,12 @@ from django.utils import dateformat, timezone
 from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
+from memoryhub.dashboard import differences, zones
 from memoryhub.dashboard.sentences import fires_on, job_name, trial_verdict, verb_name, why_left_out
-from memoryhub.index.terms import UNSPACED, count_terms
+from memoryhub.index.terms import count_terms
 from memoryhub.ledger.models import Memory
 from memoryhub.review.models import Flag
 
-MAX_DIFF_TOKENS = 1500  # Comparing takes time that grows with the square.
 EXCERPT = 300
 OPENING = 3000
 MAX_EXCERPTS = 5
@@ -35,7 +33,6 @@ _INVISIBLE = regex.compile(
     r"[[\p{Default_Ignorable_Code_Point}\p{Cc}]--[\t\n\r]]",
     regex.V1,
 )
-_TOKEN = regex.compile(rf"[\w--[{UNSPACED}]]+|\s+|.", regex.V1 | regex.DOTALL)
 _UNITS = [("year", 365 * 86400), ("month", 30 * 86400), ("day", 86400), ("hour", 3600), ("minute", 60)]
 
 
@@ -97,7 +94,7 @@ def _with_evidence(text: str, spans: list[tuple[int, int]], position: int, stop:
 @register.filter
 def sharing(text: str, terms: Set[str]) -> SafeString:
     """Its beginning, with the words that it shares with a query in bold. The shortest would only be noise."""
-    tokens = _TOKEN.findall(text if len(text) <= EXCERPT else f"{text[:EXCERPT]}…")
+    tokens = differences.TOKEN.findall(text if len(text) <= EXCERPT else f"{text[:EXCERPT]}…")
     shared = {
         token for token in tokens if (len(token) > 3 or not token.isascii()) and terms & count_terms(token).keys()
     }
@@ -106,29 +103,12 @@ def sharing(text: str, terms: Set[str]) -> SafeString:
 
 @register.filter
 def changed_from(new: str, old: str | None) -> SafeString:
-    """Word by word, and character by character in scripts without spaces."""
-    before, after = _TOKEN.findall(old or ""), _TOKEN.findall(new)
-    if not before or max(len(before), len(after)) > MAX_DIFF_TOKENS:
-        return plain(new, 2000)
-    parts: list[tuple[str, str]] = []
-    gone = come = ""
-    for operation, i, j, m, n in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
-        was, now = "".join(before[i:j]), "".join(after[m:n])
-        if operation == "equal" and not (now.isspace() and gone + come):  # A space does not end a change.
-            parts += [("del", gone), ("ins", come), ("", now)]
-            gone = come = ""
-        else:
-            gone, come = gone + was, come + now
-    return _marked([*parts, ("del", gone), ("ins", come)])
+    return _marked(differences.between(old, new, context=OPENING // 3)) if old else plain(new, OPENING)
 
 
 @register.filter
 def briefly_changed_from(new: str, old: str) -> SafeString:
-    """For a row of a list: from a little before the first difference."""
-    start = max(len(commonprefix([new, old])) - EXCERPT // 3, 0)  # noqa: RUF071 (these are no paths)
-    lead = "…" if start else ""
-    new, old = (lead + text[start : start + EXCERPT] + ("…" if text[start + EXCERPT :] else "") for text in (new, old))
-    return changed_from(new, old)
+    return _marked(differences.between(old, new, context=EXCERPT // 5, limit=EXCERPT))
 
 
 @register.filter
@@ -148,14 +128,14 @@ def when(moment: datetime | None) -> str:
 @register.filter
 def at(moment: datetime) -> str:
     """With its weekday, for logs, where people look for "last Tuesday"."""
-    local = timezone.localtime(moment)
+    local = zones.local(moment)
     return _time(
         moment, dateformat.format(local, "D j M, H:i" if local.year == timezone.localdate().year else "j M Y, H:i")
     )
 
 
 def _time(moment: datetime, words: str) -> SafeString:
-    exact = dateformat.format(timezone.localtime(moment), "D j M Y, H:i:s T")
+    exact = dateformat.format(zones.local(moment), "D j M Y, H:i:s T")
     return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(timespec="seconds"), exact, words)
 
 

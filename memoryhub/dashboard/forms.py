@@ -1,13 +1,13 @@
 """The fields of a write that a form spells in its own way."""
 
 import json
+from datetime import date
 from typing import Any
 
 from django.http import QueryDict
-from django.utils import timezone
 
 from memoryhub.dashboard.pages import parse
-from memoryhub.dashboard.zones import Day, end_of
+from memoryhub.dashboard.zones import end_of, local, start_of
 from memoryhub.errors import Invalid
 from memoryhub.inputs import Input, Prose
 from memoryhub.ledger.models import Memory
@@ -15,14 +15,16 @@ from memoryhub.ledger.models import Memory
 
 class Spelled(Input):
     tag_lines: Prose = ""
-    last_day: Day | None = None
+    observed_on: date | None = None
+    last_day: date | None = None
+    parent_lines: Prose = ""
     metadata_json: Prose = ""
 
 
 def spelled(memory: Memory) -> Spelled:
     return Spelled.model_construct(
         tag_lines="\n".join(memory.tags),
-        last_day=memory.expires_at and timezone.localdate(memory.expires_at),
+        last_day=local(memory.expires_at).date() if memory.expires_at else None,
         metadata_json=json.dumps(memory.metadata, ensure_ascii=False) if memory.metadata else "",
     )
 
@@ -34,6 +36,12 @@ def written_fields(form: QueryDict, editing: Memory | None = None) -> dict[str, 
     fields: dict[str, Any] = {}
     if "tag_lines" in changed:
         fields["tags"] = [tag.strip() for tag in given.tag_lines.split("\n") if tag.strip()]
+    if "parent_lines" in changed:  # Each is an id, or the address of a memory's page.
+        fields["derived_from"] = [
+            line.split("#")[0].strip("/").rpartition("/")[2] for line in given.parent_lines.split()
+        ]
+    if "observed_on" in changed:
+        fields["observed_at"] = start_of(given.observed_on)
     if "last_day" in changed:
         fields["expires_at"] = end_of(given.last_day)
     if "metadata_json" in changed:

@@ -38,6 +38,8 @@ CONTENT_POLICY = (
     "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 )
 
+DEFAULT_SCOPE = '""'  # Its name is empty, and an empty field is one that was left out.
+
 Shape = TypeVar("Shape", bound=BaseModel)
 View = Callable[..., HttpResponseBase]
 
@@ -123,6 +125,8 @@ def parse(shape: type[Shape], data: QueryDict, *, lists: tuple[str, ...] = (), *
         for name in shape.model_fields
         if data.get(name)
     }
+    if given.get("scope") == DEFAULT_SCOPE:
+        given["scope"] = ""
     return validate(shape, given | more)
 
 

@@ -1,12 +1,13 @@
 """Which memories an address means. The list shows them, and a bulk decision applies to them."""
 
+from datetime import date
 from typing import Annotated, Literal
 from uuid import UUID
 
 from django.db.models import QuerySet
 from pydantic import Field
 
-from memoryhub.dashboard.zones import Day, end_of
+from memoryhub.dashboard.zones import end_of
 from memoryhub.inputs import Input, Prose
 from memoryhub.ledger import queries as ledger
 from memoryhub.ledger.models import Memory
@@ -28,7 +29,7 @@ class Selection(Input):
     actor: Prose | None = None
     unjudged: bool = False
     band: Annotated[str, Field(pattern=r"^[12]?[0-9]-[0-9]$")] | None = None
-    as_of: Day | None = None
+    as_of: date | None = None
     sort: Literal["created", "-created", "retrievals", "-retrievals", "utility", "-utility"] = "-created"
     cursor: Prose | None = None
     open: UUID | None = None

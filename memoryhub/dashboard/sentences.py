@@ -7,6 +7,7 @@ from memoryhub.ledger.states import Cause, State
 from memoryhub.ledger.verbs import Verb
 from memoryhub.pruning.trials import Comparison
 from memoryhub.review.findings import Signal
+from memoryhub.review.models import Hearing
 
 DONE = {
     Verb.APPROVE: "Approved",
@@ -89,6 +90,8 @@ def verb_name(verb: str) -> str:
 def why_served(memory: Memory) -> str:
     if memory.state == State.PENDING and memory.events.latest("id").cause == "challenged":
         return "Not served: it challenged the holder of its key, and waits for more evidence or a person's approval."
+    if memory.state == State.PENDING and Hearing.objects.filter(memory=memory, holds=True).exists():
+        return "Not served: it waits for the judge's answer, or a person's approval."
     if memory.returns_to:
         return "Not served: it is under embargo, until a person approves it or the cascade is undone."
     if not memory.is_active:

@@ -37,11 +37,12 @@ def periodic(rule: PeriodicRule, record: Record) -> Judgement:
 
 def history(rule: HistoryRule, space_mean: Decimal | None, record: Record) -> Judgement:
     if record.outcomes < rule.n:
-        return CannotJudge(f"with fewer than {rule.n:,} outcomes")
+        return CannotJudge(f"with fewer than {rule.n:,} outcomes" if rule.n > 1 else "with no outcomes")
     beta = (space_mean or Decimal(0)) / 2 if rule.beta is None else Decimal(str(rule.beta))
     if record.utility_sum <= beta * record.outcomes:
         utility = record.utility_sum / record.outcomes
-        return Prune(f"Utility {utility:.2f} over {record.outcomes:,} outcomes, which is {beta:.2f} or less.")
+        sample = f"{record.outcomes:,} outcomes" if record.outcomes > 1 else "1 outcome"
+        return Prune(f"Utility {utility:.2f} over {sample}, which is {beta:.2f} or less.")
     return None
 
 

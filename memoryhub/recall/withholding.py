@@ -7,6 +7,7 @@ from uuid import UUID
 
 from django.db.models import F, QuerySet
 
+from memoryhub.ledger.models import Memory
 from memoryhub.recall.models import Withheld
 
 
@@ -20,6 +21,9 @@ class Arm:
         """The ids to leave out. One that has been pinned or has changed state is no longer on trial."""
         on_trial = Withheld.objects.filter(trial_id=self.trial_id, memory__changed_at=F("changed_at"))
         return on_trial.values("memory") if self.withholds else None
+
+    def hides(self, memory: Memory) -> bool:
+        return self.hidden is not None and self.hidden.filter(memory=memory).exists()
 
 
 def arm_of(trial_id: UUID, task: str) -> Arm:

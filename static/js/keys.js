@@ -9,6 +9,16 @@ document.addEventListener("click", ({ target }) => {
   else if (box && !target.contains(box)) box.checked = keysAreOn();
 });
 
+// While a decision or a move is on its way, the page shows what is already past, so keys must not act on it.
+let busy = 0;
+addEventListener("pageshow", () => (busy = 0));
+document.addEventListener("htmx:beforeRequest", ({ detail: { xhr, requestConfig, boosted } }) => {
+  if (requestConfig.verb !== "post" && !boosted) return;
+  busy += 1;
+  const leaves = () => xhr.getResponseHeader("HX-Redirect") || xhr.getResponseHeader("HX-Refresh");
+  xhr.addEventListener("loadend", () => (busy -= leaves() ? 0 : 1));
+});
+
 function currentRow() {
   return document.activeElement.closest("[data-row]") ?? document.querySelector("[data-row][aria-current]");
 }
@@ -33,9 +43,11 @@ document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
   if (!keysAreOn() || document.querySelector("dialog[open]")) return;
   if (target.matches("textarea, select, input:not([type=checkbox])")) {
-    if (key === "Escape") target.blur();
-    return;
+    if (key !== "Escape") return;
+    target.blur();
+    return event.preventDefault(); // Or the browser would empty a search box.
   }
+  if (busy || (key === "Enter" && target.closest("a, button, summary"))) return;
   const keyed = [...document.querySelectorAll("[data-key]")].findLast((element) => element.dataset.key === key);
   if (actions[key]) actions[key]();
   else if (!keyed || event.repeat) return; // A key that is held down must not decide a whole queue.

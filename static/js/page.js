@@ -4,7 +4,11 @@ document.addEventListener("click", ({ target }) => {
   document.getElementById(target.closest("[data-opens]")?.dataset.opens)?.showModal();
   target.closest("[data-closes]")?.closest("dialog").close();
   target.closest("[data-dismiss]")?.closest(".toast").remove();
-  if (!target.closest("a, input, button")) peek(target.closest("[data-row]"));
+  const row = !target.closest("a, input, button") && target.closest("[data-row]:has([data-peek])");
+  if (row) {
+    row.querySelector("a").focus();
+    peek(row);
+  }
 });
 
 // Two links that work as they are, but would lose the list's ticks or its filters.
@@ -14,12 +18,15 @@ document.addEventListener("click", (event) => {
     event.preventDefault();
     history.replaceState(history.state, "", link.href);
     document.getElementById("preview").replaceChildren();
-  } else if (link && document.referrer.startsWith(`${link.href}?`)) {
-    link.href = document.referrer;
+  } else if (link) {
+    const others = link.dataset.back.split(" ").filter(Boolean).map((page) => new URL(`../${page}/`, link.href).href);
+    if ([`${link.href}?`, ...others].some((start) => document.referrer.startsWith(start))) link.href = document.referrer;
   }
 });
 
 export function peek(row) {
+  document.querySelector("tr[aria-current]")?.removeAttribute("aria-current");
+  if (row?.querySelector("[data-peek]")) row.setAttribute("aria-current", "true");
   row?.querySelector("[data-peek]")?.dispatchEvent(new Event("peek"));
 }
 
@@ -56,6 +63,13 @@ document.addEventListener("click", async ({ target }) => {
 // On a narrow screen, the pages are one row that scrolls.
 const here = document.querySelector(".sidebar [aria-current]");
 if (here) here.parentNode.scrollLeft = here.offsetLeft - (here.parentNode.clientWidth - here.offsetWidth) / 2;
+
+// A field with data-confirms asks first, if it has been changed.
+document.addEventListener("htmx:confirm", (event) => {
+  const changed = (field) => (field.type === "radio" ? field.checked && !field.defaultChecked : field.value && field.value !== field.defaultValue);
+  const risky = [...event.detail.elt.querySelectorAll("[data-confirms]")].find(changed);
+  if (risky && !confirm(risky.dataset.confirms)) event.preventDefault();
+});
 
 // htmx swaps nothing on a failure, so whatever was typed stays where it is.
 function showFailure(message) {

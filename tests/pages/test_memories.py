@@ -113,3 +113,46 @@ def test_chains_lists_each_keys_latest_change_and_the_contested(hub):
     contested, changed = html(hub.person(), hub, "chains/").split("Recently changed")
     assert ("price" in contested, "2 times" in contested, "hours" in contested) == (True, True, False)
     assert re.findall(r"<del>(\d)</del><ins>(\d)", changed) == [("8", "9"), ("2", "3")]
+
+
+def test_an_edit_that_is_refused_raises_no_trust(hub):
+    memory = hub.agent.write("A rumour", trust="untrusted")
+    form = {"text": "A rumour", "tag_lines": "new"}
+    assert hub.person().post(f"/s/{hub.slug}/memories/{memory['id']}/edit/", form).status_code == 422
+    assert (hub.read(memory)["trust"], hub.read(memory)["sightings"]) == ("untrusted", 1)
+
+
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", "America/New_York"])
+def test_the_first_and_last_days_show_in_any_zone(hub, zone):
+    memory = hub.agent.write("A fact", observed_at="0001-01-01T00:00:00Z", expires_at="9999-12-31T23:59:59Z")
+    browser = hub.person()
+    browser.cookies["memoryhub_zone"] = zone
+    assert 'value="9999-12-31"' in html(browser, hub, f"memories/{memory['id']}/")
+    assert "No match" in html(browser, hub, "memories/?as_of=0001-01-01")
+
+
+def test_a_bulk_decision_names_the_holders_that_it_displaces_and_who_was_first(hub):
+    old, _, other = hub.agent.write_all([{"text": "Old", "key": "k"}, {"text": "New", "key": "k"}, {"text": "Other"}])
+    browser = hub.person()
+    assert "revokes up to 1 current holder" in html(browser, hub, 'memories/matching/?state=revoked&scope=""')
+    address, fields = form_of(html(browser, hub, "memories/"), "bulk")
+    hub.operator.do("revoke", other)
+    page = browser.post(address, fields | {"verb": "repromote", "ids": [old["id"], other["id"]]}, follow=True).text
+    assert re.search(
+        r"Re-promoted 1 memory. That revoked 1 holder .* Left 1 .* key:\w+ changed one of them first", page
+    )
+
+
+def test_a_small_change_deep_in_a_long_text_is_shown(hub):
+    for word in ("ten", "twelve"):
+        memory = hub.agent.write(f"{'Some words. ' * 2000}It costs {word}.{' More words.' * 2000}", key="k")
+    assert "It costs <del>ten</del><ins>twelve</ins>." in html(hub.person(), hub, f"memories/{memory['id']}/")
+
+
+def test_a_link_to_an_item_that_was_decided_shows_no_other_in_its_place(hub):
+    first, second = hub.agent.write_all([{"text": "First"}, {"text": "Second"}])
+    flag, _ = (hub.agent.post("/flags", memory_id=memory["id"], reason="Why") for memory in (first, second))
+    browser = hub.person()
+    browser.post(f"/s/{hub.slug}/flags/{flag['id']}/dismiss/")
+    page = html(browser, hub, f"review/?item={first['id']}")
+    assert ("no longer waits" in page, 'data-key="1"' in page) == (True, False)

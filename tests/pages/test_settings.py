@@ -39,6 +39,17 @@ def test_the_admin_of_one_space_gains_nothing_through_its_members(hub):
     assert post(admin, hub, "members/remove/", name=admin.name).status_code == 409
 
 
+def test_a_link_from_the_admin_of_one_space_never_opens_another(hub):
+    name, holder, other = fresh("colleague"), Client(), Hub()
+    holder.get(
+        re.search(r"/sign-in/[\w-]+", post(hub.person("admin"), hub, "members/", name=name, role="viewer").text)[0]
+    )
+    assert post(other.person("admin"), other, "members/", name=f"ｃ{name[1:]}", role="viewer").status_code == 403
+    assert holder.get(f"/s/{hub.slug}/").status_code == 200
+    add_user(name, role="admin", space=other.space)
+    assert holder.get(f"/s/{other.slug}/")["Location"].startswith("/sign-in/")
+
+
 def test_a_member_who_is_removed_is_shut_out(hub):
     admin, colleague, name = hub.person("admin"), Client(), fresh("colleague")
     colleague.get(re.search(r"/sign-in/[\w-]+", post(admin, hub, "members/", name=name, role="viewer").text)[0])

@@ -70,7 +70,7 @@ def test_empty_pages_are_accessible_and_fit(tab, hub_url, hub):
 def test_full_pages_are_accessible_and_fit_any_text(tab, hub_url, hub, stand_in):
     page = sign_in(tab(hub_url), hub)
     addresses = furnish(hub, stand_in, 2, AWKWARD, long=True)
-    assert [fault for name, address in addresses.items() for fault in faults_of(page, name, address)] == []
+    assert not "\n".join(fault for name, address in addresses.items() for fault in faults_of(page, name, address))
 
 
 def test_a_failure_is_told_plainly_and_loses_no_typed_text(tab, hub_url, hub):

@@ -150,7 +150,7 @@ def test_tuning_trying_applying_and_undoing_a_pruning(page, api):
     page.get_by_label("Outcomes, at least").fill("1")
     page.get_by_label("Utility, at most").fill("0")
     expect(page.locator("#live")).to_contain_text("which is 0.00 or less")
-    expect(page.locator("#live")).to_contain_text(re.compile(r"\d+% of the good recent retrievals"))
+    expect(page.locator("#live")).to_contain_text(re.compile(r"\d+% of the good"))
     count = int(re.match(r"\d+", page.locator("#live h2").inner_text())[0])
     click(page, "Save this preview", "button")
     click(page, "Put on trial", "button")

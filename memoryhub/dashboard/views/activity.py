@@ -1,5 +1,6 @@
 """Batches and jobs."""
 
+from datetime import date
 from uuid import UUID
 
 from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
@@ -7,11 +8,12 @@ from django.db.models.functions import Coalesce
 from django.http import HttpResponse
 
 from memoryhub import paging
+from memoryhub.accounts.actors import Permission
 from memoryhub.curation import decisions
 from memoryhub.dashboard.display import counted
 from memoryhub.dashboard.pages import Place, Visit, action, announce, go, go_back, page, parse, show, url
 from memoryhub.dashboard.sentences import DONE
-from memoryhub.dashboard.zones import Day, end_of, start_of
+from memoryhub.dashboard.zones import end_of, start_of
 from memoryhub.inputs import Input, Prose
 from memoryhub.jobs import actions as jobs
 from memoryhub.jobs.models import Job, JobKind, Status
@@ -27,7 +29,7 @@ _OWN_PAGE: dict[str, str] = {JobKind.ERASE: "erasure", JobKind.IMPORT: "import-r
 
 
 class Filter(Input):
-    day: Day | None = None
+    day: date | None = None
     actor: Prose | None = None
     cursor: Prose | None = None
 
@@ -36,7 +38,8 @@ class Filter(Input):
 def activity(request: Visit) -> HttpResponse:
     wanted = parse(Filter, request.GET)
     worth_showing = Job.objects.filter(Q(routine=False) | ~Q(status=Status.DONE), space=request.space)
-    latest = list(worth_showing.defer("arguments").order_by("-created_at")[:JOBS_SHOWN])
+    newest = worth_showing.defer("arguments", "result").order_by("-created_at")
+    latest = list(dict.fromkeys([*newest[:JOBS_SHOWN], *newest.filter(status=Status.FAILED)[:PAGE_SIZE]]))
     context = {"jobs": latest, "is_busy": any(job.finished_at is None for job in latest)}
     if request.htmx.target == "jobs":
         return show(request, "activity/_jobs.html", context)
@@ -67,7 +70,7 @@ def job(request: Visit, id: UUID) -> HttpResponse:
     result = found.result or {}
     if found.status != Status.DONE and found.kind != JobKind.IMPORT:  # Its own page polls too.
         return show(request, "activity/job.html", {"job": found})
-    if found.kind in {JobKind.APPLY, JobKind.RULE}:
+    if found.kind in {JobKind.APPLY, JobKind.RULE} and found.actor == request.actor.name:
         done = "Pruned" if found.kind == JobKind.APPLY else DONE[found.arguments["verb"]]
         announce(request, f"{done} {counted(result['count'], 'memory')}.", result["batch_id"])
     if found.kind in _OWN_PAGE:
@@ -81,7 +84,10 @@ def job(request: Visit, id: UUID) -> HttpResponse:
 
 @action
 def retry(request: Visit, id: UUID) -> HttpResponse:
-    jobs.retry(get_job([request.space], id))
+    found = get_job([request.space], id)
+    if found.kind in {JobKind.ERASE, JobKind.REEMBED}:
+        request.actor.require(Permission.ADMINISTER)
+    jobs.retry(found)
     return go(request, url(request, "job", id))
 
 

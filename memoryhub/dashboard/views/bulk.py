@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Annotated
 from uuid import UUID
 
-from django.db.models import Count, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from django.http import HttpResponse
 from pydantic import Field
 
@@ -18,7 +18,7 @@ from memoryhub.errors import Conflict, Invalid
 from memoryhub.inputs import Input, Moment, Prose
 from memoryhub.jobs.actions import enqueue
 from memoryhub.jobs.models import JobKind
-from memoryhub.ledger.models import Memory
+from memoryhub.ledger.models import Event, Memory
 from memoryhub.ledger.states import Cause, State
 from memoryhub.ledger.verbs import APPLIES_TO, Verb
 
@@ -29,6 +29,7 @@ SHOWN = 20
 class Ruling(Input):
     verb: Verb
     reason: Prose | None = None
+    shown_at: Moment | None = None
 
 
 class OnTicked(Ruling):
@@ -62,6 +63,7 @@ def matching(request: Visit) -> HttpResponse:
         "states": [(state, states[state]) for state in State.values if states[state]],
         "verbs": {verb: count for verb, count in fit.items() if count},
         "pinned": pinned,
+        "holders": _holders(request, found).aggregate(all=Count("pk"), pinned=Count("pk", filter=Q(pinned=True))),
         "listed": found.order_by("-created_at", "-id")[:SHOWN],
         "unlisted": max(states.total() - SHOWN, 0),
         "limit": MAX_MATCHING,
@@ -97,8 +99,20 @@ def _matching(request: Visit) -> QuerySet[Memory]:
     return wanted.of(request.space)
 
 
+def _holders(request: Visit, found: QuerySet[Memory]) -> QuerySet[Memory]:
+    """Those that activating the memories would revoke."""
+    rivals = found.exclude(state=State.ACTIVE).filter(scope=OuterRef("scope"), key=OuterRef("key"))
+    return Memory.objects.filter(Exists(rivals), space=request.space, state=State.ACTIVE)
+
+
 def _rule(request: Visit, asked: Ruling, ids: list[UUID]) -> None:
-    decision = rule_many(request.space, asked.verb, ids, actor=request.actor, reason=asked.reason)
-    done = len(set(decision.changed) & set(ids))
-    left = f" Left {len(ids) - done:,} that it does not apply to." if done < len(ids) else ""
-    announce(request, f"{DONE[asked.verb]} {counted(done, 'memory')}.{left}", decision.batch_id)
+    decision = rule_many(request.space, asked.verb, ids, actor=request.actor, reason=asked.reason, since=asked.shown_at)
+    done, displaced = len(set(decision.changed) & set(ids)), len(set(decision.changed) - set(ids))
+    message = f"{DONE[asked.verb]} {counted(done, 'memory')}."
+    if displaced:
+        message += f" That revoked {counted(displaced, 'holder')} of their keys."
+    if done < len(ids):
+        message += f" Left {len(ids) - done:,} that it does not apply to."
+    if first := Event.objects.filter(memory__in=decision.skipped, at__gt=asked.shown_at or clock.now()).first():
+        message += f" {first.actor} changed one of them first."
+    announce(request, message, decision.batch_id)

@@ -1,11 +1,13 @@
+from datetime import date
 from typing import Any
 from uuid import UUID
 
 from django.http import HttpResponse, HttpResponseBase, QueryDict
 
+from memoryhub import paging
 from memoryhub.accounts.actors import Permission
 from memoryhub.dashboard.pages import Visit, action, go, page, parse, show, url
-from memoryhub.dashboard.zones import Day, start_of
+from memoryhub.dashboard.zones import end_of, start_of
 from memoryhub.errors import Invalid
 from memoryhub.inputs import Input, Prose
 from memoryhub.jobs.actions import enqueue
@@ -23,16 +25,18 @@ class Narrowing(Input):
     """The fields of a recipe that a form spells in its own way."""
 
     scope_lines: Prose = ""
-    first_day: Day | None = None
+    first_day: date | None = None
+    last_day: date | None = None
 
 
 @page()
 def datasets(request: Visit) -> HttpResponse:
-    built = Dataset.objects.filter(space=request.space).order_by("-version")[:SHOWN]
-    context = {"datasets": queries.with_taint(built), "rubric": chat.RUBRIC}
-    return show(
-        request, "training/datasets.html", context | _preview(request, Recipe(purpose="evaluator", format="chat"))
-    )
+    built = queries.with_taint(Dataset.objects.filter(space=request.space))
+    listed = paging.page(built, ["version"], cursor=request.GET.get("cursor"), limit=SHOWN, descending=True)
+    context = {"page": listed, "datasets": listed.items, "rubric": chat.RUBRIC}
+    if request.actor.may(Permission.CURATE):
+        context |= _preview(request, Recipe(purpose="evaluator", format="chat"))
+    return show(request, "training/datasets.html", context)
 
 
 @action
@@ -81,6 +85,7 @@ def _recipe(form: QueryDict) -> Recipe:
         label_sources=form.getlist("label_sources"),
         scopes=[line for line in narrowing.scope_lines.split("\n") if line.strip()] or None,
         since=start_of(narrowing.first_day),
+        until=end_of(narrowing.last_day),
     )
 
 

@@ -8,13 +8,13 @@ from uuid import UUID
 from django.contrib import messages
 from django.db.models import Count
 from django.http import HttpResponse
-from django.utils import timezone
 from pydantic import field_validator
 
 from memoryhub.curation import cascades
 from memoryhub.curation.cascades import Outdated, Reach
 from memoryhub.dashboard.display import counted
 from memoryhub.dashboard.pages import Visit, action, announce, go, go_back, page, parse, show, url
+from memoryhub.dashboard.zones import aware
 from memoryhub.inputs import Input, Name, Prose, in_utc
 from memoryhub.ledger.queries import get_memory
 from memoryhub.ledger.states import LIVE, State
@@ -63,7 +63,7 @@ class Since(origins.Origin):
 def _moment(since: date) -> datetime:
     """Without an offset, it is in the reader's zone."""
     moment = since if isinstance(since, datetime) else datetime.combine(since, time.min)
-    return in_utc(moment if moment.tzinfo else timezone.make_aware(moment))
+    return in_utc(aware(moment))
 
 
 @page()
@@ -150,5 +150,7 @@ def _summary(reach: Reach, listed: list[UUID]) -> dict[str, Any]:
 
 
 def _look_again(request: Visit, outdated: Outdated) -> HttpResponse:
+    if request.htmx:  # A reload would lose the reason.
+        raise Outdated(f"{outdated} Reload the page to see them, or include the newer ones.")
     messages.warning(request, str(outdated))
     return go_back(request)

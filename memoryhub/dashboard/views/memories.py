@@ -5,7 +5,7 @@ from typing import Any
 from django.contrib import messages
 from django.http import HttpResponse
 
-from memoryhub import paging
+from memoryhub import clock, paging
 from memoryhub.dashboard.forms import written_fields
 from memoryhub.dashboard.pages import Visit, action, announce, go, page, parse, show, url
 from memoryhub.dashboard.selection import Selection
@@ -44,8 +44,9 @@ def memories(request: Visit) -> HttpResponse:
     context: dict[str, Any] = {"filter": wanted, "opened": opened, "why": opened and why_served(opened)}
     if request.htmx.target == "preview":
         return show(request, "memories/_preview.html", context)
-    listed = _page(request, wanted)
+    shown_at, listed = clock.now(), _page(request, wanted)
     context |= {
+        "shown_at": shown_at,
         "page": listed,
         "states": [state for state in State.values if state != State.ERASED],
         "kinds": Kind.values,
@@ -79,5 +80,7 @@ def _suggestions(request: Visit, wanted: Selection) -> list[Keyword]:
     if not (words := wanted.ranks_by):
         return []
     typed = words.casefold().split()
-    keywords = associate(request.space, words, [wanted.scope] if wanted.scope else None, SUGGESTIONS + len(typed))
+    keywords = associate(
+        request.space, words, None if wanted.scope is None else [wanted.scope], SUGGESTIONS + len(typed)
+    )
     return [found for found in keywords if found.kind != "term" or found.keyword.casefold() not in typed][:SUGGESTIONS]

@@ -1,15 +1,17 @@
 """One memory."""
 
 import json
-from itertools import zip_longest
+from itertools import pairwise
 from uuid import UUID
 
 from django.contrib import messages
+from django.db import transaction
 from django.db.models import F, Prefetch
 from django.http import HttpResponse
 
-from memoryhub import clock
+from memoryhub import clock, paging
 from memoryhub.curation.decisions import rule
+from memoryhub.curation.reviewing import settle_flag
 from memoryhub.dashboard import family
 from memoryhub.dashboard.forms import spelled, written_fields
 from memoryhub.dashboard.pages import Visit, action, announce, go, go_back, page, parse, show, url
@@ -25,11 +27,16 @@ from memoryhub.ledger.states import Cause
 from memoryhub.ledger.verbs import APPLIES_TO, Verb
 from memoryhub.recall import lineage
 from memoryhub.recall.queries import credit_of, retrievals, scored
+from memoryhub.recall.withholding import Arm
 from memoryhub.review import actions as flags
+from memoryhub.review.models import FlagStatus
+from memoryhub.review.queries import get_flag
+from memoryhub.review.queue import unsettled
 from memoryhub.training.models import Dataset
 
 MAX_CHAIN = 30
 MAX_ROWS = 10
+PAGE_SIZE = 50
 
 
 class Seen(Input):
@@ -67,11 +74,11 @@ def memory(request: Visit, id: UUID) -> HttpResponse:
         "evidence": ledger.evidence(memory),
         "observations": memory.observations.select_related("challenger").order_by("-id")[:MAX_ROWS],
         "metadata": [(name, json.dumps(value, ensure_ascii=False)) for name, value in memory.metadata.items()][:50],
-        "chain": [
-            (link, older and older.text, older and older.execution) for link, older in zip_longest(shown, shown[1:])
-        ],
+        "chain": _compared(shown),
         "chain_length": len(chain_ids),
         "flags": memory.flags.select_related("settled_in").order_by("-score")[:MAX_ROWS],
+        "unsettled": set(unsettled(request.space).filter(memory=memory).values_list("pk", flat=True)),
+        "is_on_trial": Arm(request.space.trial_id, withholds=True).hides(memory) if request.space.trial_id else False,
         "sightings": memory.sighting_set.order_by("-id")[:MAX_ROWS],
         "retrievals": retrievals(request.space, memories=[id]).order_by("-at")[:MAX_ROWS],
         "family": family.columns(memory),
@@ -80,6 +87,15 @@ def memory(request: Visit, id: UUID) -> HttpResponse:
         "datasets": Dataset.objects.filter(rows__memory=memory).order_by("-version"),
     }
     return show(request, "memories/memory.html", context)
+
+
+@page()
+def history(request: Visit, id: UUID) -> HttpResponse:
+    """Every event of its chain, for when there are more than its own page shows."""
+    memory = ledger.get_memory(scored(request.space), id)
+    events = Event.objects.filter(memory__in=ledger.chain_ids(memory)).select_related("memory")
+    listed = paging.page(events, ["id"], cursor=request.GET.get("cursor"), limit=PAGE_SIZE, descending=True)
+    return show(request, "memories/history.html", {"memory": memory, "page": listed})
 
 
 @action
@@ -92,6 +108,7 @@ def rule_on(request: Visit, id: UUID) -> HttpResponse:
 
 
 @action
+@transaction.atomic  # The same text again would count as a person's sighting, and raise the memory's trust.
 def edit(request: Visit, id: UUID) -> HttpResponse:
     memory = ledger.get_memory(scored(request.space), id)
     revision, seen = (
@@ -111,6 +128,22 @@ def report(request: Visit, id: UUID) -> HttpResponse:
     flags.report(memory, parse(Doubt, request.POST).reason, actor=request.actor)
     messages.success(request, "Sent it to the review queue.")
     return go_back(request)
+
+
+@action
+def dismiss(request: Visit, id: UUID) -> HttpResponse:
+    decision = settle_flag(request.space, get_flag(request.space, id), FlagStatus.DISMISSED, actor=request.actor)
+    announce(request, "Dismissed the flag.", decision.batch_id)
+    return go_back(request)
+
+
+def _compared(chain: list[Memory]) -> list[tuple[Memory, str | None, str | None]]:
+    """Each holder beside the one before it, and each that never held beside the latest that did."""
+    holders = [link for link in chain if link.active_since]
+    others = dict(pairwise(holders)) | {link: holders[0] for link in chain if holders and not link.active_since}
+    return [
+        (link, other.text, other.execution) if (other := others.get(link)) else (link, None, None) for link in chain
+    ]
 
 
 def _verbs_for(memory: Memory) -> list[Verb]:

@@ -49,6 +49,7 @@ def overview(request: Visit) -> HttpResponse:
         "labelling": labelling.progress(space),
         "outcomes_chart": charts.outcomes_by_day(space, link),
         "utility_chart": charts.retrievals_against_utility(space, link),
+        "days": charts.DAYS,
         "max_points": charts.MAX_POINTS,
         "heartbeats": jobs.heartbeats(),
         "waiting_jobs": jobs.waiting().filter(space=space).count(),

@@ -43,7 +43,7 @@ def pruning(request: Visit) -> HttpResponse:
     context |= {
         "controls": {name: getattr(asked.rules, name) or rule.model_construct() for name, rule in RULE_TYPES.items()},
         "kinds": Kind.values,
-        "runs": runs.order_by("-created_at")[:20],
+        "page": paging.page(runs, ["created_at", "id"], cursor=request.GET.get("cursor"), limit=20, descending=True),
     }
     return show(request, "pruning/tune.html", context)
 

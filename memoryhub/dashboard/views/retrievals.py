@@ -1,7 +1,8 @@
 """The log, and one retrieval beside the same search now."""
 
 from dataclasses import dataclass
-from typing import Literal
+from datetime import date, datetime
+from typing import Any, Literal, get_args
 from uuid import UUID
 
 from django.contrib import messages
@@ -10,18 +11,19 @@ from django.http import HttpResponse, HttpResponseBase
 
 from memoryhub import paging
 from memoryhub.accounts.actors import Permission
-from memoryhub.dashboard.pages import Visit, action, go, page, parse, show, url
-from memoryhub.dashboard.zones import Day, end_of, start_of
+from memoryhub.dashboard.pages import Visit, action, go, page, parse, show, url, validate
+from memoryhub.dashboard.zones import aware, end_of, start_of
 from memoryhub.exchange import log_table
 from memoryhub.index.terms import count_terms
 from memoryhub.inputs import Input, Prose
 from memoryhub.intake import reports
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.queries import get_memory
+from memoryhub.ledger.states import Kind
 from memoryhub.recall import lineage, queries
 from memoryhub.recall.models import Outcome, Retrieval
 from memoryhub.recall.outcomes import Report
-from memoryhub.recall.search import repeat
+from memoryhub.recall.search import Mode, Search, repeat, search
 from memoryhub.spaces.models import Space
 
 PAGE_SIZE = 50
@@ -40,8 +42,8 @@ class Filter(Input):
     task_id: Prose | None = None
     memory: UUID | None = None
     descendants: bool = False
-    since: Day | None = None
-    until: Day | None = None
+    since: date | None = None
+    until: date | None = None
     outcome: Literal["good", "bad", "none"] | None = None
     cursor: Prose | None = None
 
@@ -58,6 +60,18 @@ class Filter(Input):
         for word in self.q.split()[:32]:
             log = log.filter(query__icontains=word)
         return log.filter(**_OUTCOMES.get(self.outcome or "", {}))
+
+
+class Attempt(Input):
+    query: Prose | None = None
+    scope: Prose = ""
+    key: Prose | None = None
+    tag: Prose | None = None
+    kind: Kind | None = None
+    mode: Mode | None = None
+    k: int | None = None
+    min_score: float | None = None
+    as_of: datetime | None = None
 
 
 class Mark(Input):
@@ -123,6 +137,27 @@ def retrieval(request: Visit, id: UUID) -> HttpResponse:
         "is_same": again and [memory.id for memory, _ in again.results] == found.served,
     }
     return show(request, "retrievals/retrieval.html", context)
+
+
+@page()
+def try_search(request: Visit) -> HttpResponse:
+    """What an agent would be served, now or at a past moment. It is not logged."""
+    context: dict[str, Any] = {"kinds": Kind.values, "modes": get_args(Mode)}
+    if request.GET.get("query") or request.GET.get("key"):
+        attempt = parse(Attempt, request.GET)
+        asked = attempt.model_dump(exclude={"as_of", "tag"}, exclude_none=True)
+        more = {
+            "tags": [attempt.tag] if attempt.tag else [],
+            "as_of": attempt.as_of and aware(attempt.as_of),
+            "log": False,
+        }
+        found = search(request.space, validate(Search, asked | more), actor=request.actor)
+        context |= {
+            "found": found,
+            "results": [Result(memory, score) for memory, score in found.results],
+            "terms": set(count_terms((attempt.query or "")[:2000])),
+        }
+    return show(request, "retrievals/try.html", context)
 
 
 @action

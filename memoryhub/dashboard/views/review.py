@@ -30,6 +30,7 @@ from memoryhub.review.queries import signal_records
 
 QUEUE_SHOWN = 100
 FLAGS_SHOWN = 5
+MAX_AT_ONCE = 10_000
 
 
 def _known(group: str) -> str:
@@ -58,12 +59,16 @@ class BulkVerdict(InQueue):
     reason: Prose | None = None
     ids: Annotated[list[UUID], Field(max_length=QUEUE_SHOWN)] = []
     ticked: bool = False
+    expected: int | None = None
     shown_at: Moment | None = None
 
 
 @page()
 def review(request: Visit) -> HttpResponse:
-    return _queue(request, parse(InQueue, request.GET))
+    place = parse(InQueue, request.GET)
+    if place.item and not _waits(request, place):  # To show another in its place would invite a wrong decision.
+        return show(request, "review/queue.html", {"gone": place.item, "group": place.group})
+    return _queue(request, place)
 
 
 @page()
@@ -73,19 +78,23 @@ def signals(request: Visit) -> HttpResponse:
 
 @action
 def scan(request: Visit) -> HttpResponse:
-    return go(request, url(request, "job", enqueue(request.space, JobKind.SCAN, actor=request.actor).id))
+    job = enqueue(request.space, JobKind.SCAN, actor=request.actor, again="again" in request.POST)
+    return go(request, url(request, "job", job.id))
 
 
 @action
 def decide(request: Visit, id: UUID) -> HttpResponse:
     verdict = parse(Verdict, request.POST, lists=("flags",))
     shown = reviewing.Shown(verdict.seen, verdict.flags) if verdict.seen else None
+    typed = None
     try:
         decision = reviewing.review(
             request.space, id, verdict.choice, actor=request.actor, reason=verdict.reason, shown=shown
         )
     except Conflict as conflict:
         messages.warning(request, str(conflict))
+        if _waits(request, InQueue(item=id, group=verdict.group)):
+            verdict.item, typed = id, verdict.reason
     else:
         done = {
             Choice.CONFIRM: "Revoked the memory.",
@@ -94,7 +103,7 @@ def decide(request: Visit, id: UUID) -> HttpResponse:
         }
         announce(request, done[verdict.choice], decision.batch_id, item=id, group=verdict.group)
     address = _address(request, verdict)
-    return push_url(_queue(request, verdict), address) if request.htmx else go(request, address)
+    return push_url(_queue(request, verdict, typed), address) if request.htmx else go(request, address)
 
 
 @action
@@ -103,13 +112,17 @@ def decide_many(request: Visit) -> HttpResponse:
     ids = verdict.ids
     if verdict.shown_at and verdict.group and not verdict.ticked:
         matching = waiting.queue(request.space, verdict.group).filter(since__lte=verdict.shown_at)
-        ids = list(matching.values_list("id", flat=True))
+        ids = list(matching.values_list("id", flat=True)[:MAX_AT_ONCE])
+        if verdict.expected is not None and len(ids) > verdict.expected:
+            raise Conflict("More are in this group than were counted. Reload the page to count them again.")
     decision = reviewing.review_many(
         request.space, ids, verdict.choice, actor=request.actor, reason=verdict.reason, shown_at=verdict.shown_at
     )
     verb = "Kept" if verdict.choice == Choice.KEEP else "Revoked"
     done = f"{verb} {counted(len(ids) - len(decision.skipped), 'memory')}."
     left = f" Left {len(decision.skipped):,} that had changed meanwhile." if decision.skipped else ""
+    if verdict.choice == Choice.KEEP and (displaced := len(set(decision.changed) - set(ids))):
+        done += f" That revoked {counted(displaced, 'holder')} of their keys."
     announce(request, done + left, decision.batch_id)
     return go(request, _address(request, verdict))
 
@@ -119,8 +132,13 @@ def _address(request: Visit, place: InQueue) -> str:
     return url(request, "review") + (f"?{query}" if query else "")
 
 
-def _queue(request: Visit, place: InQueue) -> HttpResponse:
+def _waits(request: Visit, place: InQueue) -> bool:
+    return waiting.queue(request.space, place.group).filter(pk=place.item).exists()
+
+
+def _queue(request: Visit, place: InQueue, reason: str | None = None) -> HttpResponse:
     context: dict[str, Any] = {
+        "reason": reason,
         "shown_at": clock.now(),
         "groups": waiting.group_sizes(request.space),
         "group": place.group,
@@ -138,7 +156,7 @@ def _queue(request: Visit, place: InQueue) -> HttpResponse:
     shown = flags[:1] if is_pair else flags[:FLAGS_SHOWN]
     context |= {
         "queue": queue,
-        "group_size": context["groups"].get(place.group),
+        "group_size": min(context["groups"].get(place.group, 0), MAX_AT_ONCE),
         "item": item,
         "next": next((memory for memory in [*following, *queue] if memory != item), None),
         "flags": shown,

@@ -64,7 +64,7 @@ def save_policy(request: Visit) -> HttpResponse:
     policy = parse(Policy, request.POST, evidence=parse(EvidencePolicy, request.POST))
     patch = policy.model_dump(include={"admission", "conflict", "evidence", "retention_days"})
     configure(request.space, policy=patch, embedder=None, actor=request.actor)
-    messages.success(request, "Saved the policy. It applies from the next write.")
+    messages.success(request, "Saved the policy.")
     return go(request, url(request, "settings"))
 
 

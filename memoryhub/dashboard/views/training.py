@@ -8,7 +8,9 @@ from django.http import HttpResponse
 from django_htmx.http import push_url
 from pydantic import Field
 
+from memoryhub import paging
 from memoryhub.dashboard.pages import Place, Visit, action, go, page, parse, show, url
+from memoryhub.errors import Conflict
 from memoryhub.inputs import Prose
 from memoryhub.training import labelling
 from memoryhub.training.models import Dataset, Example
@@ -24,6 +26,8 @@ class InQueue(Place):
 class Label(InQueue):
     label: bool
     rationale: Prose | None = None
+    overrule: bool = False
+    """Set where the page showed an earlier label."""
 
 
 @page()
@@ -31,15 +35,27 @@ def training(request: Visit) -> HttpResponse:
     return _page(request, parse(InQueue, request.GET))
 
 
+@page()
+def labelled(request: Visit) -> HttpResponse:
+    examples = Example.objects.filter(space=request.space, human_label__isnull=False)
+    listed = paging.page(examples, ["labelled_at", "id"], cursor=request.GET.get("cursor"), limit=50, descending=True)
+    return show(request, "training/labelled.html", {"page": listed})
+
+
 @action
 def label(request: Visit, id: UUID) -> HttpResponse:
     given = parse(Label, request.POST)
-    example = labelling.label(
-        request.space, id, given.label, rationale=given.rationale, actor=request.actor, overrule=False
-    )
-    # Only now, so that the person's answer was their own.
-    judge = "" if example.model_label is None else f" The judge said {_WORDS[example.model_label]}."
-    messages.success(request, f"Labelled as {_WORDS[given.label]}.{judge}", extra_tags=url(request, "unlabel", id))
+    try:
+        example = labelling.label(
+            request.space, id, given.label, rationale=given.rationale, actor=request.actor, overrule=given.overrule
+        )
+    except Conflict as conflict:
+        messages.warning(request, str(conflict))
+    else:
+        # Only now, so that the person's answer was their own.
+        judge = "" if example.model_label is None else f" The judge said {_WORDS[example.model_label]}."
+        undo = "" if given.overrule else url(request, "unlabel", id)
+        messages.success(request, f"Labelled as {_WORDS[given.label]}.{judge}", extra_tags=undo)
     address = url(request, "training") + (f"?skip={given.skip}" if given.skip else "")
     return push_url(_page(request, given), address) if request.htmx else go(request, address)
 
