@@ -72,6 +72,7 @@ INSTALLED_APPS = [
     "memoryhub.pruning",
     "memoryhub.exchange",
     "memoryhub.lab",
+    "memoryhub.operations",
     "memoryhub.dashboard",
     "memoryhub.cli",
 ]

@@ -9,7 +9,7 @@ from operator import attrgetter
 from typing import Any
 
 from django.db import Error as DatabaseError
-from django.db import connection, models
+from django.db import connection, models, transaction
 from django.db.models import AutoField, Model
 
 Parameters = Mapping[str, Any]
@@ -82,6 +82,16 @@ def insert(objects: Sequence[Model]) -> None:
                     values[position] = field.get_db_prep_save(values[position], database)
                 copy.write_row(values)
                 row._state.adding = False
+
+
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """Read everything as of one moment, holding up no writer. Inside a transaction, that one's view is taken."""
+    is_nested = connection.in_atomic_block
+    with transaction.atomic():
+        if not is_nested:
+            execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        yield
 
 
 def lock(kind: Lock, number: int = 0, *, shared: bool = False) -> None:

@@ -1,6 +1,10 @@
 import os
 
-from django.core.wsgi import get_wsgi_application
+import django
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "memoryhub.settings")
-application = get_wsgi_application()
+django.setup(set_prefix=False)
+
+from memoryhub.operations.traffic import CountingHandler  # noqa: E402  It needs the models.
+
+application = CountingHandler()

@@ -27,7 +27,8 @@ class StandIn(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.last_body = self.rfile.read(int(self.headers["Content-Length"]))
+        body = json.loads(self.server.last_body)
         self.server.requests.append((self.path, self.headers, body))
         status, answer, *headers = self.server.answer(body)
         content = json.dumps(answer).encode()

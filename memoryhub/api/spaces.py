@@ -1,7 +1,9 @@
+from functools import partial
 from typing import Any
 
 from ninja import Query
 
+from memoryhub.accounts.actors import Actor, Permission
 from memoryhub.accounts.queries import spaces_of_key
 from memoryhub.api.routing import ADMIN, ANY_KEY, Call, Listing, Paged, Router, listing
 from memoryhub.api.shapes import Shape
@@ -48,12 +50,12 @@ class Space(Shape):
     open_flags: int
 
 
-def _show(space: models.Space) -> Space:
+def _show(space: models.Space, actor: Actor) -> Space:
     serving = space.embedder.model_dump(exclude={"api_key"})
     change = reembedding_of(space)
     return Space(
         slug=space.slug,
-        policy=space.policy,
+        policy=space.policy if actor.may(Permission.ADMINISTER) else space.policy.without_secrets(),
         embedder=(change or space).embedder.model_dump(exclude={"api_key"}),
         reembedding=Reembedding(serving=serving, progress=change.progress, error=change.error) if change else None,
         suggested_embedder=suggested_embedder(space),
@@ -67,17 +69,17 @@ def _show(space: models.Space) -> Space:
 def create_space(request: Call, body: NewSpace) -> Space:
     if request.auth.space:
         raise Forbidden("This needs an admin key that is not bound to one space.")
-    return _show(actions.create_space(body.slug, policy=body.policy, embedder=body.embedder))
+    return _show(actions.create_space(body.slug, policy=body.policy, embedder=body.embedder), request.actor)
 
 
 @router.get("/spaces", auth=ANY_KEY, response=Listing[Space])
 def list_spaces(request: Call, query: Query[Paged]) -> Any:
-    return listing(spaces_of_key(request.auth), query, _show, by=["id"])
+    return listing(spaces_of_key(request.auth), query, partial(_show, actor=request.actor), by=["id"])
 
 
 @router.get("/spaces/{slug}", auth=ANY_KEY, response=Space)
 def get_space(request: Call, slug: str) -> Space:
-    return _show(request.space)
+    return _show(request.space, request.actor)
 
 
 @router.patch("/spaces/{slug}", auth=ADMIN, response=Space)
@@ -87,4 +89,4 @@ def update_space(request: Call, slug: str, body: SpacePatch) -> Space:
     Another `embedder` takes over once a worker has made its vectors. Setting the old one again calls that off.
     """
     configure(request.space, policy=body.policy, embedder=body.embedder, actor=request.actor)
-    return _show(request.space)
+    return _show(request.space, request.actor)

@@ -16,6 +16,7 @@ from memoryhub.api.shapes import Job, Shape
 from memoryhub.jobs import queries as jobs
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import State
+from memoryhub.operations import metrics
 from memoryhub.review.models import Flag, FlagStatus
 
 router = Router(tags=["Jobs and status"])
@@ -56,6 +57,16 @@ def get_status(request: Call) -> Status:
         oldest_pending_memory_seconds=age(Memory.objects.filter(state=State.PENDING), "changed_at"),
         oldest_open_flag_seconds=age(Flag.objects.filter(status=FlagStatus.OPEN), "created_at"),
     )
+
+
+_TEXT_ANSWER = {"responses": {200: {"description": "OK", "content": {"text/plain": {"schema": {"type": "string"}}}}}}
+
+
+@router.get("/metrics", auth=READER, openapi_extra=_TEXT_ANSWER)
+def get_metrics(request: Call) -> HttpResponse:
+    """For Prometheus, about the spaces that the key can see. A key that is bound to no space also gets HTTP traffic."""
+    text = metrics.exposition(spaces_of_key(request.auth), with_traffic=request.auth.space is None)
+    return HttpResponse(text, content_type=metrics.MEDIA_TYPE)
 
 
 @router.get("/jobs/{uid:id}", auth=READER, response=Job)

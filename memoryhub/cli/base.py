@@ -5,8 +5,6 @@ from typing import Any
 
 from django.conf import settings
 from django.core.management import BaseCommand, call_command
-from django.db import connection
-from django.db.migrations.executor import MigrationExecutor
 from django.urls import reverse
 from rich.console import Console
 from rich.progress import Progress as Bars
@@ -16,6 +14,7 @@ from memoryhub.accounts.actions import create_sign_in_token
 from memoryhub.accounts.models import User
 from memoryhub.accounts.queries import named
 from memoryhub.jobs.runner import Progress
+from memoryhub.operations import schema
 from memoryhub.spaces.models import Space
 
 
@@ -30,14 +29,18 @@ class HubCommand(BaseCommand):
 
 
 def migrate() -> None:
-    executor = MigrationExecutor(connection)
-    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+    if schema.pending():
         with sql.alone(sql.Lock.MIGRATIONS):
             call_command("migrate", verbosity=0, skip_checks=True)
 
 
 def space_named(slug: str | None) -> Space | None:
     return None if slug is None else named(Space.objects.all(), slug)
+
+
+def spaces_named(slug: str | None) -> list[Space]:
+    """Without a name, all."""
+    return list(Space.objects.order_by("slug")) if slug is None else [named(Space.objects.all(), slug)]
 
 
 def dashboard_url(name: str, *arguments: Any) -> str:

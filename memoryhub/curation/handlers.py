@@ -14,6 +14,7 @@ from memoryhub.intake.judging import hear
 from memoryhub.intake.reembedding import reembed
 from memoryhub.jobs.models import Job, JobKind
 from memoryhub.jobs.runner import Handler, Progress
+from memoryhub.jobs.webhooks import deliver
 from memoryhub.ledger.verbs import Verb
 from memoryhub.pruning import actions as prunings
 from memoryhub.pruning.queries import get_pruning
@@ -89,5 +90,6 @@ HANDLERS: dict[str, Handler] = {
     JobKind.DATASET: _dataset,
     JobKind.ERASE: _erase,
     JobKind.SCORE: _score,
+    JobKind.DELIVER: lambda job, _: {"delivered": deliver(job.space)},
     JobKind.JUDGE: lambda job, _: {"closed": hear(job.space)},
 }

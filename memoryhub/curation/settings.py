@@ -5,6 +5,7 @@ from django.db import transaction
 from memoryhub.accounts.actors import Actor
 from memoryhub.curation.judges import appoint
 from memoryhub.intake.reembedding import change_embedder
+from memoryhub.jobs import outbox
 from memoryhub.spaces.actions import update_policy
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import EmbedderSettings
@@ -16,5 +17,7 @@ def configure(space: Space, *, policy: dict[str, Any] | None, embedder: Embedder
         change_embedder(space, embedder)
     if policy:
         update_policy(space, {name: value for name, value in policy.items() if name != "judge"})
+    if policy and "webhook" in policy:
+        outbox.start_afresh(space)
     if policy and "judge" in policy:
         appoint(space, policy["judge"], actor=actor)

@@ -8,6 +8,7 @@ from django.utils import timezone
 from memoryhub import clock
 from memoryhub.index.graphs import wanting_graphs
 from memoryhub.index.models import Backlog, Reembedding
+from memoryhub.jobs import outbox
 from memoryhub.jobs.actions import forget_routine_jobs, request_upkeep
 from memoryhub.jobs.models import Job, JobKind
 from memoryhub.jobs.queries import queued_within
@@ -29,6 +30,7 @@ def every_moment() -> None:
     waiting = {
         JobKind.EMBED: Backlog.objects.filter(space=OuterRef("pk"), due_at__lte=timezone.now()),
         JobKind.REEMBED: Reembedding.objects.filter(space=OuterRef("pk"), due_at__lte=timezone.now()),
+        JobKind.DELIVER: outbox.due().filter(space=OuterRef("pk")),
         JobKind.JUDGE: open_hearings().filter(space=OuterRef("pk"), due_at__lte=clock.now()),
     }
     for kind, work in waiting.items():
@@ -39,6 +41,7 @@ def every_moment() -> None:
 
 def every_minute() -> None:
     forget_routine_jobs()
+    outbox.forget_old()
     for space in Space.objects.all():
         queue_due_jobs(space)
 

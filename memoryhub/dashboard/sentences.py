@@ -75,6 +75,7 @@ _JOB_NAMES: dict[str, str] = {
     JobKind.REEMBED: "Changing the embedder",
     JobKind.RULE: "Bulk decision",
     JobKind.SCORE: "Scoring",
+    JobKind.DELIVER: "Calling the webhook",
     JobKind.JUDGE: "Judging",
 }
 

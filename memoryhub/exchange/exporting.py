@@ -4,7 +4,6 @@ from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from django.db import connection, transaction
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
@@ -57,10 +56,7 @@ def download(space: Space, wanted: Export) -> StreamingHttpResponse:
 
 
 def _blocks(exporter: Exporter, space: Space, scope: Scope | None) -> Generator[bytes]:
-    has_snapshot = connection.in_atomic_block  # The caller's, then.
-    with transaction.atomic():
-        if not has_snapshot:
-            sql.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+    with sql.snapshot():
         sql.execute("SET LOCAL cursor_tuple_fraction = 1")
         block = bytearray()
         for part in exporter.write(Space.objects.get(pk=space.pk), scope):

@@ -28,6 +28,15 @@ def wanting_graphs(space: Space) -> QuerySet[Corpus]:
     return Corpus.objects.filter(scope__space=space, entries__gte=MIN_ENTRIES, graph_dimensions=None)
 
 
+def sound_graphs() -> set[int]:
+    """The scopes that have one which PostgreSQL can use."""
+    found = sql.rows("""
+        SELECT substring(relname FROM '^embedding_graph_([0-9]+)$')::int FROM pg_index JOIN pg_class ON oid = indexrelid
+        WHERE indisvalid AND relname LIKE 'embedding\\_graph%'
+    """)
+    return {id for (id,) in found}
+
+
 def build_graphs(space: Space) -> int:
     built = 0
     with sql.alone(sql.Lock.GRAPHS, space.pk):

@@ -23,6 +23,7 @@ class JobKind(models.TextChoices):
     JUDGE = "judge"
     DRY_RUN = "dry_run"
     IMPORT = "import"
+    DELIVER = "deliver"
 
 
 class Status(models.TextChoices):
@@ -70,3 +71,31 @@ class Job(models.Model):
 class Heartbeat(models.Model):
     service = models.CharField(primary_key=True)
     at = models.DateTimeField()
+
+
+class Topic(models.TextChoices):
+    QUARANTINED = "memories.quarantined"
+    PREVIEW_WAITING = "pruning.waiting"
+    JOB_FAILED = "job.failed"
+    TEST = "test"
+
+
+class Delivery(models.Model):
+    """One thing to tell a space's webhook. It holds ids and counts, and never a user's text."""
+
+    id = models.UUIDField(primary_key=True, default=uuid7)
+    space = models.ForeignKey(Space, models.PROTECT)
+    topic = models.CharField(help_text="A Topic.")
+    subject = models.UUIDField(null=True, help_text="The batch, pruning or job.")
+    data = models.JSONField(default=dict)
+    created_at = models.DateTimeField(default=timezone.now)
+    attempts = models.PositiveSmallIntegerField(default=0)
+    due_at = models.DateTimeField(null=True, default=timezone.now, help_text="Null once delivered or given up.")
+    delivered_at = models.DateTimeField(null=True)
+    error = models.CharField(null=True, help_text="Of the last attempt.")
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["space", "due_at"], condition=Q(delivered_at=None), name="delivery_outstanding"),
+            models.Index(fields=["subject"], condition=Q(attempts=0), name="delivery_unsent"),
+        ]

@@ -34,3 +34,14 @@ def nudge() -> None:
     except OperationalError as error:
         _silent_until = time.monotonic() + SILENCE_AFTER_FAILURE
         logger.info("Redis cannot be reached (%s). Jobs wait in PostgreSQL.", error)
+
+
+def redis_answers() -> bool:
+    from kombu.exceptions import OperationalError
+
+    try:
+        with _producer().connection_for_write(settings.REDIS_URL) as link:
+            link.ensure_connection(max_retries=0)
+    except OperationalError:
+        return False
+    return True

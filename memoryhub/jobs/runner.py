@@ -13,6 +13,7 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
 from memoryhub.errors import Refusal
+from memoryhub.jobs import outbox
 from memoryhub.jobs.models import Job, Status
 
 LEASE = timedelta(seconds=20)
@@ -76,8 +77,10 @@ def _mine(job: Job) -> QuerySet[Job]:
     return Job.objects.filter(pk=job.pk, attempts=job.attempts, status=Status.RUNNING)
 
 
+@transaction.atomic
 def _finish(job: Job, status: Status, **fields: Any) -> None:
-    _mine(job).update(status=status, finished_at=Now(), **fields)
+    if _mine(job).update(status=status, finished_at=Now(), **fields) and status == Status.FAILED:
+        outbox.job_failed(job)
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from memoryhub import sql
 from memoryhub.accounts.actors import Actor
 from memoryhub.errors import Conflict, NotFound
 from memoryhub.index import actions as index
+from memoryhub.jobs import outbox
 from memoryhub.ledger import locks
 from memoryhub.ledger.models import Batch, Event, Memory, Sighting, Slot
 from memoryhub.ledger.queries import last_holder_ids
@@ -175,6 +176,8 @@ class Change:
         sql.insert(self._sightings)
         sql.insert(self._events)
         self._update_index(new, altered)
+        if held := [event.memory_id for event in self._events if event.before != event.after == State.QUARANTINED]:
+            outbox.quarantined(self.space, self.batch.id, self.batch.verb, held)
 
     def _update_index(self, new: list[Memory], altered: list[Memory]) -> None:
         index.add([document(memory) for memory in new])

@@ -74,6 +74,11 @@ def _identity(process: psutil.Process) -> list[float]:
     return [process.pid, process.create_time()]
 
 
+def is_supervised(home: Home) -> bool:
+    with locked(home.folder("run") / "up.lock", shared=True, wait=False) as free:
+        return not free
+
+
 @contextmanager
 def supervising(home: Home) -> Iterator[Supervisor]:
     """The one supervisor of a home."""

@@ -9,6 +9,7 @@ from memoryhub import clock, sql
 from memoryhub.accounts.actors import WORKER, Actor
 from memoryhub.errors import Conflict, Invalid
 from memoryhub.inputs import Input
+from memoryhub.jobs import outbox
 from memoryhub.jobs.actions import enqueue
 from memoryhub.jobs.models import Job, JobKind
 from memoryhub.jobs.runner import Progress, unwatched
@@ -62,7 +63,7 @@ def preview(
                 candidate.pruning_id = id
             sql.insert(chunk)
             count += len(chunk)
-        return Pruning.objects.create(
+        pruning = Pruning.objects.create(
             id=id,
             space=space,
             actor=actor,
@@ -72,6 +73,9 @@ def preview(
             count=count,
             summary=asdict(draft.summary),
         )
+        if scheduled and count and _needs_a_person(pruning):
+            outbox.preview_waiting(space, id, count)
+        return pruning
 
 
 def apply(pruning: Pruning, *, actor: Actor, progress: Progress = unwatched) -> int:
@@ -104,11 +108,16 @@ def run_scheduled(space: Space, id: UUID, progress: Progress = unwatched) -> Pru
     """Preview by the policy, and apply if `auto` is on, no scope would lose over half, and no trial is running."""
     policy = space.policy.pruning
     pruning = preview(space, id, policy.rules, policy.kinds, actor=WORKER.name, scheduled=True)
-    space.refresh_from_db()  # A preview takes long enough for someone to have changed their mind.
-    if space.policy.pruning.auto and pruning.count and not pruning.summary["over_half"] and not space.trial_id:
+    if pruning.count and not _needs_a_person(pruning):
         apply(pruning, actor=WORKER, progress=progress)
     _forget_unused_before(pruning)
     return pruning
+
+
+def _needs_a_person(pruning: Pruning) -> bool:
+    space = pruning.space
+    space.refresh_from_db()  # A preview takes long enough for someone to have changed their mind.
+    return bool(not space.policy.pruning.auto or pruning.summary["over_half"] or space.trial_id)
 
 
 @transaction.atomic

@@ -19,12 +19,14 @@ def create_space(slug: str, *, policy: Policy | None = None, embedder: EmbedderS
             "should be 1 to 64 lower-case letters, digits, - or _, starting with a letter or digit",
             field="slug",
         )
-    if policy and policy.judge:
+    policy = policy or Policy()
+    if policy.judge:
         raise Invalid("cannot be set until the space has an evaluator", field="policy.judge")
     space, created = Space.objects.get_or_create(
         slug=slug,
         defaults={
-            "stored_policy": (policy or Policy()).model_dump(),
+            "stored_policy": policy.model_dump(),
+            "webhook_secret": _webhook_secret(policy, None),
             "stored_embedder": (embedder or LocalEmbedder()).model_dump(),
         },
     )
@@ -43,7 +45,16 @@ def update_policy(space: Space, patch: dict[str, Any]) -> None:
         field, cause = next(faults(error.errors()))
         raise Invalid(cause, field=f"policy.{field}") from None
     space.stored_policy = policy.model_dump(mode="json")
-    space.save(update_fields=["stored_policy"])
+    space.webhook_secret = _webhook_secret(policy, stored.webhook_secret)
+    space.save(update_fields=["stored_policy", "webhook_secret"])
+
+
+def _webhook_secret(policy: Policy, stored: str | None) -> str | None:
+    if policy.webhook is None:
+        return None
+    if not (secret := policy.webhook.secret or stored):
+        raise Invalid("is required, to sign deliveries with", field="policy.webhook.secret")
+    return secret
 
 
 def ensure_scopes(space: Space, names: Iterable[str]) -> dict[str, Scope]:

@@ -22,6 +22,7 @@ class Space(models.Model):
     slug = models.SlugField(max_length=64, unique=True)
     stored_policy = models.JSONField()
     stored_embedder = EmbedderField()
+    webhook_secret = models.CharField(null=True, serialize=False)  # Apart from the policy, which is shown and dumped.
     generation = models.IntegerField(default=0, help_text="Names the embedder's model. Vectors carry it too.")
     trial_id = models.UUIDField(null=True, help_text="The pruning on trial. Here, so that a search need not ask.")
     created_at = models.DateTimeField(default=clock.now)

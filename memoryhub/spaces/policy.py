@@ -17,6 +17,25 @@ Count = Annotated[int, Field(strict=True, ge=0, le=1_000_000_000)]
 PositiveCount = Annotated[int, Field(strict=True, ge=1, le=1_000_000_000)]
 
 
+def _web_address(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in {"http", "https"} or not parts.hostname or parts.port == 0:
+        raise ValueError("should be an http or https URL")
+    if parts.username or parts.password or parts.fragment or not url.isprintable() or " " in url:
+        raise ValueError("should be a plain URL, without credentials, a fragment or spaces")
+    return url
+
+
+def _base_address(url: str) -> str:
+    if urlsplit(url).query:
+        raise ValueError("should be a plain URL, without a query")
+    return url.rstrip("/")
+
+
+WebAddress = Annotated[Name, AfterValidator(_web_address), AfterValidator(_base_address)]
+ApiSecret = Annotated[str, Field(pattern=r"^[!-~]{1,4096}$")]
+
+
 class PeriodicRule(Input):
     """Served `alpha` times or fewer in its scope's last `window` retrievals, and active for all of them."""
 
@@ -85,6 +104,13 @@ class JudgePolicy(Input):
     override: Annotated[StrictBool, Field(description="Gate although it has not beaten the baselines")] = False
 
 
+class WebhookPolicy(Input):
+    """Told of quarantines, previews that wait, and failed jobs. Without a `secret`, the one that is set stays."""
+
+    url: Annotated[Name, AfterValidator(_web_address)]
+    secret: Annotated[ApiSecret, Field(min_length=16)] | None = Field(None, exclude=True, repr=False)
+
+
 class Policy(Input):
     admission: Literal["all", "evaluator", "review"] = "evaluator"
     conflict: Literal["replace", "evidence"] = "replace"
@@ -92,23 +118,18 @@ class Policy(Input):
     retention_days: Annotated[int, Field(strict=True, ge=0, le=36_500)] | None = None
     pruning: PruningPolicy = PruningPolicy()
     judge: JudgePolicy | None = None
+    webhook: WebhookPolicy | None = None
+
+    def without_secrets(self) -> "Policy":
+        """As all but admins see it. The path of a webhook's URL is often a credential."""
+        if self.webhook is None:
+            return self
+        parts = urlsplit(self.webhook.url)
+        return self.model_copy(update={"webhook": WebhookPolicy(url=f"{parts.scheme}://{parts.netloc}")})
 
     @property
     def judge_gates(self) -> bool:
         return self.admission == "evaluator" and self.judge is not None and self.judge.mode == "gate"
-
-
-def _web_address(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in {"http", "https"} or not parts.hostname or parts.port == 0:
-        raise ValueError("should be an http or https URL")
-    if parts.username or parts.query or parts.fragment or not url.isprintable() or " " in url:
-        raise ValueError("should be a plain URL, without credentials, a query or spaces")
-    return url.rstrip("/")
-
-
-WebAddress = Annotated[Name, AfterValidator(_web_address)]
-ApiSecret = Annotated[str, Field(pattern=r"^[!-~]{1,4096}$")]
 
 
 class LocalEmbedder(Input):

@@ -23,6 +23,7 @@ AGENT_MAY = {
 ADMIN_ONLY = {"create_space", "update_space", "add_evaluator", "update_evaluator", "erase_memory", "erase_scope"}
 ADMIN_ONLY |= {"pruning-schedule", "add-evaluator", "evaluator-limits", "appoint", "last-judge", "add-space"}
 ADMIN_ONLY |= {"save-policy", "save-embedder", "add-key", "revoke-key", "add-member", "remove-member", "make-link"}
+ADMIN_ONLY |= {"save-webhook", "remove-webhook", "test-webhook"}
 AGENT_MAY |= {
     f"mem0:{name}" for name in (
         "ping", "add", "search", "get_all", "get", "history", "update", "batch_update", "delete", "batch_delete",

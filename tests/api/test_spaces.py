@@ -1,7 +1,7 @@
 import pytest
 from django.test import Client
 
-from tests.hub import POISON, fresh, problem
+from tests.hub import POISON, Hub, fresh, problem
 
 
 def test_a_space_counts_every_state(hub):
@@ -56,8 +56,11 @@ def test_status_tells_what_waits(hub):
     assert hub.agent.get("//status")["oldest_open_flag_seconds"] is None
     hub.agent.write(POISON)
     hub.operator.post("/scans")
-    status = hub.agent.get("//status")
-    assert min(status["oldest_open_flag_seconds"], status["oldest_waiting_job_seconds"]) > 0
+    hub.admin.call("PATCH", "", {"policy": {"admission": "review"}})
+    hub.agent.write("A fact")
+    ages = [f"oldest_{what}_seconds" for what in ("open_flag", "waiting_job", "pending_memory")]
+    assert min(map(hub.agent.get("//status").get, ages)) > 0
+    assert list(map(Hub().agent.get("//status").get, ages)) == [None] * 3, "another space's are not told"
 
 
 def test_health_and_the_api_page_need_no_key():

@@ -50,8 +50,9 @@ def test_every_model_and_field_is_carried_or_named_as_left_out():
             field.name for field in options.concrete_fields if not field.generated and field is not options.auto_field
         }
         assert stored - {"space", "space_id"} == {*table.fields, *table.left_out}, table.name
-    assert set(Policy.model_fields) == POLICY
-    in_header, of_this_hub = {"slug", "stored_policy", "stored_embedder"}, {"id", "generation", "created_at"}
+    assert set(Policy.model_fields) == POLICY | {"webhook"}
+    in_header = {"slug", "stored_policy", "stored_embedder"}
+    of_this_hub = {"id", "generation", "created_at", "webhook_secret"}
     assert {field.name for field in Space._meta.concrete_fields} == {*in_header, *of_this_hub, "trial_id"}
     assert {field.name for field in Scope._meta.concrete_fields} == {"id", "space", "name"}
 

@@ -1,4 +1,4 @@
-"""A space's policy and embedder, and the page that also shows its keys and members."""
+"""A space's policy, embedder and webhook, and the page that also shows its keys and members."""
 
 from typing import Any, Literal
 
@@ -13,6 +13,8 @@ from memoryhub.curation.settings import configure
 from memoryhub.dashboard.pages import Visit, admin_action, go, page, parse, public_url, show, url, validate
 from memoryhub.index.queries import chosen_embedder, count_unembedded, reembedding_of
 from memoryhub.inputs import Input
+from memoryhub.jobs import outbox
+from memoryhub.jobs.models import Delivery
 from memoryhub.spaces.policy import (
     DEFAULT_MODEL,
     MULTILINGUAL_MODEL,
@@ -22,6 +24,7 @@ from memoryhub.spaces.policy import (
     LocalEmbedder,
     OpenAIEmbedder,
     Policy,
+    WebhookPolicy,
 )
 
 _OFFERED = {"english": DEFAULT_MODEL, "multilingual": MULTILINGUAL_MODEL}
@@ -53,6 +56,7 @@ def show_settings(request: Visit, **fresh: Any) -> HttpResponse:
         context |= {
             "keys": ApiKey.objects.filter(space=space, revoked_at=None).order_by("created_at"),
             "members": members.members(space),
+            "deliveries": Delivery.objects.filter(space=space).order_by("-id")[:5],
             "roles": Role.values,
             "trusts": Trust.values[::-1],
         }
@@ -80,4 +84,26 @@ def save_embedder(request: Visit) -> HttpResponse:
             embedder = validate(LocalEmbedder, {"model": _OFFERED.get(choice) or request.POST.get("local_model")})
     configure(request.space, policy=None, embedder=embedder, actor=request.actor)
     messages.success(request, "Saved the embedder.")
+    return go(request, url(request, "settings"))
+
+
+@admin_action
+def save_webhook(request: Visit) -> HttpResponse:
+    webhook = parse(WebhookPolicy, request.POST)
+    configure(request.space, policy={"webhook": dict(webhook)}, embedder=None, actor=request.actor)
+    messages.success(request, "Saved the webhook.")
+    return go(request, url(request, "settings"))
+
+
+@admin_action
+def remove_webhook(request: Visit) -> HttpResponse:
+    configure(request.space, policy={"webhook": None}, embedder=None, actor=request.actor)
+    messages.success(request, "Removed the webhook.")
+    return go(request, url(request, "settings"))
+
+
+@admin_action
+def try_webhook(request: Visit) -> HttpResponse:
+    outbox.request_test(request.space)
+    messages.success(request, "A worker will send a test in a moment. Reload this page to see the answer.")
     return go(request, url(request, "settings"))

@@ -11,7 +11,7 @@ from memoryhub.exchange.native import lines
 from memoryhub.exchange.native.identities import Identities, with_ids
 from memoryhub.exchange.native.lines import Chunk, Header, Record
 from memoryhub.exchange.native.storing import Store, prints_of
-from memoryhub.exchange.native.tables import Table
+from memoryhub.exchange.native.tables import POLICY, Table
 from memoryhub.exchange.runs import Run
 from memoryhub.exchange.source import Source
 from memoryhub.exchange.writing import SAMPLES, VERB
@@ -109,14 +109,16 @@ def _load(source: Source, run: Run, header: Header, identities: Identities) -> N
     sql.execute("SET CONSTRAINTS ALL IMMEDIATE")
     if store.has_memories:  # They did not pass the screening of writes.
         enqueue(space, JobKind.SCAN, actor=IMPORTER, again=True)
-        if existing and (space.policy != header.policy or space.embedder != header.embedder):
+        own, brought = (policy.model_dump(include=POLICY) for policy in (space.policy, header.policy))
+        if existing and (own != brought or space.embedder != header.embedder):
             run.report.note("The space keeps its own policy and embedder. A new space would take the file's.")
 
 
 def _create_space(run: Run, header: Header) -> Space:
     if isinstance(header.embedder, OpenAIEmbedder):
         run.report.note(f"The space's embedder is at {header.embedder.url}. If it needs an api_key, set that again.")
-    return create_space(run.slug, policy=header.policy.model_copy(update={"judge": None}), embedder=header.embedder)
+    policy = header.policy.model_copy(update={"judge": None, "webhook": None})
+    return create_space(run.slug, policy=policy, embedder=header.embedder)
 
 
 def _without_quotations(table: Table, records: list[Record]) -> list[Record]:

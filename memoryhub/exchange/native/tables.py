@@ -207,13 +207,15 @@ _TABLES = [
 TABLES = {table.name: table for table in _TABLES}
 
 POLICY = {"admission", "conflict", "evidence", "retention_days", "pruning", "judge"}
-"""The settings that the header carries."""
+"""The settings that the header carries. The webhook belongs to an installation: a copy must not call it."""
 
 LEFT_OUT = {
     "In the header, or named by the records that belong to it.": "spaces.Space spaces.Scope",
     "People and keys belong to an installation.": "accounts.User accounts.Membership accounts.ApiKey",
     "So does signing in.": "accounts.SignInLink accounts.Guess",
     "Work in progress.": "jobs.Job jobs.Heartbeat index.Backlog index.Reembedding index.StagedVector",
+    "The webhook's.": "jobs.Delivery",
+    "It counts an installation's requests.": "operations.RequestCount",
     "Files that wait to be imported.": "exchange.Upload exchange.Piece",
     "Rebuilt from the memories.": "index.Entry index.Corpus index.TermCount",
     "Rebuilt by the scan that follows an import.": "review.Detector recall.Following",

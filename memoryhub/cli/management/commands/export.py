@@ -3,7 +3,6 @@ import sys
 from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
-from tempfile import mkstemp
 from typing import Any
 
 from django.core.management import CommandParser
@@ -11,6 +10,7 @@ from pydantic import ValidationError
 
 from memoryhub.accounts.queries import named
 from memoryhub.cli.base import HubCommand
+from memoryhub.cli.files import replacing
 from memoryhub.errors import Invalid
 from memoryhub.exchange.exporting import EXPORTERS, Export, export
 from memoryhub.inputs import faults
@@ -35,11 +35,9 @@ class Command(HubCommand):
         with closing(export(named(Space.objects.all(), space), wanted)) as blocks:
             if output is None or output == Path("-"):
                 _print(blocks)
-                return
-            try:
-                _save(blocks, output)
-            except OSError as error:
-                raise Invalid(f"{output} cannot be written ({error.strerror}).") from None
+            else:
+                with replacing(output) as file:
+                    file.writelines(blocks)
 
 
 def _print(blocks: Iterable[bytes]) -> None:
@@ -49,21 +47,3 @@ def _print(blocks: Iterable[bytes]) -> None:
     except BrokenPipeError:  # As into `head`. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
-
-
-def _save(blocks: Iterable[bytes], path: Path) -> None:
-    """An earlier file stays until the new one is whole, which only its owner can read."""
-    if path.exists() and not path.is_file():  # A pipe or a device
-        with path.open("wb") as file:
-            file.writelines(blocks)
-        return
-    path = path.resolve()
-    descriptor, unfinished = mkstemp(dir=path.parent, prefix=".memoryhub-")
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.writelines(blocks)
-            file.flush()
-            os.fsync(descriptor)
-        Path(unfinished).replace(path)
-    finally:
-        Path(unfinished).unlink(missing_ok=True)

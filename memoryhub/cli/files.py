@@ -1,0 +1,34 @@
+"""Writing the files that commands make."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import mkstemp
+from typing import IO
+
+from memoryhub.errors import Invalid
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """An earlier file stays until the new one is whole, which only its owner can read."""
+    try:
+        is_stream = path.exists() and not path.is_file()  # A pipe or a device
+        with path.open("wb") if is_stream else _drafted(path.resolve()) as file:
+            yield file
+    except OSError as error:
+        raise Invalid(f"{path} cannot be written ({error.strerror}).") from None
+
+
+@contextmanager
+def _drafted(path: Path) -> Iterator[IO[bytes]]:
+    descriptor, unfinished = mkstemp(dir=path.parent, prefix=".memoryhub-")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(descriptor)
+        Path(unfinished).replace(path)
+    finally:
+        Path(unfinished).unlink(missing_ok=True)

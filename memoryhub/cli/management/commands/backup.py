@@ -1,0 +1,22 @@
+from pathlib import Path
+from typing import Any
+
+from django.core.management import BaseCommand, CommandParser
+
+from memoryhub.cli.base import progress_bar
+from memoryhub.cli.files import replacing
+from memoryhub.operations.backups import back_up
+
+
+class Command(BaseCommand):
+    help = "Write the whole hub to one file, while it runs. The file holds every memory and services' keys."
+    requires_system_checks: list[str] = []
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("path", type=Path, metavar="PATH")
+
+    def handle(self, *, path: Path, **options: Any) -> None:
+        with replacing(path) as file, progress_bar("Backing up") as progress:
+            manifest = back_up(file, progress)
+        # Not to standard output, which may be where the backup went.
+        self.stderr.write(f"Backed up to {path}. {manifest.summary}", style_func=str)

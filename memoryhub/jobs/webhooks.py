@@ -1,0 +1,78 @@
+"""Calling a space's webhook. A delivery is sent until it is answered with a 2xx, so it may arrive twice."""
+
+import hmac
+import time
+from datetime import timedelta
+from functools import cache
+
+import httpx
+from django.db import transaction
+from django.db.models.functions import Now
+from pydantic_core import to_json
+
+from memoryhub.jobs import outbox
+from memoryhub.jobs.models import Delivery
+from memoryhub.spaces.models import Space
+
+TIMEOUT = 10
+PAUSES = [timedelta(minutes=minutes) for minutes in (0.25, 1, 5, 15, 60, 180, 480, 720)]
+"""After each attempt but the last: about a day in all."""
+TURN = 30
+"""The seconds after which other jobs get the worker. The schedule queues another for what is left."""
+
+
+def deliver(space: Space) -> int:
+    """Send what is due, oldest first, until one fails. Returns the number delivered."""
+    delivered, deadline = 0, time.monotonic() + TURN
+    while time.monotonic() < deadline and (delivery := _claim(space)):
+        space.refresh_from_db()
+        if not (space.policy.webhook and space.webhook_secret):  # It was recorded just as the webhook was removed.
+            delivery.delete()
+            continue
+        row = Delivery.objects.filter(pk=delivery.pk)
+        if error := _post(space.policy.webhook.url, space.webhook_secret, _body(space, delivery)):
+            row.update(error=error)
+            row.filter(attempts__gt=len(PAUSES)).update(due_at=None)
+            break
+        row.update(delivered_at=Now(), due_at=None, error=None)
+        delivered += 1
+    return delivered
+
+
+@transaction.atomic
+def _claim(space: Space) -> Delivery | None:
+    """The next attempt is booked before this one is made, in case the worker dies."""
+    delivery = outbox.due().filter(space=space).select_for_update(skip_locked=True).order_by("due_at").first()
+    if delivery:
+        pause = PAUSES[min(delivery.attempts, len(PAUSES) - 1)]
+        Delivery.objects.filter(pk=delivery.pk).update(attempts=delivery.attempts + 1, due_at=Now() + pause)
+    return delivery
+
+
+def _body(space: Space, delivery: Delivery) -> bytes:
+    about = {"id": delivery.id, "type": delivery.topic, "at": delivery.created_at, "space": space.slug}
+    return to_json(about | {"data": delivery.data})
+
+
+@cache
+def _client() -> httpx.Client:
+    return httpx.Client(timeout=TIMEOUT, follow_redirects=False, headers={"User-Agent": "memoryhub"})
+
+
+def _post(url: str, secret: str, body: bytes) -> str | None:
+    """Returns what went wrong, in words that quote neither the URL nor the answer, which is never read."""
+    timestamp = str(int(time.time()))
+    headers = {
+        "Content-Type": "application/json",
+        "Memoryhub-Timestamp": timestamp,
+        "Memoryhub-Signature": hmac.new(secret.encode(), f"{timestamp}.".encode() + body, "sha256").hexdigest(),
+    }
+    try:
+        with _client().stream("POST", url, content=body, headers=headers) as response:
+            if response.is_redirect:
+                return f"It answered {response.status_code}, and redirects are not followed."
+            return None if response.is_success else f"It answered {response.status_code}."
+    except httpx.TimeoutException:
+        return f"It did not answer within {TIMEOUT} seconds."
+    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+        return f"It cannot be reached ({type(error).__name__})."

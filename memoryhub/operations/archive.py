@@ -1,0 +1,91 @@
+"""A backup's file: a ZIP of a manifest, a member for each table in the text form of COPY, and adapters' weights.
+
+The manifest names the migrations that the tables were at. A later version makes those very tables, fills them and
+migrates them, so a change to a model needs nothing here. A change to the file itself raises `VERSION`, and keeps
+the older ones readable.
+"""
+
+import json
+import lzma
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Literal
+from zipfile import BadZipFile, ZipFile
+
+from pydantic import AfterValidator, BaseModel
+
+from memoryhub.errors import Invalid
+
+VERSION = 1
+MANIFEST = "manifest.json"
+MAX_MANIFEST = 32 << 20
+BLOCK = 1 << 20
+
+# All that zipfile raises for a bad byte, depending on where it is.
+_DAMAGE = (BadZipFile, EOFError, KeyError, OSError, OverflowError, RuntimeError, ValueError, lzma.LZMAError, zlib.error)
+
+
+def _of_an_adapter(name: str) -> str:
+    folder, *parts = name.split("/")
+    if folder != "adapters" or not parts or {"", ".", ".."} & set(parts):
+        raise ValueError("is not in the adapters' folder")
+    return name
+
+
+class Table(BaseModel):
+    name: str
+    columns: list[str]
+    rows: int
+    sequences: dict[str, int]
+    """The last value of each serial column. Its highest row may have been deleted, and ids are never used twice."""
+
+    @property
+    def member(self) -> str:
+        return f"tables/{self.name}.tsv"
+
+
+class Manifest(BaseModel):
+    memoryhub: Literal["backup"]
+    version: int
+    made_by: str
+    made_at: datetime
+    migrations: list[tuple[str, str]]
+    tables: list[Table]
+    files: list[Annotated[str, AfterValidator(_of_an_adapter)]]
+    """Their paths, in the home and in the archive alike."""
+
+    @property
+    def summary(self) -> str:
+        rows = {table.name: table.rows for table in self.tables}
+        return f"Spaces: {rows.get('spaces_space', 0):,}. Memories: {rows.get('ledger_memory', 0):,}."
+
+
+@contextmanager
+def verified(path: Path) -> Iterator[tuple[ZipFile, Manifest]]:
+    """Open a backup, once every byte that will be restored has passed its checksum."""
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise Invalid(f"{path} cannot be read ({error.strerror}).") from None
+    with file:
+        try:
+            archive = ZipFile(file)
+            manifest = _manifest(archive)
+            for name in [*(table.member for table in manifest.tables), *manifest.files]:
+                with archive.open(name) as member:
+                    while member.read(BLOCK):
+                        pass
+        except _DAMAGE:
+            raise Invalid(f"{path} is cut short, damaged, or not a backup. Nothing was restored.") from None
+        yield archive, manifest
+
+
+def _manifest(archive: ZipFile) -> Manifest:
+    with archive.open(MANIFEST) as member:
+        given = json.loads(member.read(MAX_MANIFEST))
+    if isinstance(given, dict) and isinstance(given.get("version"), int) and given["version"] > VERSION:
+        raise Invalid("This backup is in a later format. Upgrade memoryhub to restore it.")
+    return Manifest.model_validate(given)

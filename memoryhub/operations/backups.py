@@ -1,0 +1,172 @@
+"""Backing up a whole installation while it runs, and restoring it into an empty one.
+
+It goes by COPY, and not by pg_dump, which a hub with a server of its own may lack or have in the wrong version.
+"""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import IO
+from zipfile import ZIP_DEFLATED, ZipFile
+
+from django.conf import settings
+from django.core.management import call_command
+from django.db import DatabaseError, connection, transaction
+from django.utils import timezone
+
+from memoryhub import sql
+from memoryhub.errors import Conflict, Invalid
+from memoryhub.index.models import Corpus
+from memoryhub.jobs.runner import Progress, unwatched
+from memoryhub.operations import schema
+from memoryhub.operations.archive import BLOCK, MANIFEST, VERSION, Manifest, Table, verified
+from memoryhub.operations.schema import quote
+
+LEFT_OUT = {"accounts_guess", "accounts_signinlink", "django_session", "jobs_heartbeat"}
+"""They hold only for the running hub, and for its secret key."""
+
+_IN_USE = {"spaces_space": 0, "accounts_apikey": 0, "accounts_user": 1}
+"""An installation is empty with no more rows than these. The one person is the admin that `up` adds."""
+
+
+def back_up(file: IO[bytes], progress: Progress = unwatched) -> Manifest:
+    """Of one moment, and of the tables as they are: a backup before an upgrade must not begin that upgrade."""
+    with (
+        sql.alone(sql.Lock.MIGRATIONS),
+        sql.snapshot(),
+        ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive,
+    ):
+        sql.execute("SET LOCAL statement_timeout = 0; SET LOCAL extra_float_digits = 3")
+        made_at, migrations = timezone.now(), schema.applied()
+        if not migrations:
+            raise Conflict("There is no hub here to back up. Check MEMORYHUB_HOME and DATABASE_URL.")
+        if schema.unknown(migrations):
+            raise Conflict("A later version of memoryhub has upgraded this database. Back it up with that one.")
+        names, tables = sorted(set(schema.tables()) - LEFT_OUT), []
+        for name in names:
+            tables.append(_dump(archive, name))
+            progress(len(tables) / len(names))
+        manifest = Manifest(
+            memoryhub="backup",
+            version=VERSION,
+            made_by=version("memoryhub"),
+            made_at=made_at,
+            migrations=migrations,
+            tables=tables,
+            files=_weights() if "training_adapter" in names else [],
+        )
+        for name in manifest.files:
+            archive.write(settings.HOME.data / name, name)
+        archive.writestr(MANIFEST, manifest.model_dump_json(indent=1))
+    return manifest
+
+
+def _dump(archive: ZipFile, name: str) -> Table:
+    table = Table(name=name, columns=schema.columns(name), rows=0, sequences=schema.sequences(name))
+    with (
+        archive.open(table.member, "w", force_zip64=True) as member,
+        connection.cursor() as cursor,
+        connection.wrap_database_errors,
+    ):
+        block = bytearray()
+        with cursor.copy(f"COPY {_target(table)} TO STDOUT") as copy:
+            for row in copy:
+                block += row
+                if len(block) >= BLOCK:
+                    member.write(block)
+                    block.clear()
+        member.write(block)
+        table.rows = cursor.rowcount
+    return table
+
+
+def _target(table: Table) -> str:
+    return f"{quote(table.name)} ({', '.join(map(quote, table.columns))})"
+
+
+def _weights() -> list[str]:
+    """An adapter's files are whole before its row is made, and never change."""
+    home = settings.HOME
+    folders = [home.folder("adapters") / str(id) for (id,) in sql.rows("SELECT id FROM training_adapter")]
+    return sorted(str(path.relative_to(home.data)) for own in folders for path in own.rglob("*") if path.is_file())
+
+
+def restore(path: Path, progress: Progress = unwatched) -> Manifest:
+    """All of it or none. One that fails or is killed leaves the installation empty, and can be run again."""
+    _require_empty()
+    with verified(path) as (archive, manifest), sql.alone(sql.Lock.MIGRATIONS):
+        if schema.unknown([*manifest.migrations, *schema.applied()]):
+            raise Invalid("A later version of memoryhub made this backup or this database. Upgrade to restore it.")
+        _require_empty()  # Another restore may have had the lock.
+        schema.migrate_to(manifest.migrations)
+        try:
+            with _files_in_place(archive, manifest), transaction.atomic():
+                _fill(archive, manifest, progress)
+        except DatabaseError as error:  # Its own words may quote a row.
+            cause = type(error.__cause__ or error).__name__
+            raise Invalid(f"PostgreSQL did not take the backup's rows ({cause}). Nothing was restored.") from None
+        except OSError as error:
+            raise Invalid(f"The adapters cannot be written ({error.strerror}). Nothing was restored.") from None
+        call_command("migrate", verbosity=0, skip_checks=True)
+    Corpus.objects.exclude(graph_dimensions=None).update(graph_dimensions=None)  # So that workers build them again.
+    return manifest
+
+
+def _require_empty() -> None:
+    existing = connection.introspection.table_names()
+    for table, most in _IN_USE.items():
+        if table in existing and sql.rows(f"SELECT FROM {table} OFFSET {most} LIMIT 1"):
+            raise Conflict(
+                "This hub has spaces, keys or people of its own. "
+                "Restore into an empty MEMORYHUB_HOME, or an empty database at DATABASE_URL."
+            )
+
+
+def _fill(archive: ZipFile, manifest: Manifest, progress: Progress) -> None:
+    tables = schema.tables()
+    expected = {name: set(schema.columns(name)) for name in tables}
+    brought = {table.name: set(table.columns) for table in manifest.tables}
+    tables_missing = expected.keys() - brought.keys() - LEFT_OUT
+    if any(expected.get(name) != columns for name, columns in brought.items()) or tables_missing:
+        raise Invalid("This backup's tables are not those of its migrations. Nothing was restored.")
+    everything = ", ".join(map(quote, tables))
+    sql.execute(f"SET LOCAL statement_timeout = 0; LOCK {everything}")
+    _require_empty()  # A web server may be running on this database.
+    sql.execute(f"TRUNCATE {everything}")
+    total, done = sum(table.rows for table in manifest.tables), 0
+    with schema.unguarded(tables):
+        for table in manifest.tables:
+            _load(archive, table)
+            done += table.rows
+            progress(done / max(total, 1) / 2)  # Indexes take the other half.
+    sql.execute(f"ANALYZE {everything}")
+
+
+def _load(archive: ZipFile, table: Table) -> None:
+    with archive.open(table.member) as member, connection.cursor() as cursor, connection.wrap_database_errors:
+        with cursor.copy(f"COPY {_target(table)} FROM STDIN") as copy:
+            while block := member.read(BLOCK):
+                copy.write(block)
+        if cursor.rowcount != table.rows:
+            raise Invalid(f"This backup lacks rows of {table.name}. Nothing was restored.")
+    for column, value in table.sequences.items():
+        sql.execute(
+            "SELECT setval(pg_get_serial_sequence(%(table)s, %(column)s), %(value)s)",
+            {"table": table.name, "column": column, "value": value},
+        )
+
+
+@contextmanager
+def _files_in_place(archive: ZipFile, manifest: Manifest) -> Iterator[None]:
+    """Before the rows that name them are committed, and taken away again if those are not."""
+    adapters = settings.HOME.folder("adapters")
+    before = set(adapters.iterdir())
+    try:
+        archive.extractall(settings.HOME.data, manifest.files)
+        yield
+    except BaseException:
+        for folder in set(adapters.iterdir()) - before:
+            shutil.rmtree(folder, ignore_errors=True)
+        raise

@@ -1,0 +1,143 @@
+"""The checks of `memoryhub doctor`. They change nothing."""
+
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+
+import httpx
+from django.conf import settings
+from django.db import OperationalError
+from django.utils import timezone
+
+from memoryhub import sql
+from memoryhub.index import embedders
+from memoryhub.index.embedders.errors import EmbedderDown
+from memoryhub.index.graphs import sound_graphs
+from memoryhub.index.models import Corpus
+from memoryhub.jobs import nudges, outbox
+from memoryhub.jobs import queries as jobs
+from memoryhub.local.supervisor import is_supervised
+from memoryhub.operations import invariants, schema
+from memoryhub.operations.findings import Finding, warning
+from memoryhub.review.queries import failed_detectors
+from memoryhub.spaces.models import Space
+from memoryhub.spaces.policy import ClientEmbedder
+from memoryhub.training.models import Adapter
+
+OLDEST_PGVECTOR, SOUND_PGVECTOR = (0, 8), (0, 8, 4)
+MIN_FREE_BYTES = 1 << 30
+STARTING_SECONDS = 60
+
+
+def database() -> Iterator[Finding]:
+    """No other check can run unless this finds nothing."""
+    try:
+        applied = schema.applied()
+    except OperationalError as error:
+        yield Finding(f"It cannot be used: {str(error).splitlines()[0]}", "Start PostgreSQL, or correct DATABASE_URL.")
+        return
+    if schema.unknown(applied):
+        yield Finding("A later version of memoryhub has upgraded it.", "Install that version.")
+    elif schema.pending():
+        fault = "It has not been upgraded to this version" if applied else "It is empty"
+        yield warning(f"{fault}, so nothing else was checked.", "Run `memoryhub migrate`, or `memoryhub up`.")
+
+
+def _pgvector() -> Iterator[Finding]:
+    [(installed, offered)] = sql.rows(
+        "SELECT installed_version, default_version FROM pg_available_extensions WHERE name = 'vector'"
+    )
+    update = "Install a later one on the server, and run" if offered == installed else f"The server has {offered}. Run"
+    update += " `ALTER EXTENSION vector UPDATE`."
+    version = tuple(map(int, installed.split(".")))
+    if version < OLDEST_PGVECTOR:
+        yield Finding(f"Version {installed} is too old: searches need 0.8.", update)
+    elif version < SOUND_PGVECTOR:
+        yield warning(
+            f"Version {installed} lacks the fixes of 0.8.2 to 0.8.4, for parallel HNSW builds and for vacuum.",
+            f"The hub avoids parallel builds, and `memoryhub reindex` makes a damaged graph again. {update}",
+        )
+
+
+def _guards() -> Iterator[Finding]:
+    disabled = """
+        SELECT tgrelid::regclass::text, tgname FROM pg_trigger
+        WHERE NOT tgisinternal AND tgenabled = 'D' AND tgrelid::regclass::text LIKE 'ledger\\_%'
+    """
+    for table, name in sql.rows(disabled):
+        yield Finding(f"The ledger's guard {name} is off.", f"Run `ALTER TABLE {table} ENABLE TRIGGER {name}`.")
+
+
+def _processes() -> Iterator[Finding]:
+    home = settings.HOME
+    supervised, has_been_up = is_supervised(home), home.address_file.exists()
+    # `serve` may run anywhere, so only heartbeats tell of it.
+    served = os.environ.get("DATABASE_URL") and not has_been_up and any(jobs.heartbeats().values())
+    if not (supervised or served):
+        yield warning("The hub is not running.", "Start it with `memoryhub up`, or each process with `serve`.")
+        return
+    is_broken = not (has_been_up and time.time() - home.address_file.stat().st_mtime < STARTING_SECONDS)
+    if not nudges.redis_answers():
+        yield Finding("Redis does not answer, so no job runs.", "Start it, or correct REDIS_URL.", is_broken)
+    if has_been_up and not _answers(f"{home.address_file.read_text()}/healthz"):
+        yield Finding("The web server does not answer.", f"See {home.log('web')}, and restart the hub.", is_broken)
+    for service in jobs.silent_services():
+        mend = f"See {home.log(service)}, and restart the hub." if supervised else f"Run `memoryhub serve {service}`."
+        yield Finding(f"No {service} has been heard from in {jobs.SILENT_AFTER.seconds} seconds.", mend, is_broken)
+
+
+def _answers(url: str) -> bool:
+    try:
+        return httpx.get(url, timeout=5, trust_env=False).is_success
+    except httpx.HTTPError:
+        return False
+
+
+def _disk() -> Iterator[Finding]:
+    folder = settings.HOME.folder("logs").parent
+    if (free := shutil.disk_usage(folder).free) < MIN_FREE_BYTES:
+        yield warning(f"Only {free >> 20} MiB are free for {folder}.", "Make room, or set a `retention_days`.")
+
+
+def _embedder(space: Space) -> Iterator[Finding]:
+    if isinstance(space.embedder, ClientEmbedder):
+        return
+    try:
+        embedders.embed(space.embedder, ["memoryhub"], patient=False)
+    except EmbedderDown as error:
+        mend = "Check the embedder in the space's settings. A worker keeps trying, and fetches a model that is missing."
+        yield warning(f"Searches go by keywords alone. {error}", mend)
+
+
+def _graphs(space: Space) -> Iterator[Finding]:
+    named = Corpus.objects.filter(scope__space=space).exclude(graph_dimensions=None).values_list("scope", flat=True)
+    if lost := set(named) - sound_graphs():
+        fault = f"Scopes that have lost their graph, and are searched slowly: {', '.join(map(str, sorted(lost)))}."
+        yield warning(fault, f"Run `memoryhub reindex --space {space.slug}`.")
+
+
+def _work(space: Space) -> Iterator[Finding]:
+    if failed := jobs.failed_since(space, timezone.now() - timedelta(days=1)).count():
+        yield warning(f"Jobs that failed in the last day: {failed:,}.", "Try them again from the activity page.")
+    for detector in failed_detectors(space):
+        yield warning(f"The {detector.signal} detector has failed.", "See the worker's log. The next scan tries again.")
+    if failing := outbox.undelivered().filter(space=space).exclude(error=None).order_by("id").last():
+        yield warning(f"The webhook is failing. {failing.error}", "Correct it, and save it in the space's settings.")
+    for adapter in Adapter.objects.filter(space=space, promoted=True):
+        if not adapter.folder.is_dir():
+            yield warning(f"The weights of an adapter are not at {adapter.folder}.", "Copy them there, or tune again.")
+
+
+def of_space(space: Space) -> Iterator[Finding]:
+    for check in (invariants.breaches, _embedder, _graphs, _work):
+        yield from check(space)
+
+
+OF_THE_HUB: dict[str, Callable[[], Iterator[Finding]]] = {
+    "pgvector": _pgvector,
+    "guards": _guards,
+    "processes": _processes,
+    "disk": _disk,
+}

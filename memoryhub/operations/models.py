@@ -1,0 +1,17 @@
+from django.db import models
+
+
+class RequestCount(models.Model):
+    """The requests to a route, by all web processes, that had one status and took about as long."""
+
+    method = models.CharField()
+    route = models.CharField(help_text="The URL's pattern, and never the URL.")
+    status = models.SmallIntegerField()
+    bucket = models.FloatField(help_text="The least of the histogram's bounds that they were within.")
+    requests = models.BigIntegerField()
+    seconds = models.FloatField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["method", "route", "status", "bucket"], name="one_count_for_a_bucket")
+        ]

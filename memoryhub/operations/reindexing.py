@@ -1,0 +1,50 @@
+"""Making a space's index again from its ledger. Vectors are kept, since a caller's cannot be made again."""
+
+from itertools import islice
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef
+
+from memoryhub import sql
+from memoryhub.index import actions as index
+from memoryhub.index.graphs import drop_graphs
+from memoryhub.index.models import Backlog, Corpus, Embedding, Entry, StagedVector, TermCount
+from memoryhub.jobs.runner import Progress, unwatched
+from memoryhub.ledger import locks
+from memoryhub.ledger.change import document
+from memoryhub.ledger.models import Memory
+from memoryhub.ledger.states import State
+from memoryhub.spaces.models import Space
+
+CHUNK = 1000
+
+
+def reindex(space: Space, progress: Progress = unwatched) -> int:
+    """Returns the number of entries. Searches go on meanwhile, and writes wait. Workers then build the graphs."""
+    kept = Memory.objects.filter(space=space).exclude(state=State.ERASED)
+    with sql.alone(sql.Lock.GRAPHS, space.pk):
+        drop_graphs(space)
+        with transaction.atomic():
+            locks.hold(space)
+            space.refresh_from_db()
+            for model in (Entry, TermCount, Corpus):
+                model.objects.filter(scope__space=space).delete()
+            memories, total, done = kept.iterator(CHUNK), kept.count(), 0
+            while chunk := list(islice(memories, CHUNK)):
+                index.add([document(memory) for memory in chunk])
+                ids = {memory.id for memory in chunk}
+                index.await_vectors(space, ids - set(Embedding.objects.filter(pk__in=ids).values_list("pk", flat=True)))
+                done += len(chunk)
+                progress(done / total)
+            _align_vectors(space)
+    return done
+
+
+def _align_vectors(space: Space) -> None:
+    entry = Entry.objects.filter(pk=OuterRef("pk"))
+    vectors = Embedding.objects.filter(scope__space=space)
+    staged, awaited = StagedVector.objects.filter(reembedding__space=space), Backlog.objects.filter(space=space)
+    for rows in (vectors, staged, awaited):
+        rows.filter(~Exists(entry)).delete()
+    for active in (False, True):
+        vectors.filter(Exists(entry.filter(active=active)), active=not active).update(active=active)
