@@ -12,7 +12,7 @@ from django.utils import timezone
 from memoryhub.accounts.actors import Actor
 from memoryhub.curation import erasure
 from memoryhub.index import embedders
-from memoryhub.index.models import Reembedding
+from memoryhub.index.queries import reembedding_of
 from memoryhub.intake import actions as intake
 from memoryhub.intake import reembedding
 from memoryhub.jobs.actions import enqueue
@@ -264,7 +264,7 @@ def test_the_vectors_of_a_change_of_embedder_go_too(stand_in, monkeypatch):
     hub.admin.call("PATCH", "", {"embedder": {"kind": "openai", "url": stand_in.url, "model": "new"}})
     hub.work()
     assert found == [{"index_embedding", "index_stagedvector"}, set()]
-    assert (tables_with_a_vector_of(kept), Reembedding.objects.exists()) == ({"index_embedding"}, False)
+    assert (tables_with_a_vector_of(kept), reembedding_of(hub.space)) == ({"index_embedding"}, None)
 
 
 def test_a_scope_must_be_named_and_the_default_one_can_be(hub):
