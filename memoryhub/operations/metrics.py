@@ -3,6 +3,7 @@
 A label is a space's slug or a word of the hub's own, and never a scope, a key or a source.
 """
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,7 +15,6 @@ from django.db.models import Aggregate, Count, Min, QuerySet, Sum
 from django.utils import timezone
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
-from prometheus_client.utils import floatToGoString
 
 from memoryhub import sql
 from memoryhub.index.models import Backlog
@@ -64,7 +64,7 @@ def _of_spaces(slugs: dict[int, str]) -> Iterator[Metric]:
         family = kind(f"memoryhub_{name}", about, labels=["space", *by])
         grouped = rows.filter(space__in=slugs).values_list("space", *by).annotate(value=value or Count("*"))
         found = {tuple(group): amount for *group, amount in grouped}
-        for space, *labels in product(slugs, *by.values()):
+        for space, labels in product(slugs, product(*by.values())):
             amount = found.get((space, *labels), 0)
             number = (now - amount).total_seconds() if isinstance(amount, datetime) else float(amount)
             family.add_metric([slugs[space], *labels], number)
@@ -104,6 +104,10 @@ def _traffic() -> Iterator[Metric]:
 
     durations = HistogramMetricFamily("memoryhub_http_request_seconds", "The time to answer.", labels=labels)
     for route, counts in by_bucket.items():
-        within = [(floatToGoString(bound), sum(n for own, n in counts.items() if own <= bound)) for bound in BUCKETS]
+        within = [(_label(bound), sum(n for own, n in counts.items() if own <= bound)) for bound in BUCKETS]
         durations.add_metric(route, within, seconds[route])
     yield durations
+
+
+def _label(bound: float) -> str:
+    return "+Inf" if math.isinf(bound) else str(float(bound))
