@@ -169,7 +169,9 @@ def outcome(
 
 def call(link: Link, /, method: str, path: str, body: Mapping[str, Any] | None = None, **query: Any) -> Steps[Any]:
     """Any other route under the space, such as `call("POST", "/scans")`. Gives its JSON."""
-    return link.call(method, f"/{path.lstrip('/')}", body=body, query=query, repeatable=method.upper() == "GET")
+    return link.call(
+        method, f"/{path.lstrip('/')}".rstrip("/"), body=body, query=query, repeatable=method.upper() == "GET"
+    )
 
 
 def _once(write: Mapping[str, Any]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import regex
 from memoryhub.index.terms import UNSPACED
 
 TOKEN = regex.compile(rf"[\w--[{UNSPACED}]]+|\s+|.", regex.V1 | regex.DOTALL)
+_CUT_WORD = regex.compile(r"^\S{1,20} ")
 
 Part = tuple[str, str]
 """A tag, `del`, `ins` or none, and its text."""
@@ -23,7 +24,7 @@ def between(old: str, new: str, *, context: int, limit: int = 4000) -> list[Part
     if max(len(gone), len(come)) > limit:
         gone, come, ending = gone[:limit], come[:limit], "…"
     return [
-        ("", opening if len(opening) <= context else f"…{opening[-context:]}"),
+        ("", opening if len(opening) <= context else f"…{_CUT_WORD.sub('', opening[-context:])}"),
         *_changes(TOKEN.findall(gone), TOKEN.findall(come)),
         ("", ending if len(ending) <= context else f"{ending[:context]}…"),
     ]

@@ -108,7 +108,7 @@ def changed_from(new: str, old: str | None) -> SafeString:
 
 @register.filter
 def briefly_changed_from(new: str, old: str) -> SafeString:
-    return _marked(differences.between(old, new, context=EXCERPT // 5, limit=EXCERPT))
+    return _marked(differences.between(old, new, context=EXCERPT // 3, limit=EXCERPT))
 
 
 @register.filter

@@ -95,7 +95,7 @@ def retry(request: Visit, id: UUID) -> HttpResponse:
 def undo(request: Visit, id: UUID) -> HttpResponse:
     batch = ledger.get_batch(request.space, id)
     decision = decisions.undo(request.space, batch, actor=request.actor)
-    message = f"Undid the {batch.verb}."
+    message = "Took the undo back." if batch.undoes_id else "Undone."
     if decision.changed or decision.skipped:
         message += f" Put back {counted(len(decision.changed), 'memory')}."
     if decision.skipped:

@@ -1,6 +1,7 @@
 """One memory."""
 
 import json
+from collections.abc import Sequence
 from itertools import pairwise
 from uuid import UUID
 
@@ -137,7 +138,7 @@ def dismiss(request: Visit, id: UUID) -> HttpResponse:
     return go_back(request)
 
 
-def _compared(chain: list[Memory]) -> list[tuple[Memory, str | None, str | None]]:
+def _compared(chain: Sequence[Memory]) -> list[tuple[Memory, str | None, str | None]]:
     """Each holder beside the one before it, and each that never held beside the latest that did."""
     holders = [link for link in chain if link.active_since]
     others = dict(pairwise(holders)) | {link: holders[0] for link in chain if holders and not link.active_since}
