@@ -62,7 +62,8 @@ def lived_in(stand_in):
     searched = agent.post("/search", query="Task", embedding=[1, 0, 0], k=2)["retrieval_id"]
     agent.post(f"/retrievals/{searched}/outcome", utility=0.7, execution="Done")
     hub.job("/scans")
-    operator.post(f"/examples/{operator.items('/examples')[0]['id']}/label", label=True, rationale="It adds up.")
+    right = next(example for example in operator.items("/examples") if example["label"])
+    operator.post(f"/examples/{right['id']}/label", label=True, rationale="It adds up.")
     judge, stand_in.answer = evaluator(hub, stand_in), knowing
     hub.job(f"/evaluators/{judge}/score", dataset_id=dataset(hub, format="kto", test_fraction=0.5))
     assert appoint(hub, judge, override=True).status_code == 200

@@ -29,7 +29,7 @@ def browser():
         patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")  # Playwright runs an event loop in this thread.
         on_path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
         try:
-            launched = playwright.chromium.launch(executable_path=on_path)
+            launched = playwright.chromium.launch(executable_path=on_path, args=["--disable-gpu"])
         except Error:
             if os.environ.get("CI"):
                 raise

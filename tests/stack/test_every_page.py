@@ -21,6 +21,15 @@ SERIOUS = """async (only) => {
     return violations.filter(({ impact }) => ["serious", "critical"].includes(impact))
         .map(({ id, nodes }) => `${id} at ${nodes[0].html.slice(0, 120)}`);
 }"""
+# axe takes seconds over a long text, and over each repeat of what all pages share. Dialogs are opened for it.
+PREPARE = """(withShared) => {
+    if (!withShared) document.querySelectorAll(".sidebar, #help, .skip").forEach((shared) => shared.remove());
+    document.querySelectorAll("textarea").forEach((box) => (box.value = box.value.slice(0, 40)));
+    const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+    while (texts.nextNode()) texts.currentNode.data = texts.currentNode.data.trim().slice(0, 40) || " ";
+    document.querySelectorAll("dialog").forEach((dialog) => dialog.show());
+}"""
+AXE = Axe().axe_script
 OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
 WIDTHS = (390, 1920, 1280)
 
@@ -48,8 +57,8 @@ def faults_of(page, name, address):
         if folder := os.environ.get("SCREENSHOTS"):
             page.wait_for_timeout(200)
             page.screenshot(path=Path(folder, f"{width}-{name}.png"), full_page=width < 1000)
-    page.evaluate(Axe().axe_script)
-    page.evaluate("document.querySelectorAll('dialog').forEach((dialog) => dialog.show())")
+    page.evaluate(AXE)
+    page.evaluate(PREPARE, name == "overview")
     faults += page.evaluate(SERIOUS)
     page.emulate_media(color_scheme="dark")
     faults += page.evaluate(SERIOUS, ["color-contrast", "link-in-text-block"])  # Nothing but the colours differs.

@@ -24,10 +24,10 @@ def signed_in(running):
 
 @pytest.fixture
 def page(tab, running, signed_in):
-    """At the demo's overview."""
+    """In the demo, at a page without charts, which take seconds to load."""
     page = tab(running.url, timezone_id="UTC")
     page.context.add_cookies(signed_in)
-    policy = page.goto("/s/demo/").headers["content-security-policy"]
+    policy = page.goto("/s/demo/activity/").headers["content-security-policy"]
     assert policy.startswith("default-src 'self';") and "script-src" not in policy  # noqa: PT018
     return page
 
@@ -205,6 +205,7 @@ def test_making_a_key_and_adding_a_viewer(page, tab, running, api):
 
 
 def test_the_list_by_keyboard_and_a_chart_that_links_to_its_rows(page):
+    visit(page, "Overview")
     page.locator(".chart .scatterlayer .point").nth(10).click(force=True)
     arrive(page, "Retrievals")
     assert "since=" in page.url
