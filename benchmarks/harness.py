@@ -1,9 +1,11 @@
 """What every benchmark shares: a throw-away hub, reached through its HTTP API in this process."""
 
+import gc
 import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +27,8 @@ def hub() -> Iterator[None]:
 
         migrate()
         local.download(DEFAULT_MODEL)
+        import_module("memoryhub.urls")
+        gc.freeze()  # As a worker does, once it has loaded.
         yield
 
 

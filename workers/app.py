@@ -1,3 +1,4 @@
+import gc
 import logging.config
 import os
 
@@ -24,3 +25,9 @@ app.conf.update(
 def _log_as_the_hub_does(**options: object) -> None:
     """Celery would put its own formatter in place of ours, and write errors that quote memories."""
     logging.config.dictConfig(settings.LOGGING)
+
+
+@signals.worker_ready.connect
+def _spare_the_collector(**options: object) -> None:
+    """What is loaded by now stays for good, and each full collection during a large job would walk it again."""
+    gc.freeze()

@@ -20,7 +20,7 @@ from memoryhub import sql
 from memoryhub.index import graphs
 from memoryhub.index.vectors import Vector
 
-EF_SEARCH = 32
+EF_SEARCH = 16  # Low, since what matters is the very nearest, and a probe costs more the larger the scope.
 BLOCK = 2_000  # Vectors held at once in an exact comparison.
 MAX_PROBE_TERMS = 5
 MAX_POSTINGS = 60  # A term that more entries have says little about any two of them.

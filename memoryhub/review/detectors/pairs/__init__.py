@@ -22,6 +22,7 @@ CLASSES = (None, Signal.CONFLICT, Signal.DUPLICATE)
 THRESHOLDS = {Signal.CONFLICT: 0.8, Signal.DUPLICATE: 0.75}
 PATTERN_SCORE = 0.9
 MIN_COSINE = 0.3
+GROUP = 48  # Pairs read at once. With thousands alive, collecting garbage took half of a scan.
 WEIGHTS = "weights.npz"
 
 Forests = dict[str, Forest]
@@ -48,9 +49,14 @@ class Reading:
 
 def judge(pairs: Sequence[Pair], forests: Forests | None = None) -> list[Finding | None]:
     """For each pair, a finding about its older text, or None. The caller adds `other_id`."""
+    groups = (pairs[start : start + GROUP] for start in range(0, len(pairs), GROUP))
+    return [finding for group in groups for finding in _judge_group(group, forests or load_forests())]
+
+
+def _judge_group(pairs: Sequence[Pair], forests: Forests) -> list[Finding | None]:
     readings = read_pairs(pairs)
     findings: list[Finding | None] = [None] * len(pairs)
-    for name, forest in (forests or load_forests()).items():
+    for name, forest in forests.items():
         among = {at: reading for at, reading in enumerate(readings) if reading and reading.forest == name}
         if among:
             chances = forest.chances(np.array([reading.row for reading in among.values()], dtype=np.float32))

@@ -17,11 +17,9 @@ class Forest(NamedTuple):
 
     def chances(self, rows: Table) -> Table:
         """For each row, the probability of each class."""
-        by_feature, places = np.ascontiguousarray(rows.T), 1 << np.arange(self.columns.shape[1])
-        logits = np.zeros((len(rows), self.leaves.shape[2]), dtype=np.float32)
-        for columns, cuts, leaves in zip(*self, strict=True):
-            logits += leaves[places @ (by_feature[columns] > cuts[:, None])]
-        return softmax(logits)
+        trees, depth = self.columns.shape
+        places = (rows[:, self.columns] > self.cuts) @ (1 << np.arange(depth))
+        return softmax(self.leaves[np.arange(trees), places].sum(axis=1))
 
 
 def softmax(logits: Table) -> Table:

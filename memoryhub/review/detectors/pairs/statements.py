@@ -102,7 +102,7 @@ class _Lexicon:
 _LEXICON = _Lexicon()
 
 
-@lru_cache(maxsize=50_000)
+@lru_cache(maxsize=4096)
 def _word(written: str, first: bool) -> Word:
     form = _fold(written)
     number = form.lstrip("-")[:1].isdigit() or form in _LEXICON.numbers
