@@ -1,5 +1,6 @@
 """Tests commit for real, and keep apart by each having a space of its own."""
 
+import gc
 import os
 
 import pytest
@@ -25,6 +26,12 @@ settings.load_profile("seeded")
 os.environ |= {"MEM0_TELEMETRY": "False", "MEM0_DIR": os.environ["MEMORYHUB_HOME"] + "/mem0"}
 # LangGraph would trace its runs to LangSmith if the developer's shell says so.
 os.environ |= {f"{product}_TRACING_V2": "false" for product in ("LANGSMITH", "LANGCHAIN")}
+
+
+def pytest_collection_finish():
+    """With every package loaded, collecting garbage at Python's usual pace takes a good part of the run."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session", autouse=True)
