@@ -8,6 +8,7 @@ from django.core.management import CommandError, call_command
 from django.db import connection
 from hypothesis import HealthCheck, settings
 
+from memoryhub import sql
 from memoryhub.cli.base import migrate
 from memoryhub.errors import Refusal
 from memoryhub.index.embedders import local
@@ -37,6 +38,8 @@ def pytest_collection_finish():
 @pytest.fixture(scope="session", autouse=True)
 def database(django_db_blocker):
     with django_db_blocker.unblock():
+        sql.execute("ALTER SYSTEM SET synchronous_commit = off")  # No test kills this server.
+        sql.execute("SELECT pg_reload_conf()")
         migrate()
         local.download(DEFAULT_MODEL)
         yield

@@ -3,11 +3,13 @@
 import json
 from urllib.parse import urlsplit
 
+import pytest
 from django.test import Client
 
 from memoryhub.accounts.actions import create_sign_in_token, ensure_admin
 
 
+@pytest.mark.slow
 def test_drift_shows_evidence_adapting_where_replace_cannot(command, hub):
     report = json.loads(command("simulate", "drift", "--keys", 1, "--tasks", 40, "--json")[1])
     reversed_rate = {arm["label"]: arm["success"][1]["rate"] for arm in report["arms"]}
@@ -20,6 +22,7 @@ def test_drift_shows_evidence_adapting_where_replace_cannot(command, hub):
     assert hub.person().get(path).status_code == 404
 
 
+@pytest.mark.slow
 def test_experience_prints_each_arm_beside_the_paper(command):
     _, table = command("simulate", "experience", "--tasks", 20)
     rows = {

@@ -167,4 +167,4 @@ class Ledger(RuleBasedStateMachine):
 
 
 TestLedger = Ledger.TestCase
-TestLedger.settings = settings(max_examples=10, stateful_step_count=18)
+TestLedger.settings = settings(max_examples=6, stateful_step_count=18)

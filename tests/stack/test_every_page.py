@@ -76,6 +76,7 @@ def test_empty_pages_are_accessible_and_fit(tab, hub_url, hub):
     assert faults == []
 
 
+@pytest.mark.slow
 def test_full_pages_are_accessible_and_fit_any_text(tab, hub_url, hub, stand_in):
     page = sign_in(tab(hub_url), hub)
     addresses = furnish(hub, stand_in, 2, AWKWARD, long=True)

@@ -50,6 +50,7 @@ def best(api, query):
     return api.post("/spaces/demo/search", json={"query": query, "log": False}).json()["results"][0]["text"]
 
 
+@pytest.mark.slow
 def test_from_an_empty_installation_to_an_agents_first_memory(tab, tmp_path):
     with Installation(tmp_path).up() as installation:
         page = tab(installation.url, timezone_id="Asia/Tokyo", permissions=["clipboard-read", "clipboard-write"])
@@ -121,6 +122,7 @@ def test_clearing_fifty_flags_by_keyboard_with_one_mistake(page, api):
             expect(shown).to_have_text(writes[n + 1]["text"])
             page.keyboard.press("z")
             expect(shown).to_have_text(write["text"])
+            page.wait_for_load_state()
         page.keyboard.press("1" if n % 3 else "2")
     expect(page.get_by_role("heading", name="All done")).to_be_visible()
     assert len(requests) == 50 + 3, "one for each decision, and the mistake, its undo and the way back"

@@ -2,6 +2,7 @@ import signal
 import socket
 
 import httpx
+import pytest
 from django.conf import settings
 
 from memoryhub.local.processes import alive
@@ -32,6 +33,7 @@ def test_a_failed_download_gets_one_line(tmp_path, stand_in, open_folder):
     assert "Could not download PostgreSQL" in refusal(failed)
 
 
+@pytest.mark.slow
 def test_a_hub_survives_its_supervisor_being_killed_and_ctrl_c_leaves_nothing(tmp_path):
     with Installation(tmp_path) as hub:
         assert hub.run("space", "add", "kept").returncode == 0, "commands work before the first `up`"
@@ -43,6 +45,7 @@ def test_a_hub_survives_its_supervisor_being_killed_and_ctrl_c_leaves_nothing(tm
         assert list(filter(alive, orphans)) == []
 
 
+@pytest.mark.slow
 def test_outside_servers_replace_the_embedded_ones(tmp_path, hub):
     outside = {"DATABASE_URL": settings.HOME.database_url(), "REDIS_URL": settings.HOME.redis_url()}
     with Installation(tmp_path, **outside).up() as installation, installation.api() as api:
