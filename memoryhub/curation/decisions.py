@@ -11,6 +11,7 @@ from memoryhub.intake import descent
 from memoryhub.jobs.runner import Progress
 from memoryhub.ledger import embargoes, erasure, verbs
 from memoryhub.ledger import undo as ledger_undo
+from memoryhub.ledger.batches import Setting
 from memoryhub.ledger.change import Change, changing
 from memoryhub.ledger.models import Batch, Event, Memory
 from memoryhub.ledger.verbs import Verb
@@ -88,6 +89,8 @@ def undo(space: Space, batch: Batch, *, actor: Actor, reason: str | None = None)
     """In chunks under one batch, so that agents' writes never wait long. Undoing again finishes a broken run."""
     if batch.verb == erasure.VERB:
         raise Conflict("An erasure cannot be undone.")
+    if batch.verb in set(Setting):
+        raise Conflict(f"This only records a change to the {batch.verb}. Change that on its own page.")
     # On record first: that stops a pruning which is still being applied, so the list below is all of it.
     with changing(space, "undo", actor=actor, reason=reason, ruling=True) as opening:
         opening.batch.undoes = batch

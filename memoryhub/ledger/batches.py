@@ -1,6 +1,7 @@
-"""Reading batches: which are decisions, how large they are, and whether they stand."""
+"""Batches: which are decisions, how large they are, and whether they stand."""
 
 from collections.abc import Collection
+from enum import StrEnum
 from uuid import UUID
 
 from django.db.models import (
@@ -14,13 +15,27 @@ from django.db.models import (
     QuerySet,
 )
 
-from memoryhub import bounds, sql
+from memoryhub import bounds, clock, sql
+from memoryhub.accounts.actors import Actor
 from memoryhub.errors import NotFound
 from memoryhub.ledger.models import Arrival, Batch, Event
 from memoryhub.ledger.states import State
 from memoryhub.spaces.models import Space
 
 LAST_CHANGES = 500
+
+
+class Setting(StrEnum):
+    """The verbs of batches that move no memory, but change how the space treats memories from then on."""
+
+    TRIAL = "trial"
+    SCHEDULE = "schedule"
+    JUDGE = "judge"
+
+
+def record_setting(space: Space, setting: Setting, sentence: str, *, actor: Actor) -> None:
+    """Put a line in Activity, which cannot be undone. Erasure leaves the sentence, so it must quote no memory."""
+    Batch.objects.create(space=space, at=clock.now(), actor=actor.name, verb=setting, reason=sentence)
 
 
 def get_batch(space: Space, id: UUID) -> Batch:
