@@ -1,13 +1,90 @@
-"""The one client by which the hub calls an address that an admin has set: an embedder, an evaluator or a webhook."""
+"""How the hub calls an address that an admin has set: an embedder, an evaluator or a webhook."""
 
+import urllib.request
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
 from functools import cache
 from http.cookiejar import CookieJar, DefaultCookiePolicy
+from ipaddress import ip_address
+from urllib.parse import urlsplit
 
 import httpx
+
+SHORTEST_WAIT, LONGEST_WAIT = timedelta(seconds=1), timedelta(days=1)
 
 
 @cache
 def client() -> httpx.Client:
     """Every space shares it, so it keeps no cookies. A redirect would lead to an address that nobody has set."""
-    no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
-    return httpx.Client(cookies=no_cookies, follow_redirects=False, headers={"User-Agent": "memoryhub"})
+    return httpx.Client(
+        transport=_ProxyChoosingTransport(),
+        cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
+        follow_redirects=False,
+        headers={"User-Agent": "memoryhub"},
+    )
+
+
+def route_url(base_url: str, route: str) -> str:
+    """The address of a route, such as `embeddings`, under a service's base URL.
+
+    The base keeps its query, which is Azure's `?api-version=`. It may already end with the route, as the address
+    that Azure's portal shows does.
+    """
+    parts = urlsplit(base_url)
+    return parts._replace(path=f"{parts.path.removesuffix(f'/{route}')}/{route}").geturl()
+
+
+def key_headers(base_url: str, api_key: str | None) -> dict[str, str]:
+    """The headers that carry a service's key. Azure's routes with an `api-version` look for it in `api-key`."""
+    if not api_key:
+        return {}
+    return {"Authorization": f"Bearer {api_key}"} | ({"api-key": api_key} if urlsplit(base_url).query else {})
+
+
+def retry_after(response: httpx.Response) -> timedelta | None:
+    """How long the service asks to be left alone, from a second to a day. The header holds seconds, or a date."""
+    given = response.headers.get("Retry-After", "")
+    with suppress(ValueError):
+        return max(timedelta(seconds=min(max(float(given), 0), LONGEST_WAIT.total_seconds())), SHORTEST_WAIT)
+    with suppress(ValueError, OverflowError):
+        moment = parsedate_to_datetime(given)
+        wait = moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)
+        return min(max(wait, SHORTEST_WAIT), LONGEST_WAIT)
+    return None
+
+
+class _ProxyChoosingTransport(httpx.BaseTransport):
+    """Follows the proxy variables, except to this machine. Left to itself, httpx would send those calls there too."""
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        return _transport(_proxy_for(request.url)).handle_request(request)
+
+
+def _proxy_for(url: httpx.URL) -> str | None:
+    # Only the environment is read. Asking macOS for its own settings crashes a process that has been forked.
+    proxies = urllib.request.getproxies_environment()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if not proxy or _is_this_machine(url.host):
+        return None
+    if urllib.request.proxy_bypass_environment(url.netloc.decode(), proxies):  # type: ignore[attr-defined]
+        return None
+    # Desktops write a SOCKS 5 proxy as socks://, and a bare host and port is an HTTP proxy.
+    return proxy.replace("socks://", "socks5://", 1) if "://" in proxy else f"http://{proxy}"
+
+
+def _is_this_machine(host: str) -> bool:
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return host.removesuffix(".").rpartition(".")[2] == "localhost"
+    address = getattr(address, "ipv4_mapped", None) or address
+    return address.is_loopback or address.is_unspecified
+
+
+@cache
+def _transport(proxy: str | None) -> httpx.HTTPTransport:
+    try:
+        return httpx.HTTPTransport(proxy=proxy)
+    except ValueError:
+        raise httpx.ProxyError("The proxy variables name a proxy that is not HTTP, HTTPS or SOCKS 5.") from None

@@ -1,5 +1,6 @@
 """What an admin may set for a space: its policy and its embedder."""
 
+import re
 from typing import Annotated, Any, Literal, get_args
 from urllib.parse import urlsplit
 from uuid import UUID
@@ -27,9 +28,11 @@ def _web_address(url: str) -> str:
 
 
 def _base_address(url: str) -> str:
-    if urlsplit(url).query:
-        raise ValueError("should be a plain URL, without a query")
-    return url.rstrip("/")
+    """Everyone in the space can read it, so it may have no query that could hold a key."""
+    base, _, query = url.partition("?")
+    if query and not re.fullmatch(r"api-version=[\w.-]+", query, re.ASCII):
+        raise ValueError("should have no query, other than Azure's ?api-version=")
+    return base.rstrip("/") + (f"?{query}" if query else "")
 
 
 WebAddress = Annotated[Name, AfterValidator(_web_address), AfterValidator(_base_address)]
