@@ -1,10 +1,16 @@
+from http import HTTPStatus
 from typing import Any
 from uuid import UUID
 
+from django.http import HttpResponse, JsonResponse
+from pydantic import Field, StrictBool
+
+from memoryhub.api.problems import MEDIA_TYPE, Problem
 from memoryhub.api.routing import ADMIN, READER, Call, Router
 from memoryhub.api.shapes import Decision, Job, Reason
 from memoryhub.curation import erasure
 from memoryhub.curation.erasure_receipts import Receipt, get_receipt
+from memoryhub.curation.erasure_scopes import HasSubScopes, UnknownScope
 from memoryhub.inputs import ScopeName
 
 router = Router(tags=["Erasure"])
@@ -12,6 +18,9 @@ router = Router(tags=["Erasure"])
 
 class ScopeErasure(Reason):
     scope: ScopeName
+    under: StrictBool | None = Field(
+        None, description="Whether `a.b` goes with `a`. Required if there is such a scope."
+    )
 
 
 class Erased(Decision):
@@ -27,11 +36,27 @@ def erase_memory(request: Call, id: UUID, body: Reason = Reason()) -> Erased:
 
 @router.post("/scopes/erase", auth=ADMIN, response={202: Job})
 def erase_scope(request: Call, body: ScopeErasure) -> Any:
-    """Its memories, queries, examples and name, for good. The job's result is the receipt."""
-    return erasure.request_scope_erasure(request.space, body.scope, actor=request.actor, reason=body.reason)
+    """Its memories, queries, examples and name, for good. The job's result is the receipt.
+
+    A 409 lists the `sub_scopes` that need `under`. A 404 lists `similar` names.
+    """
+    try:
+        return erasure.request_scope_erasure(
+            request.space, body.scope, actor=request.actor, reason=body.reason, under=body.under
+        )
+    except HasSubScopes as refusal:
+        detail = f"{refusal} Send `under: true` or `under: false`."
+        return _problem(refusal.status, detail, sub_scopes=refusal.sub_scopes)
+    except UnknownScope as refusal:
+        return _problem(refusal.status, str(refusal), similar=refusal.similar)
 
 
 @router.get("/erasures/{uid:id}", auth=READER, response=Receipt)
 def get_erasure(request: Call, id: UUID) -> Receipt:
     """The receipt, by the id of the erasure's batch."""
     return get_receipt(request.space, id)
+
+
+def _problem(status: int, detail: str, **names: list[str]) -> HttpResponse:
+    document = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
+    return JsonResponse(document.model_dump() | names, status=status, content_type=MEDIA_TYPE)

@@ -11,7 +11,9 @@ from django.db.models import QuerySet
 
 from memoryhub import sql
 from memoryhub.accounts.actors import Actor, Permission
-from memoryhub.curation.erasure_receipts import Receipt, find_receipt
+from memoryhub.curation import erasure_imports as imports
+from memoryhub.curation.erasure_receipts import UNOWNED, Receipt, find_receipt
+from memoryhub.curation.erasure_scopes import check_choice, sub_scopes
 from memoryhub.intake import sameness
 from memoryhub.intake.writes import Write
 from memoryhub.jobs import erasure as jobs
@@ -44,27 +46,45 @@ def erase_memory(space: Space, id: UUID, *, actor: Actor, reason: str | None = N
     memory = get_memory(Memory.objects.filter(space=space), id)
     wording, descendants, versions = recall.Wording.of(memory), lineage.descendants([id]), chain_ids(memory)
     retrievals = recall.forget_memory(memory, wording)
-    datasets, uploads = training.forget_memory(memory, wording, retrievals), _discard_uploads(space)
+    datasets, uploads = training.forget_memory(memory, wording, retrievals), imports.discard_uploads(space)
+    imports.forget_imports(space, imports.imports_about(space, [memory.scope_id], [id]))
     with changing(space, ledger.VERB, actor=actor, reason=reason, ruling=True) as change:
         ledger.blank_reasons_passed_on(id)
         _mark(change, Memory.objects.filter(pk=id))
     _blank(change)
-    return _conclude(change, retrievals, datasets, uploads, descendants, versions)
+    return _conclude(change, len(retrievals), datasets, uploads, descendants, versions=versions)
 
 
-def request_scope_erasure(space: Space, name: str, *, actor: Actor, reason: str | None = None) -> Job:
-    """The job is given the scope's id, since its name is to go too."""
+def request_scope_erasure(
+    space: Space, name: str, *, actor: Actor, reason: str | None = None, under: bool | None = None
+) -> Job:
+    """`under` says whether its sub-scopes go too. The job is given the scope's id, since its name is to go."""
     actor.require(Permission.ADMINISTER)
-    return enqueue(space, JobKind.ERASE, actor=actor, scope_id=ensure_scopes(space, [name])[name].pk, reason=reason)
+    check_choice(space, name, under=under)
+    scope = ensure_scopes(space, [name])[name]  # It may so far be only the start of its sub-scopes' names.
+    return enqueue(space, JobKind.ERASE, actor=actor, scope_id=scope.pk, under=bool(under), reason=reason)
 
 
 def erase_scope(
-    space: Space, scope_id: int, batch_id: UUID, *, actor: Actor, reason: str | None, progress: Progress = unwatched
+    space: Space,
+    scope_id: int,
+    batch_id: UUID,
+    *,
+    actor: Actor,
+    reason: str | None,
+    under: bool = False,
+    progress: Progress = unwatched,
 ) -> Receipt:
-    """In chunks under one batch. The last takes the log, the examples, the name, and what came meanwhile."""
-    memories = Memory.objects.filter(scope=scope_id)
+    """In chunks under one batch. The last takes the log, the examples, the names, and what came meanwhile."""
 
-    def erase(chosen: QuerySet[Memory]) -> Change:
+    def scopes() -> list[Scope]:
+        named = Scope.objects.get(pk=scope_id)
+        return [named, *(sub_scopes(space, named.name) if under else ())]
+
+    def erase(chosen: QuerySet[Memory], mentioned: Collection[Scope] = ()) -> Change:
+        # Before the space is locked, since a large import has its file's name on many events.
+        about = imports.imports_about(space, [scope.pk for scope in mentioned], _not_erased(chosen))
+        imports.forget_imports(space, about)
         with changing(space, ledger.VERB, actor=actor, reason=reason, ruling=True, batch_id=batch_id) as change:
             _mark(change, chosen)
         _blank(change)
@@ -72,8 +92,7 @@ def erase_scope(
 
     if receipt := find_receipt(space, batch_id):
         return receipt
-    ids = list(memories.exclude(state=State.ERASED).values_list("id", flat=True))
-    recall.adopt_origins(Scope.objects.get(pk=scope_id))
+    ids = _not_erased(Memory.objects.filter(scope__in=scopes()))
     for start in range(0, len(ids), CHUNK):
         with transaction.atomic():
             sql.lock(sql.Lock.ERASURE, space.pk)
@@ -84,33 +103,32 @@ def erase_scope(
         sql.lock(sql.Lock.ERASURE, space.pk)
         if receipt := find_receipt(space, batch_id):
             return receipt
-        scope = Scope.objects.get(pk=scope_id)
-        new_name = scope.name and f"erased-{batch_id}"  # The default scope has no name to lose.
-        leaving = Link.objects.filter(parent__scope=scope).exclude(child__scope=scope)
-        descendants = lineage.descendants(set(leaving.values_list("parent", flat=True)))
-        recall.adopt_origins(scope)
-        retrievals = recall.forget_scope(scope, new_name)
-        datasets, uploads = training.forget_scope(scope, new_name, retrievals), _discard_uploads(space)
-        change = erase(memories)
-        jobs.rename_scope(scope, new_name)
-        Scope.objects.filter(pk=scope_id).update(name=new_name)
-        return _conclude(change, retrievals, datasets, uploads, descendants)
+        taken = scopes()
+        new_names = {scope: _new_name(scope, batch_id, number) for number, scope in enumerate(taken)}
+        leaving = Link.objects.filter(parent__scope__in=taken).exclude(child__scope__in=taken)
+        descendants = set(lineage.descendants(set(leaving.values_list("parent", flat=True))))
+        tasks, uploads = recall.forget_scopes(space, new_names), imports.discard_uploads(space)
+        datasets = training.forget_scopes(space, new_names, tasks.retrievals)
+        change = erase(Memory.objects.filter(scope__in=taken), taken)
+        descendants |= ledger.rename_tasks(space, tasks.new_ids)
+        imports.remember_erased_names(change, [scope.name for scope in taken])
+        for scope, new_name in new_names.items():
+            jobs.rename_scope(scope, new_name)
+            Scope.objects.filter(pk=scope.pk).update(name=new_name)
+        return _conclude(change, tasks.blanked, datasets, uploads, descendants, scopes=len(taken))
 
 
-def _discard_uploads(space: Space) -> int:
-    """There is no telling what a waiting file holds. One that is being imported meets the tombstones, and then goes."""
-    # By the relation, since the exchange package comes after this one.
-    uploads = list(space.upload_set.select_for_update())
-    under_way = set(Job.objects.filter(kind=JobKind.IMPORT, finished_at=None).values_list("id", flat=True))
-    waiting = [upload for upload in uploads if upload.job_id not in under_way]
-    for upload in waiting:
-        upload.delete()
-    Job.objects.filter(space=space, kind=JobKind.DRY_RUN).delete()
-    return len(waiting)
+def _new_name(scope: Scope, batch_id: UUID, number: int) -> str:
+    """The default scope has no name to lose."""
+    return scope.name and (f"erased-{batch_id}-{number}" if number else f"erased-{batch_id}")
+
+
+def _not_erased(memories: QuerySet[Memory]) -> list[UUID]:
+    return list(memories.exclude(state=State.ERASED).values_list("id", flat=True))
 
 
 def _mark(change: Change, memories: QuerySet[Memory]) -> None:
-    ids = list(memories.exclude(state=State.ERASED).values_list("id", flat=True))
+    ids = _not_erased(memories)
     ledger.bury(change, _prints(ids))
     ledger.mark(change, change.load_standings(ids))
 
@@ -131,17 +149,20 @@ def _blank(change: Change) -> None:
     ids = change.changed
     batches = ledger.batches_about(ids) | review.forget(change.space, ids)
     ledger.blank_reasons(batches)
+    recall.keep_origins(ids)
     ledger.blank(ids)
     jobs.forget(change.space, ids, batches)
 
 
 def _conclude(
     change: Change,
-    retrievals: Collection[UUID],
+    retrievals: int,
     datasets: list[UUID],
     uploads: int,
     descendants: Collection[UUID],
+    *,
     versions: Collection[UUID] = (),
+    scopes: int = 0,
 ) -> Receipt:
     def ids(rows: QuerySet[Memory] | QuerySet[Adapter] | QuerySet[Evaluator]) -> list[UUID]:
         return list(rows.order_by("id").values_list("id", flat=True))
@@ -151,8 +172,10 @@ def _conclude(
         batch_id=change.batch.id,
         at=change.now,
         actor=change.actor.name,
+        reason=change.batch.reason,
         erased=Event.objects.filter(batch=change.batch.id).count(),
-        retrievals=len(retrievals),
+        scopes=scopes,
+        retrievals=retrievals,
         datasets=datasets,
         uploads=uploads,
         descendants=ids(remaining.filter(pk__in=descendants)),
@@ -160,5 +183,7 @@ def _conclude(
         adapters=ids(Adapter.objects.filter(dataset__in=datasets)),
         evaluators=ids(Evaluator.objects.filter(trained_on__in=datasets)),
     )
+    if remaining.filter(scope__space=change.space, scope__name=imports.UNOWNED_SCOPE).exists():
+        receipt.outside |= {"unowned": UNOWNED}
     Erasure.objects.create(batch_id=change.batch.id, receipt=receipt.model_dump(mode="json"))
     return receipt

@@ -5,6 +5,7 @@ from uuid import UUID
 
 from pydantic import BaseModel
 
+from memoryhub.curation.erasure_imports import UNOWNED_SCOPE
 from memoryhub.errors import NotFound
 from memoryhub.ledger.models import Erasure
 from memoryhub.spaces.models import Space
@@ -17,15 +18,19 @@ OUTSIDE = {
     "backups": "Backups that were made before, and any hub that is restored from one.",
     "postgresql": "PostgreSQL's own log (WAL), statistics and dead rows, until it reuses their space.",
 }
+UNOWNED = f"The scope {UNOWNED_SCOPE} has memories from Mem0 whose owners are not known. Erase it too."
 
 
 class Receipt(BaseModel):
     batch_id: UUID
     at: datetime
     actor: str
+    reason: str | None = None
     erased: int
+    scopes: int | None = None
+    """How many scopes were erased whole. Receipts from release 0.1.0 do not say."""
     retrievals: int
-    """Those that lost a query or an execution."""
+    """Those that lost a query, a filter, a task id or an outcome's words."""
     datasets: list[UUID]
     """Those that held it, and are withdrawn."""
     uploads: int
@@ -39,8 +44,8 @@ class Receipt(BaseModel):
 
 
 def find_receipt(space: Space, batch_id: UUID) -> Receipt | None:
-    erasure = Erasure.objects.filter(batch__space=space, pk=batch_id).first()
-    return Receipt.model_validate(erasure.receipt) if erasure else None
+    erasure = Erasure.objects.filter(batch__space=space, pk=batch_id).select_related("batch").first()
+    return Receipt.model_validate(erasure.receipt | {"reason": erasure.batch.reason}) if erasure else None
 
 
 def get_receipt(space: Space, batch_id: UUID) -> Receipt:

@@ -23,7 +23,7 @@ def forget(space: Space, memory_ids: Collection[UUID], batch_ids: Collection[UUI
             "space": space.pk,
             "erasure": JobKind.ERASE.value,
             "import": JobKind.IMPORT.value,
-            "unquoted": '{"errors": [], "notes": [], "columns": []}',
+            "unquoted": '{"errors": [], "notes": [], "columns": [], "first_line_beyond_ascii": null}',
             "batches": list(batch_ids),
             "memories": list(map(str, memory_ids)),
         },

@@ -1,17 +1,17 @@
 """The ledger's part of an erasure. Rows stay, with their ids, times, actors and states, and lose what they said."""
 
 import hashlib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from uuid import UUID
 
 from django.db.models import F, Q
 
 from memoryhub import sql
-from memoryhub.accounts.actors import IMPORT_VERB
 from memoryhub.index import erasure as index
 from memoryhub.ledger.change import Change
 from memoryhub.ledger.models import Arrival, Batch, Embargo, Event, Memory, Sighting, Tombstone
 from memoryhub.ledger.states import Standing, State
+from memoryhub.spaces.models import Space
 
 VERB = "erase"
 
@@ -66,8 +66,7 @@ def blank_reasons(batch_ids: Collection[UUID]) -> None:
     while latest := list(Batch.objects.filter(undoes__in=latest).values_list("id", flat=True)):
         line.update(latest)
     batches = Batch.objects.filter(pk__in=line, reason__isnull=False).exclude(verb=VERB)
-    # An import's reason is the name of its file, which is no less the other memories' own.
-    decisions = list(batches.exclude(verb=IMPORT_VERB).values_list("id", flat=True))
+    decisions = list(batches.values_list("id", flat=True))
     Event.objects.filter(batch__in=decisions, reason=F("batch__reason")).update(reason=None)
     batches.update(reason=None)
 
@@ -79,3 +78,18 @@ def blank_reasons_passed_on(id: UUID) -> None:
         "batch", "at", "reason"
     ):
         Event.objects.filter(batch=batch_id, at=at, reason=reason).update(reason=None)
+
+
+def rename_tasks(space: Space, new_ids: Mapping[str, str]) -> set[UUID]:
+    """Take these task ids from the memories of other scopes that were written in them. Returns those memories."""
+    written: set[UUID] = set()
+    for table, memory in (("ledger_sighting", "memory_id"), ("ledger_memory", "id")) if new_ids else ():
+        renamed = sql.rows(
+            f"""
+            UPDATE {table} SET task_id = new FROM unnest(%(old)s::text[], %(new)s::text[]) AS renaming (old, new)
+            WHERE space_id = %(space)s AND task_id = old RETURNING {memory}
+            """,
+            {"space": space.pk, "old": list(new_ids), "new": list(new_ids.values())},
+        )
+        written.update(id for (id,) in renamed)
+    return written

@@ -3,20 +3,29 @@
 Call before taking the space's lock: a report locks its retrievals first too.
 """
 
-from collections.abc import Iterable
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from uuid import UUID
+from uuid import UUID, uuid4
 
 from django.db.models import Q
 
 from memoryhub import sql
 from memoryhub.ledger.models import Memory, Sighting
-from memoryhub.recall.models import Outcome, Retrieval, ScopeRetrieval
-from memoryhub.spaces.models import Scope
+from memoryhub.ledger.states import State
+from memoryhub.recall.models import Link, Outcome, Retrieval
+from memoryhub.spaces.models import Scope, Space
 
 MIN_QUOTED_NAME = 8
 """A shorter key or value, such as "10", is found in too much that has nothing to do with it."""
+
+_ERASED_TASK = re.compile(r"erased:[0-9a-f]{32}")
+# An agent that has a store of its own may log what it served under another scope's name.
+_SERVED_FROM = """
+    SELECT DISTINCT retrieval.id FROM ledger_memory AS memory
+    JOIN recall_retrieval AS retrieval ON served @> ARRAY[memory.id] WHERE scope_id = ANY(%(scopes)s)
+"""
 
 
 @dataclass(frozen=True)
@@ -74,53 +83,87 @@ def forget_memory(memory: Memory, wording: Wording) -> list[UUID]:
     log.filter(pk__in=queries).update(query=None)
     log.filter(pk__in=filters).update(options=None)
     Outcome.objects.filter(pk__in=executions).update(execution=None)
-    return list(queries | executions)
+    return list(queries | filters | executions)
 
 
-def adopt_origins(scope: Scope) -> None:
-    """Put the searches that its memories were written from in its log. Call while their sightings have task ids."""
+def keep_origins(memory_ids: Collection[UUID]) -> None:
+    """Call before these memories lose their task ids. Each sighting then cites a search of its task instead.
+
+    So a later erasure of their scope still finds the tasks that they were written in.
+    """
     sql.execute(
         """
-        WITH cited AS (
-            SELECT sighting.retrieval_id, sighting.task_id
-            FROM ledger_sighting AS sighting JOIN ledger_memory AS memory ON memory.id = memory_id
-            WHERE scope_id = %(scope)s
+        UPDATE ledger_sighting AS sighting SET retrieval_id = coalesce((
+            SELECT id FROM recall_retrieval WHERE (space_id, task_id) = (sighting.space_id, sighting.task_id)
+            ORDER BY at, id LIMIT 1
+        ), retrieval_id)
+        WHERE memory_id = ANY(%(ids)s) AND task_id IS NOT NULL AND NOT EXISTS (
+            SELECT FROM recall_retrieval WHERE (id, task_id) = (sighting.retrieval_id, sighting.task_id)
         )
-        INSERT INTO recall_scoperetrieval (scope_id, retrieval_id, at)
-        SELECT %(scope)s, id, at FROM (
-            SELECT id, at FROM recall_retrieval WHERE id IN (SELECT retrieval_id FROM cited)
-            UNION
-            SELECT id, at FROM recall_retrieval WHERE space_id = %(space)s AND task_id IN (SELECT task_id FROM cited)
-        ) AS origin
-        WHERE NOT EXISTS (SELECT FROM recall_scoperetrieval WHERE scope_id = %(scope)s AND retrieval_id = origin.id)
         """,
-        {"scope": scope.pk, "space": scope.space_id},
+        {"ids": list(memory_ids)},
     )
 
 
-def forget_scope(scope: Scope, new_name: str) -> list[UUID]:
-    """Blank its searches, and the executions of their tasks. Returns the retrievals of those tasks."""
-    log = Retrieval.objects.filter(space=scope.space_id)
-    own = list(ScopeRetrieval.objects.filter(scope=scope).values_list("retrieval", flat=True))
-    # A task's execution is on its first retrieval, which may have searched another scope.
-    tasks = log.filter(places__scope=scope).values("task_id")
-    ids = list({*own, *log.filter(task_id__in=tasks).values_list("id", flat=True)})
-    _lock(ids)
+@dataclass(frozen=True)
+class ErasedTasks:
+    retrievals: list[UUID]
+    blanked: int
+    """How many of the retrievals still had words to lose."""
+    new_ids: dict[str, str]
+    """For each task id, the random one that has replaced it, so that the task still counts once."""
+
+
+def forget_scopes(space: Space, new_names: Mapping[Scope, str]) -> ErasedTasks:
+    """Blank the whole of each task that searched these scopes, was served from them, or wrote to them."""
+    found = _of_their_tasks(space, list(new_names))
+    _lock(ids := list(found))
+    log = Retrieval.objects.filter(pk__in=ids)
+    worded = Q(query__isnull=False) | Q(options__isnull=False) | Q(outcome__execution__isnull=False)
+    new_ids = {task: _new_task_id() for task in set(found.values()) if task and not _ERASED_TASK.fullmatch(task)}
+    blanked = {*log.filter(worded).values_list("id", flat=True), *(id for id in ids if found[id] in new_ids)}
+    # A search without a task id gets one too, since that is how a late outcome knows of the erasure.
+    tasks = [new_ids.get(task, task) if task else _new_task_id() for task in found.values()]
     sql.execute(
         """
-        WITH salt AS MATERIALIZED (SELECT gen_random_uuid()::text AS salt)
-        UPDATE recall_retrieval
-        SET query = NULL, options = NULL, scopes = array_replace(scopes, %(name)s, %(new_name)s),
-            task_id = 'erased:' || md5(salt || task_id)  -- A task must still count once.
-        FROM salt WHERE id = ANY(%(ids)s)
+        UPDATE recall_retrieval AS retrieval SET query = NULL, options = NULL, task_id = erased.task_id, scopes = ARRAY(
+            SELECT coalesce((%(new_names)s::text[])[array_position(%(names)s::text[], name::text)], name)
+            FROM unnest(scopes) AS name
+        )
+        FROM unnest(%(ids)s::uuid[], %(tasks)s::text[]) AS erased (id, task_id) WHERE retrieval.id = erased.id
         """,
-        {"ids": own, "name": scope.name, "new_name": new_name},
+        {"ids": ids, "tasks": tasks, "names": [scope.name for scope in new_names], "new_names": [*new_names.values()]},
     )
-    sql.execute(
-        "UPDATE recall_outcome SET execution = NULL WHERE retrieval_id = ANY(%(ids)s) AND execution IS NOT NULL",
-        {"ids": ids},
-    )
-    return ids
+    Outcome.objects.filter(pk__in=ids).update(execution=None)
+    return ErasedTasks(ids, len(blanked), new_ids)
+
+
+def has_reached(retrievals: Sequence[Retrieval]) -> bool:
+    """Whether an erasure took their task, or a memory that they served. A late outcome then keeps no words."""
+    if any(_ERASED_TASK.fullmatch(retrieval.task_id or "") for retrieval in retrievals):
+        return True
+    served = {id for retrieval in retrievals for id in retrieval.served}
+    return Memory.objects.filter(pk__in=served, state=State.ERASED).exists()
+
+
+def _of_their_tasks(space: Space, scopes: list[Scope]) -> dict[UUID, str | None]:
+    """Every retrieval of the scopes' tasks, with its task id."""
+    log, memories = Retrieval.objects.filter(space=space), Memory.objects.filter(scope__in=scopes)
+    sightings = Sighting.objects.filter(memory__scope__in=scopes)
+    near = [
+        log.filter(places__scope__in=scopes),
+        log.filter(pk__in=[id for (id,) in sql.rows(_SERVED_FROM, {"scopes": [scope.pk for scope in scopes]})]),
+        log.filter(task_id__in=sightings.values("task_id")),
+        log.filter(pk__in=sightings.values("retrieval_id")),
+        log.filter(pk__in=memories.values("retrieval_id")),
+        log.filter(pk__in=Link.objects.filter(child__scope__in=scopes).values("retrieval_id")),
+    ]
+    found = {id: task for retrievals in near for id, task in retrievals.values_list("id", "task_id")}
+    return found | dict(log.filter(task_id__in=set(found.values()) - {None}).values_list("id", "task_id"))
+
+
+def _new_task_id() -> str:
+    return f"erased:{uuid4().hex}"
 
 
 def _lock(ids: list[UUID]) -> None:

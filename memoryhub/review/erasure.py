@@ -5,7 +5,7 @@ from uuid import UUID
 
 from django.db.models import Exists, OuterRef
 
-from memoryhub.ledger.batches import decisions
+from memoryhub.ledger.batches import Setting, decisions
 from memoryhub.ledger.models import Event
 from memoryhub.review.models import Flag, Hearing
 from memoryhub.spaces.models import Space
@@ -21,9 +21,13 @@ def forget(space: Space, ids: Collection[UUID]) -> set[UUID]:
     settling = set(about.filter(settled_in__isnull=False).values_list("settled_in", flat=True))
     theirs.delete()
     Hearing.objects.filter(pk__in=ids).delete()
-    traceless = decisions(space).filter(
-        ~Exists(Event.objects.filter(batch=OuterRef("pk"))),
-        ~Exists(Flag.objects.filter(settled_in=OuterRef("pk"))),
-        reason__isnull=False,
+    traceless = (
+        decisions(space)
+        .exclude(verb__in=list(Setting))
+        .filter(
+            ~Exists(Event.objects.filter(batch=OuterRef("pk"))),
+            ~Exists(Flag.objects.filter(settled_in=OuterRef("pk"))),
+            reason__isnull=False,
+        )
     )
     return settling.union(traceless.values_list("id", flat=True))

@@ -1,6 +1,6 @@
 """The part of an erasure that concerns examples, judgements and datasets. Hold `sql.Lock.DATASETS` for it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from uuid import UUID
 
 from django.db.models import BooleanField, Q, QuerySet
@@ -8,11 +8,13 @@ from django.db.models.expressions import RawSQL
 
 from memoryhub.ledger.models import Memory, Sighting
 from memoryhub.recall.erasure import Wording
-from memoryhub.spaces.models import Scope
+from memoryhub.spaces.models import Scope, Space
 from memoryhub.training import formats
 from memoryhub.training.models import Dataset, Example, Judgement, Row, ScoredRow
 
-_DREW_ON_SCOPE = "EXISTS (SELECT FROM ledger_memory AS parent WHERE parent.id = ANY(parents) AND parent.scope_id = %s)"
+_DREW_ON_SCOPE = """
+    EXISTS (SELECT FROM ledger_memory AS parent WHERE parent.id = ANY(parents) AND parent.scope_id = ANY(%s))
+"""
 
 
 def forget_memory(memory: Memory, wording: Wording, retrieval_ids: Collection[UUID]) -> list[UUID]:
@@ -32,19 +34,18 @@ def forget_memory(memory: Memory, wording: Wording, retrieval_ids: Collection[UU
     )
 
 
-def forget_scope(scope: Scope, new_name: str, retrieval_ids: Collection[UUID]) -> list[UUID]:
-    """Returns the datasets that held any of its examples."""
-    for dataset in Dataset.objects.filter(space=scope.space_id, recipe__scopes__contains=[scope.name]):
-        dataset.recipe["scopes"] = [new_name if name == scope.name else name for name in dataset.recipe["scopes"]]
+def forget_scopes(space: Space, new_names: Mapping[Scope, str], retrieval_ids: Collection[UUID]) -> list[UUID]:
+    """Returns the datasets that held any of their examples."""
+    scopes, renamed = list(new_names), {scope.name: new_name for scope, new_name in new_names.items()}
+    for dataset in Dataset.objects.filter(space=space, recipe__scopes__has_any_keys=list(renamed)):
+        dataset.recipe["scopes"] = [renamed.get(name, name) for name in dataset.recipe["scopes"]]
         dataset.save(update_fields=["recipe"])
-    Judgement.objects.filter(memory__scope=scope).delete()
+    Judgement.objects.filter(memory__scope__in=scopes).delete()
     # An example has one scope, though its task may have searched several, and the log may no longer say which.
-    own = Q(scope=scope) | Q(RawSQL(_DREW_ON_SCOPE, [scope.pk], BooleanField()))
-    of_its_tasks = Q(retrieval_id__in=retrieval_ids) | _origins(Sighting.objects.filter(memory__scope=scope))
+    own = Q(scope__in=scopes) | Q(RawSQL(_DREW_ON_SCOPE, [[scope.pk for scope in scopes]], BooleanField()))
+    of_its_tasks = Q(retrieval_id__in=retrieval_ids) | _origins(Sighting.objects.filter(memory__scope__in=scopes))
     return _forget(
-        Example.objects.filter(own | of_its_tasks, space=scope.space_id),
-        Row.objects.filter(dataset__space=scope.space_id),
-        own,
+        Example.objects.filter(own | of_its_tasks, space=space), Row.objects.filter(dataset__space=space), own
     )
 
 

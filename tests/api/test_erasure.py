@@ -72,8 +72,8 @@ def erasing(hub, mark, command, tmp_path):
     return checking
 
 
-def erase_scope(hub, scope):
-    id = hub.admin.post("/scopes/erase", scope=scope)["id"]
+def erase_scope(hub, scope, **body):
+    id = hub.admin.post("/scopes/erase", scope=scope, **body)["id"]
     hub.work()
     job = hub.admin.get(f"//jobs/{id}")
     assert job["status"] == "done", job
@@ -160,7 +160,7 @@ def test_an_erased_scope_is_gone_with_its_queries_its_examples_and_its_name(hub,
     with erasing(memory):
         receipt = erase_scope(hub, scope)
     assert (receipt["erased"], receipt["datasets"], len(receipt["descendants"])) == (2, [built], 1)
-    assert [row["query"] for row in hub.admin.items("/retrievals") if row["query"]] == ["A shared step"]
+    assert [row["query"] for row in hub.admin.items("/retrievals") if row["query"]] == []
     assert (hub.admin.get("")["counts"]["erased"], len(hub.admin.items("/examples"))) == (2, 12)
     assert (hub.agent.write("Back again", scope=scope)["result"], hub.agent.texts("back", scope=scope)) == (
         "created",
@@ -270,7 +270,7 @@ def test_the_vectors_of_a_change_of_embedder_go_too(stand_in, monkeypatch):
 def test_a_scope_must_be_named_and_the_default_one_can_be(hub):
     kept, _ = hub.agent.write("Kept", scope="ana"), hub.agent.write("Shared")
     assert "scope" in hub.admin.refused("/scopes/erase", 422)
-    assert [erase_scope(hub, scope)["erased"] for scope in ("Ana", "")] == [0, 1]
+    assert erase_scope(hub, "")["erased"] == 1
     assert hub.standing(kept) == "active"
     Hub().admin.refused(f"/memories/{kept['id']}/erase", 404)
 

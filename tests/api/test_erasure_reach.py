@@ -49,7 +49,6 @@ def test_an_execution_goes_though_it_is_stored_with_an_earlier_search_of_the_tas
     hub.agent.post("/outcomes", task_id="order", utility=1, execution=f"I knew that {memory['text']}")
     built = dataset(hub)
     assert (erase(memory)["datasets"], tables_with(mark)) == ([built], set())
-    assert hub.admin.items("/retrievals")[-1]["query"] == "Delivery rules"
 
 
 @pytest.mark.parametrize(("cites", "is_old"), [("retrieval_id", False), ("task_id", False), ("retrieval_id", True)])

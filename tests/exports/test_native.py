@@ -71,6 +71,7 @@ def test_a_copy_has_every_record_under_new_ids(stand_in, load):
     assert unnumbered(copied[0] | {"space": source.slug}) == unnumbered(original[0])
     assert list(map(unnumbered, copied[1:-1])) == list(map(unnumbered, original[1:-1]))
     no_ids = {*re.findall(ID, ODD), *(line["text_print"] for line in original if "text_print" in line)}
+    no_ids |= set(re.findall(f"(?<=erased-){ID}", str(original)))  # An erased scope's name is only a name.
     assert set(re.findall(ID, str(copied))) & set(re.findall(ID, str(original))) == no_ids
     assert exported(source) == content
     check_ledger(copy.space)

@@ -1,13 +1,16 @@
 """Erasing a memory or a scope: what would go, a typed confirmation, and then the receipt."""
 
+from typing import Any
 from uuid import UUID
 
-from django.http import HttpResponse
+from django.http import HttpResponse, HttpResponseBase
 
 from memoryhub import bounds
 from memoryhub.accounts.actors import Permission
+from memoryhub.attachments import attached
 from memoryhub.curation import erasure
 from memoryhub.curation.erasure_receipts import find_receipt
+from memoryhub.curation.erasure_scopes import similar_names, sub_scopes
 from memoryhub.dashboard.pages import Visit, count_limit, go, page, parse, show, url
 from memoryhub.errors import Invalid, NotFound
 from memoryhub.inputs import Input, Prose, ScopeName
@@ -35,6 +38,7 @@ class Confirmation(Input):
 
 class Chosen(Input):
     scope: ScopeName = ""
+    under: bool | None = None
 
     @property
     def expected(self) -> str:
@@ -64,16 +68,22 @@ def scope(request: Visit) -> HttpResponse:
         return show(request, "erasure/scope.html")
     chosen = parse(Chosen, request.GET)
     ids, most = scope_named(request.space, chosen.scope), count_limit(request)
+    below = sub_scopes(request.space, chosen.scope)
+    context: dict[str, Any] = {"chosen": chosen, "sub_scopes": below[:SHOWN], "sub_scope_count": below.count()}
+    if context["sub_scope_count"] and chosen.under is None:
+        return show(request, "erasure/scope.html", context | {"asks_about_sub_scopes": True, "exists": bool(ids)})
+    if chosen.under:
+        ids += below.values_list("id", flat=True)
+    if not ids:
+        return show(request, "erasure/scope.html", context | {"similar": similar_names(request.space, chosen.scope)})
     counts = {
         "Memories, in any state": bounds.count(Memory.objects.filter(scope__in=ids).exclude(state=State.ERASED), most),
         "Logged searches": bounds.count(ScopeRetrieval.objects.filter(scope__in=ids), most),
         "Examples": bounds.count(Example.objects.filter(scope__in=ids), most),
     }
-    context = {
-        "chosen": chosen,
+    context |= {
         "expected": chosen.expected,
         "counts": counts,
-        "is_used": any(counts.values()),
         "is_cut": any(isinstance(count, bounds.AtLeast) for count in counts.values()),
     }
     return show(request, "erasure/scope.html", context)
@@ -83,14 +93,19 @@ def scope(request: Visit) -> HttpResponse:
 def erase_scope(request: Visit) -> HttpResponse:
     chosen, asked = parse(Chosen, request.POST), parse(Confirmation, request.POST)
     asked.require(chosen.expected)
-    job = erasure.request_scope_erasure(request.space, chosen.scope, actor=request.actor, reason=asked.reason)
+    job = erasure.request_scope_erasure(
+        request.space, chosen.scope, actor=request.actor, reason=asked.reason, under=chosen.under
+    )
     return go(request, url(request, "erasure", job.id))
 
 
 @page()
-def receipt(request: Visit, id: UUID) -> HttpResponse:
+def receipt(request: Visit, id: UUID) -> HttpResponseBase:
     """Polls while a scope's job runs."""
     if found := find_receipt(request.space, id):
+        if "download" in request.GET:
+            name = f"{request.space.slug}-erasure-{found.at:%Y-%m-%d}-{id}.json"
+            return attached([found.model_dump_json(indent=2), "\n"], "application/json", name)
         memories = scored(request.space).order_by("id")
         context = {
             "receipt": found,

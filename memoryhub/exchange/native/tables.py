@@ -11,6 +11,7 @@ from typing import Any
 
 from django.db.models import Field, Model, UUIDField
 
+from memoryhub.curation.models import ErasedName
 from memoryhub.index.models import Embedding
 from memoryhub.ledger import models as ledger
 from memoryhub.pruning import models as pruning
@@ -92,6 +93,7 @@ _TABLES = [
     Table("arrival", ledger.Arrival, "memory batch decided_in", **_OF_A_MEMORY),
     Table("erasure", ledger.Erasure, "batch receipt", space="batch__space", owners="batch", ids_within="receipt"),
     Table("tombstone", ledger.Tombstone, "memory text_print", owners="memory"),
+    Table("erased_name", ErasedName, "batch name_print at", owners="batch"),
     Table("cascade", ledger.Cascade, "batch stands turns", owners="batch"),
     Table("embargo", ledger.Embargo, "memory cascade is_root placed_in lifted_in", **_OF_A_MEMORY),
     Table("observation", ledger.Observation, "memory at actor tenure supports challenger task", **_OF_A_MEMORY),
@@ -217,6 +219,7 @@ LEFT_OUT = {
     "The webhook's.": "jobs.Delivery",
     "It counts an installation's requests.": "operations.RequestCount",
     "Files that wait to be imported.": "exchange.Upload exchange.Piece",
+    "It leads an erasure to the jobs of imports, which are left out too.": "curation.ImportMention",
     "Rebuilt from the memories.": "index.Entry index.Corpus index.TermCount",
     "Rebuilt by the scan that follows an import.": "review.Detector recall.Following",
     "Workers count again.": "curation.Census",
