@@ -5,11 +5,14 @@ import os
 from celery import Celery, signals
 from django.conf import settings
 
+from memoryhub.jobs.nudges import broker_settings
+
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "memoryhub.settings")
 os.environ.setdefault("CELERY_SKIP_CHECKS", "1")  # Django's checks import every view, which a worker never needs.
 
-app = Celery("memoryhub", broker=settings.REDIS_URL, include=[f"{__package__}.tasks"])
+app = Celery("memoryhub", include=[f"{__package__}.tasks"])
 app.conf.update(
+    **broker_settings(),
     beat_scheduler=f"{__package__}.scheduler:Scheduler",
     beat_schedule={
         name: {"task": f"memoryhub.{name}", "schedule": seconds, "options": {"expires": 5 * seconds}}

@@ -1,6 +1,4 @@
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from django.db import close_old_connections
 
@@ -13,35 +11,26 @@ from memoryhub.jobs.runner import run_next
 
 from .app import app
 
-# Together these are fewer than the worker's threads, so long jobs never hold up the counters.
-_for_jobs = threading.Semaphore(3)
-_for_moments = threading.Semaphore(1)
-
-
-@contextmanager
-def _room(places: threading.Semaphore) -> Iterator[bool]:
-    had = places.acquire(blocking=False)
-    try:
-        close_old_connections()
-        yield had
-    finally:
-        if had:
-            places.release()
+_in_a_moment = threading.Lock()
 
 
 @app.task(name=RUN_JOBS_TASK)
 def run_jobs() -> None:
-    with _room(_for_jobs) as had:
-        while had and run_next(HANDLERS):
-            pass
+    """The runner has fewer places than the worker has threads, so long jobs never hold up the other two tasks."""
+    close_old_connections()
+    while run_next(HANDLERS):
+        pass
 
 
 @app.task(name="memoryhub.every_moment")
 def every_moment() -> None:
-    with _room(_for_moments) as had:
-        jobs.beat("worker")
-        if had:
+    close_old_connections()
+    jobs.beat("worker")
+    if _in_a_moment.acquire(blocking=False):
+        try:
             upkeep.every_moment()
+        finally:
+            _in_a_moment.release()
 
 
 @app.task(name="memoryhub.every_minute")

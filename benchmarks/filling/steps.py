@@ -97,7 +97,7 @@ def _words(size: int) -> None:
     forms = []
     for number, (pattern, answer) in enumerate(FORMS):
         terms = count_terms(text := f"{pattern} {answer}".replace("%s", ""))
-        vector = embedders.embed_for_request(space.embedder, text)
+        vector = embedders.embed_memory(space, text)
         forms.append([number, pattern, answer, json.dumps(terms), terms.total(), str(vector.tolist())])
     directions = np.random.default_rng(0).normal(0, 0.6 / len(vector) ** 0.5, (WORDS, len(vector))).round(4)
     words = ([n, name(n), *count_terms(name(n)), str(directions[n].tolist())] for n in range(WORDS))

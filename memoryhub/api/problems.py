@@ -12,6 +12,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 from pydantic import BaseModel
 
+from memoryhub import outages
 from memoryhub.errors import Refusal, TooMany
 from memoryhub.inputs import Crowded, faults
 
@@ -94,7 +95,7 @@ def _too_big(request: HttpRequest, error: RequestDataTooBig) -> HttpResponse:
 
 def _unavailable(request: HttpRequest, error: OperationalError) -> HttpResponse:
     logger.error("PostgreSQL failed a request", exc_info=error)
-    return problem(503, "The database is not answering. Try again.")
+    return problem(503, outages.explain(error))
 
 
 HANDLERS: dict[type[Exception], Callable[..., HttpResponse]] = {

@@ -56,6 +56,7 @@ class Space(Shape):
     slug: str
     policy: Policy
     embedder: Embedder
+    embedder_error: str | None = Field(description="Why the embedder that serves last failed, until it works again")
     reembedding: Reembedding | None
     suggested_embedder: LocalEmbedder | None
     counts: dict[State, int]
@@ -70,6 +71,7 @@ def _show(space: models.Space, actor: Actor) -> Space:
         slug=space.slug,
         policy=space.policy if actor.may(Permission.ADMINISTER) else space.policy.without_secrets(),
         embedder=without_key((change or space).embedder),
+        embedder_error=space.embedder_error,
         reembedding=Reembedding(serving=serving, progress=change.progress, error=change.error) if change else None,
         suggested_embedder=suggested_embedder(space),
         counts=count_by_state(space),

@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
-from memoryhub import sql
+from memoryhub import outages, sql
 from memoryhub.accounts.queries import spaces_of_key
 from memoryhub.api.document import file_answer
 from memoryhub.api.problems import problem
@@ -33,11 +33,13 @@ class Health(Shape):
 
 @require_safe
 def healthz(request: HttpRequest) -> HttpResponse:
-    """Only PostgreSQL is asked, since agents are served without Redis, workers or the embedder."""
+    """Only PostgreSQL and its disk are asked, since agents are served without Redis, workers or the embedder."""
     try:
         sql.execute("SELECT 1")
-    except DatabaseError:
-        return problem(503, "The database is not answering.")
+    except DatabaseError as error:
+        return problem(503, outages.explain(error))
+    if outages.embedded_disk_is_full():
+        return problem(503, outages.DISK_IS_FULL)
     return JsonResponse({"status": "ok"})
 
 

@@ -1,5 +1,6 @@
 """The entry point of `memoryhub` and `manage.py`."""
 
+import errno
 import os
 import signal
 import sys
@@ -30,8 +31,14 @@ def main() -> None:
     try:
         with _database(sys.argv[1:]):
             _run(sys.argv[1:])
-    except (StartError, Refusal) as error:
+    except Refusal as error:
         sys.exit(f"memoryhub: {error}")
+    except StartError as error:
+        sys.exit(f"memoryhub: {Home.from_environment().explain(error)}")
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+        sys.exit("memoryhub: The disk is full. Make room on it, and try again.")
     except KeyboardInterrupt:
         sys.exit(0 if sys.argv[1:2] == ["up"] else 130)
 

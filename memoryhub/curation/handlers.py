@@ -15,6 +15,7 @@ from memoryhub.intake.judging import hear
 from memoryhub.intake.reembedding import reembed
 from memoryhub.jobs.models import Job, JobKind
 from memoryhub.jobs.runner import Handler, Progress
+from memoryhub.jobs.turns import give_way
 from memoryhub.jobs.webhooks import deliver
 from memoryhub.ledger.verbs import Verb
 from memoryhub.pruning import actions as prunings
@@ -74,7 +75,12 @@ def _dataset(job: Job, progress: Progress) -> Result:
 
 def _score(job: Job, progress: Progress) -> Result:
     evaluator = get_evaluator(job.space, job.arguments["evaluator_id"])
-    return scoring.score(evaluator, get_dataset(job.space, job.arguments["dataset_id"]), job.id, progress)
+
+    def after_each_row(share: float) -> None:
+        progress(share)
+        give_way()
+
+    return scoring.score(evaluator, get_dataset(job.space, job.arguments["dataset_id"]), job.id, after_each_row)
 
 
 HANDLERS: dict[str, Handler] = {

@@ -15,6 +15,7 @@ from memoryhub.training.examples import collect
 
 def scan(space: Space, progress: Progress = unwatched, *, again: bool = False) -> dict[str, Any]:
     """Bring scores, flags and examples up to date now."""
+    embed_backlog(space)  # First, since it may give way to other jobs, and the scan then starts again.
     retry_now(space)
     scores.update(space)
     flags = detect(space, progress, again=again)

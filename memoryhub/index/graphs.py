@@ -22,7 +22,14 @@ def ef_search(entries: int) -> int:
 
 def graph_distance(dimensions: int, point: str) -> str:
     """The expression that a graph orders by. With `graph_rows`, it is what makes PostgreSQL use one."""
-    return f"vector::halfvec({dimensions:d}) <#> {point}::halfvec({dimensions:d})"
+    return f"{_indexed('vector', dimensions)} <#> {_indexed(point, dimensions)}"
+
+
+def _indexed(vector: str, dimensions: int) -> str:
+    """A vector that is too wide is indexed by its first dimensions, which are at least 97% of them."""
+    if dimensions <= MAX_GRAPH_DIMENSIONS:
+        return f"{vector}::halfvec({dimensions:d})"
+    return f"subvector({vector}::halfvec, 1, {MAX_GRAPH_DIMENSIONS:d})::halfvec({MAX_GRAPH_DIMENSIONS:d})"
 
 
 def graph_rows(scope_id: int, dimensions: int) -> str:
@@ -47,7 +54,7 @@ def build_graphs(space: Space) -> int:
     with sql.alone(sql.Lock.GRAPHS, space.pk):
         for scope_id in wanting_graphs(space).values_list("scope_id", flat=True):
             sample = Embedding.objects.filter(scope_id=scope_id, active=True, generation=space.generation).last()
-            if sample and len(sample.vector) <= MAX_GRAPH_DIMENSIONS:
+            if sample:
                 _build(scope_id, len(sample.vector))
                 built += 1
     return built
@@ -80,7 +87,7 @@ def _build(scope_id: int, dimensions: int) -> None:
     _drop(scope_id)  # An interrupted build leaves an invalid index.
     sql.execute(f"""
         CREATE INDEX {_manner()} embedding_graph_{scope_id:d} ON index_embedding
-        USING hnsw ((vector::halfvec({dimensions:d})) halfvec_ip_ops) WHERE {graph_rows(scope_id, dimensions)}
+        USING hnsw (({_indexed("vector", dimensions)}) halfvec_ip_ops) WHERE {graph_rows(scope_id, dimensions)}
     """)
     sql.execute("ANALYZE index_embedding (scope_id, active)")
     Corpus.objects.filter(scope_id=scope_id).update(graph_dimensions=dimensions)

@@ -153,8 +153,9 @@ def _by_graph(scope_id: int, dimensions: int, ids: list[UUID], k: int) -> list[N
             SELECT memory_id AS id, vector::halfvec({dimensions:d}) AS point FROM index_embedding
             WHERE memory_id = ANY(%(ids)s::uuid[]) OFFSET 0
         ) AS asker, LATERAL (
-            SELECT memory_id, {distance} AS distance FROM index_embedding
-            WHERE {graphs.graph_rows(scope_id, dimensions)} AND memory_id <> asker.id ORDER BY distance LIMIT %(k)s
+            SELECT memory_id, vector::halfvec({dimensions:d}) <#> asker.point AS distance FROM index_embedding
+            WHERE {graphs.graph_rows(scope_id, dimensions)} AND memory_id <> asker.id
+            ORDER BY {distance} LIMIT %(k)s
         ) AS near
         """,
         {"ids": ids, "k": k},

@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from memoryhub.index import embedders
 from memoryhub.index.vectors import Vector
 from memoryhub.index.words import Word
-from memoryhub.spaces.policy import EmbedderSettings, LocalEmbedder
+from memoryhub.spaces.models import Space
+from memoryhub.spaces.policy import LocalEmbedder
 
 KEPT = 5000
 
@@ -16,11 +17,11 @@ _kept: OrderedDict[bytes, Vector] = OrderedDict()
 _lock = threading.Lock()
 
 
-def word_vectors(embedder: EmbedderSettings, texts: Iterable[str]) -> dict[str, Vector]:
+def word_vectors(space: Space, texts: Iterable[str]) -> dict[str, Vector]:
     """Without the texts that cannot be embedded now."""
     # To the default model, any two words of another script look alike.
-    latin_only = embedder == LocalEmbedder()
-    name = embedder.model_dump_json()
+    latin_only = space.embedder == LocalEmbedder()
+    name = f"{space.embedder.model_dump_json()} {space.generation}"
     digests = {
         text: hashlib.sha256(f"{name}\n{text}".encode()).digest()
         for text in texts
@@ -29,7 +30,7 @@ def word_vectors(embedder: EmbedderSettings, texts: Iterable[str]) -> dict[str, 
     with _lock:
         found = {text: _kept[digest] for text, digest in digests.items() if digest in _kept}
     if missing := [text for text in digests if text not in found]:
-        found.update(zip(missing, embedders.embed_all_for_request(embedder, missing) or [], strict=False))
+        found.update(zip(missing, embedders.embed_queries(space, missing) or [], strict=False))
     with _lock:
         for text, vector in found.items():
             _kept[digests[text]] = vector

@@ -7,6 +7,7 @@ reached, so the work can stop anywhere.
 
 from datetime import timedelta
 from typing import Any
+from uuid import UUID
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -16,13 +17,17 @@ from memoryhub import sql
 from memoryhub.errors import Conflict
 from memoryhub.index import actions as index
 from memoryhub.index import embedders
-from memoryhub.index.embedders.errors import EmbedderDown
+from memoryhub.index.embedders import health, prefixes
+from memoryhub.index.embedders.errors import EmbedderDown, OtherSize
 from memoryhub.index.graphs import drop_graphs, wanting_graphs
-from memoryhub.index.models import Entry, Reembedding, StagedVector
-from memoryhub.index.queries import reembedding_of
+from memoryhub.index.models import Embedding, Entry, Reembedding, StagedVector
+from memoryhub.index.queries import chosen_embedder, reembedding_of
+from memoryhub.index.vectors import Vector
 from memoryhub.jobs.actions import request_upkeep
 from memoryhub.jobs.models import JobKind
+from memoryhub.jobs.queries import waiting
 from memoryhub.jobs.runner import Progress, unwatched
+from memoryhub.jobs.turns import give_way
 from memoryhub.ledger import locks
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import State
@@ -39,12 +44,16 @@ RETRY_AFTER_OUTAGE = timedelta(minutes=1)
 def change_embedder(space: Space, embedder: EmbedderSettings) -> None:
     """Start a change, amend the one under way, or call it off by naming the embedder that serves."""
     locks.hold(space)
-    space.refresh_from_db(fields=["stored_embedder", "generation"])
+    space.refresh_from_db()
     change = Reembedding.objects.select_for_update().filter(space=space).first()
-    stored = _with_kept_key(embedder, [space.stored_embedder, *([change.stored_embedder] if change else [])])
+    stored = _with_kept_key(embedder, _stored_settings(space, change))
+    # Saving an embedder as it is, while it answers with another size, is how an admin accepts that size.
+    needs_new_vectors = space.vectors_lack_prefixes or (
+        space.embedder_has_other_size and stored == space.stored_embedder
+    )
     if _same_model(embedder, space.embedder):
-        space.stored_embedder = stored
-        space.save(update_fields=["stored_embedder"])
+        _serve_with(space, stored)
+    if _same_model(embedder, space.embedder) and not needs_new_vectors:
         if change and not change.switched:
             change.delete()
             return
@@ -57,6 +66,32 @@ def change_embedder(space: Space, embedder: EmbedderSettings) -> None:
     if change:
         _row(change).update(stored_embedder=stored, error=None, due_at=timezone.now())
         request_upkeep(space, JobKind.REEMBED)
+
+
+def drops_vectors(space: Space, embedder: EmbedderSettings) -> bool:
+    """Whether this change would delete vectors that the hub cannot make again, or leave it to agents to send them."""
+    by_agents = isinstance(embedder, ClientEmbedder) or isinstance(space.embedder, ClientEmbedder)
+    is_new = embedder not in (space.embedder, chosen_embedder(space))
+    return by_agents and is_new and Embedding.objects.filter(scope__space=space).exists()
+
+
+def drops_key(space: Space, embedder: EmbedderSettings) -> bool:
+    """Whether this change would leave a service without a key, where the space has one for another URL."""
+    had_key = getattr(chosen_embedder(space), "api_key", None)
+    stored = _with_kept_key(embedder, _stored_settings(space, reembedding_of(space)))
+    return bool(had_key) and "url" in stored and not stored["api_key"]
+
+
+def _stored_settings(space: Space, change: Reembedding | None) -> list[dict[str, Any]]:
+    return [space.stored_embedder, *([change.stored_embedder] if change else [])]
+
+
+def _serve_with(space: Space, stored: dict[str, Any], **more: Any) -> None:
+    """What went wrong with the earlier settings is forgotten, and work that waited for them is tried again now."""
+    fields = {"stored_embedder": stored, **health.WELL, **more}
+    vars(space).update(fields)
+    space.save(update_fields=fields)
+    waiting().filter(space=space, kind=JobKind.EMBED).update(due_at=timezone.now())
 
 
 def _same_model(one: EmbedderSettings, other: EmbedderSettings) -> bool:
@@ -94,8 +129,9 @@ def reembed(space: Space, progress: Progress = unwatched) -> bool:
             try:
                 _stage_some(change)
             except EmbedderDown as error:
-                _row(change).update(error=str(error), due_at=timezone.now() + RETRY_AFTER_OUTAGE)
+                _row(change).update(error=str(error), due_at=timezone.now() + (error.retry_after or RETRY_AFTER_OUTAGE))
                 return False
+            give_way()
     return True
 
 
@@ -111,35 +147,42 @@ def _ahead(change: Reembedding, field: str, limit: int) -> Page[Memory]:
 
 def _stage_some(change: Reembedding) -> None:
     ahead = _ahead(change, "text", STAGED_AT_ONCE)
-    if change.error or not change.done:
-        # A service that does not know the model refuses every text. That is no reason to give up the old vectors.
-        embedders.embed(change.embedder, ["Hello"], patient=True)
-    vectors, _ = embedders.embed_each(change.embedder, {memory.id: memory.text for memory in ahead.items})
-    staged = [StagedVector(memory_id=id, reembedding=change, vector=vector) for id, vector in vectors.items()]
+    prefix = prefixes.of_model(change.embedder).memory
+    texts = {memory.id: prefix + memory.text for memory in ahead.items}
+    for id in StagedVector.objects.filter(pk__in=list(texts)).values_list("pk", flat=True):
+        del texts[id]  # A run that was cut short has made it.
+    for vectors in embedders.embed_each(change.embedder, texts):
+        if not _stage(change, vectors):
+            return
+        give_way()
     if ahead.next:
-        with transaction.atomic():
-            sql.lock(sql.Lock.ERASURE, change.space_id, shared=True)
-            if _row(change).update(cursor=ahead.next, done=change.done + len(ahead.items), error=None):
-                _keep(staged)
+        _row(change).update(cursor=ahead.next, done=change.done + len(ahead.items))
         return
     # A graph that is being built would hold up the move, so the old embedder serves until that is over.
     with sql.alone(sql.Lock.GRAPHS, change.space_id), transaction.atomic():
         locks.hold(change.space)
         if current := _row(change).first():
-            _keep(staged)
             _switch(change.space, current)  # What was written meanwhile gets its vector from the backlog.
 
 
-def _keep(staged: list[StagedVector]) -> None:
-    """Less those of memories that were erased while they were being made."""
-    indexed = set(Entry.objects.filter(pk__in=[vector.pk for vector in staged]).values_list("pk", flat=True))
-    StagedVector.objects.bulk_create(vector for vector in staged if vector.pk in indexed)
+@transaction.atomic
+def _stage(change: Reembedding, vectors: dict[UUID, Vector]) -> bool:
+    """Keep them, less those of memories that were erased meanwhile. False if the change has been called off."""
+    sql.lock(sql.Lock.ERASURE, change.space_id, shared=True)
+    size = len(next(iter(vectors.values())))
+    for earlier in StagedVector.objects.filter(reembedding=change).values_list("vector", flat=True)[:1]:
+        if len(earlier) != size:
+            raise OtherSize(size, len(earlier))
+    if not _row(change).update(error=None):
+        return False
+    indexed = Entry.objects.filter(pk__in=list(vectors)).values_list("pk", flat=True)
+    StagedVector.objects.bulk_create(StagedVector(id, reembedding=change, vector=vectors[id]) for id in indexed)
+    return True
 
 
 def _switch(space: Space, change: Reembedding) -> None:
     """The caller holds the space's lock, so no write is between its check of the generation and its commit."""
-    space.stored_embedder, space.generation = change.stored_embedder, change.pk
-    space.save(update_fields=["stored_embedder", "generation"])
+    _serve_with(space, change.stored_embedder, generation=change.pk, vectors_lack_prefixes=False)
     _row(change).update(switched=True, cursor=None, done=0, error=None)
 
 

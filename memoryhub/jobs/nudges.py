@@ -1,6 +1,7 @@
 """Telling workers that a job waits. A lost nudge costs two seconds, when the schedule sends the next."""
 
 import logging
+import ssl
 import time
 from functools import cache
 from typing import Any
@@ -14,12 +15,27 @@ logger = logging.getLogger(__name__)
 _silent_until = 0.0
 
 
+def broker_settings(**transport_options: Any) -> dict[str, Any]:
+    """Celery's settings for reaching Redis, which the worker, beat and whoever nudges them must agree on."""
+    url = settings.REDIS_URL
+    return {
+        # Unlike `broker_url`, these two do not yield to another application's CELERY_BROKER_URL.
+        "broker_read_url": url,
+        "broker_write_url": url,
+        # Left alone, Celery accepts any certificate. Options in the URL, such as `ssl_ca_certs`, replace these.
+        "broker_use_ssl": url.startswith("rediss:") and {"ssl_cert_reqs": ssl.CERT_REQUIRED},
+        # A worker throws away tasks that it does not know, so on a shared Redis it must see only the hub's.
+        "task_default_queue": "memoryhub",
+        "broker_transport_options": {"global_keyprefix": "memoryhub:", **transport_options},
+    }
+
+
 @cache
 def _producer() -> Any:
     from celery import Celery  # Slow to import, and most commands send nothing.
 
-    app = Celery(broker=settings.REDIS_URL, set_as_current=False)
-    app.conf.broker_transport_options = {"max_retries": 0, "socket_timeout": 1, "socket_connect_timeout": 1}
+    app = Celery(set_as_current=False)
+    app.conf.update(broker_settings(max_retries=0, socket_timeout=1, socket_connect_timeout=1))
     return app
 
 
@@ -40,7 +56,7 @@ def redis_answers() -> bool:
     from kombu.exceptions import OperationalError
 
     try:
-        with _producer().connection_for_write(settings.REDIS_URL) as link:
+        with _producer().connection_for_write() as link:
             link.ensure_connection(max_retries=0)
     except OperationalError:
         return False

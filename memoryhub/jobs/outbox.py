@@ -63,11 +63,18 @@ def undelivered() -> QuerySet[Delivery]:
 def due() -> QuerySet[Delivery]:
     """Less those whose batch a job is still adding to. Such a job gives the batch its own id."""
     growing = Q(Exists(Job.objects.filter(pk=OuterRef("subject"), finished_at=None)), topic=Topic.QUARANTINED)
-    return undelivered().filter(due_at__lte=Now()).exclude(growing)
+    return undelivered().filter(due_at__lte=Now()).exclude(growing).exclude(space__webhook_rests_until__gt=Now())
+
+
+def put_off(space: Space, wait: timedelta) -> None:
+    """The receiver has asked to be left alone. That holds for what waits now, and for what is recorded meanwhile."""
+    Space.objects.filter(pk=space.pk).update(webhook_rests_until=Now() + wait)
+    undelivered().filter(space=space, attempts__gt=0, due_at__lt=Now() + wait).update(due_at=Now() + wait)
 
 
 def start_afresh(space: Space) -> None:
     """Once the webhook has been set, what failed is tried again at once. Once it has been removed, all is dropped."""
+    Space.objects.filter(pk=space.pk).update(webhook_rests_until=None)
     if space.policy.webhook:
         undelivered().filter(space=space, attempts__gt=0).update(attempts=1, due_at=Now())
     else:

@@ -1,4 +1,9 @@
-"""Running jobs under a lease. A job whose worker died is taken again, so every handler must bear that."""
+"""Running jobs under a lease. A job whose worker died is taken again, so every handler must bear that.
+
+A worker shares itself between spaces in three ways. Decisions, such as an erasure, have places of their own, so they
+never wait for an import or a slow service. No space may take all of either kind of place (see `places.py`). And work
+that waits on an outside service gives its place up when others want it (see `turns.py`).
+"""
 
 import logging
 import threading
@@ -9,20 +14,27 @@ from typing import Any
 
 from django.db import Error as DatabaseError
 from django.db import connection, transaction
-from django.db.models import Q, QuerySet
+from django.db.models import BooleanField, ExpressionWrapper, Q, QuerySet
 from django.db.models.functions import Now
 
+from memoryhub import outages
 from memoryhub.errors import Refusal
-from memoryhub.jobs import outbox
-from memoryhub.jobs.models import Job, Status
+from memoryhub.jobs import outbox, turns
+from memoryhub.jobs.actions import request_upkeep
+from memoryhub.jobs.models import Job, JobKind, Status
+from memoryhub.jobs.places import Places
 
 LEASE = timedelta(seconds=20)
 MAX_ATTEMPTS = 5
+DECISIONS = [JobKind.ERASE, JobKind.RULE, JobKind.APPLY, JobKind.PREVIEW, JobKind.DRY_RUN]
+"""The kinds that a person sits and waits for, and that call no outside service."""
 
 Progress = Callable[[float], None]
 Handler = Callable[[Job, Progress], dict[str, Any]]
 
 logger = logging.getLogger(__name__)
+_decision_places, _other_places = Places(3), Places(6)
+_claiming = threading.Lock()
 
 
 def unwatched(share: float) -> None:
@@ -30,16 +42,34 @@ def unwatched(share: float) -> None:
 
 
 def run_next(handlers: Mapping[str, Handler]) -> bool:
-    """Run the job that has been due longest. False if none is due."""
-    job = _claim()
-    if job is None:
-        return False
+    """Run one job in this thread. False if none is due that this process has a place for."""
+    with _claiming:
+        job = _claim()
+        if job is None:
+            return False
+        places = _places_for(job.kind)
+        places.take(job.space_id)
+    try:
+        _run(job, handlers)
+    finally:
+        with _claiming:
+            places.give_back(job.space_id)
+    return True
+
+
+def _places_for(kind: str) -> Places:
+    return _decision_places if kind in DECISIONS else _other_places
+
+
+def _run(job: Job, handlers: Mapping[str, Handler]) -> None:
     if job.attempts > MAX_ATTEMPTS:
         _finish(job, Status.FAILED, error=f"The worker stopped during each of {MAX_ATTEMPTS} attempts.")
-        return True
+        return
     try:
-        with _leased(job) as progress:
+        with _leased(job) as progress, turns.turn_of(job):
             result = handlers[job.kind](job, progress)
+    except turns.TurnIsOver:
+        _send_to_the_back(job)
     except Refusal as refusal:
         _finish(job, Status.FAILED, error=str(refusal))
     except Exception as error:
@@ -47,25 +77,39 @@ def run_next(handlers: Mapping[str, Handler]) -> bool:
         connection.close_if_unusable_or_obsolete()
         # The error's own text may quote a memory, and anyone who can read the space can read this.
         cause = f"{type(error).__name__}; the worker's log has the details."
+        if outages.is_from_full_disk(error):
+            cause = outages.DISK_IS_FULL
         if job.attempts == MAX_ATTEMPTS:
             _finish(job, Status.FAILED, error=cause)
         else:
             _mine(job).update(status=Status.QUEUED, error=cause, due_at=Now() + timedelta(seconds=2**job.attempts))
     else:
         _finish(job, Status.DONE, result=result, error=None, progress=1)
-    return True
+
+
+@transaction.atomic
+def _send_to_the_back(job: Job) -> None:
+    if job.routine:  # As a new job, so that it merges with one of its kind that already waits.
+        _mine(job).delete()
+        request_upkeep(job.space, JobKind(job.kind), **job.arguments)
+    else:  # Giving way uses up no attempt. It keeps one, which is what tells it from a job that has not yet started.
+        _mine(job).update(status=Status.QUEUED, attempts=max(job.attempts - 1, 1), due_at=Now())
 
 
 @transaction.atomic
 def _claim() -> Job | None:
+    """What a person has asked for, and has not yet seen start, goes first. The rest goes by how long it has waited."""
     unfinished = Job.objects.filter(finished_at=None)
     due = unfinished.filter(due_at__lte=Now())
+    for places, kinds in ((_decision_places, Q(kind__in=DECISIONS)), (_other_places, ~Q(kind__in=DECISIONS))):
+        due = due.exclude(kinds & Q(space__in=places.spaces_at_their_share()) if places.free else kinds)
     # Two routine jobs of a kind would only do each other's work.
     for space, kind in unfinished.filter(routine=True, status=Status.RUNNING, due_at__gt=Now()).values_list(
         "space", "kind"
     ):
         due = due.exclude(Q(routine=True, space=space, kind=kind))
-    job = due.select_for_update(skip_locked=True).order_by("due_at").first()
+    can_wait = ExpressionWrapper(Q(routine=True) | Q(attempts__gt=0), BooleanField())
+    job = due.select_for_update(skip_locked=True).order_by(can_wait, "due_at").first()
     if job:
         job.attempts += 1
         Job.objects.filter(pk=job.pk).update(status=Status.RUNNING, attempts=job.attempts, due_at=Now() + LEASE)

@@ -3,6 +3,7 @@
 import hmac
 import time
 from datetime import timedelta
+from typing import NamedTuple
 
 import httpx
 from django.db import transaction
@@ -12,30 +13,38 @@ from pydantic_core import to_json
 from memoryhub import outbound
 from memoryhub.jobs import outbox
 from memoryhub.jobs.models import Delivery
+from memoryhub.jobs.turns import give_way
 from memoryhub.spaces.models import Space
 
 TIMEOUT = 10
 PAUSES = [timedelta(minutes=minutes) for minutes in (0.25, 1, 5, 15, 60, 180, 480, 720)]
 """After each attempt but the last: about a day in all."""
-TURN = 30
-"""The seconds after which other jobs get the worker. The schedule queues another for what is left."""
+
+
+class _Failure(NamedTuple):
+    error: str
+    """In words that quote neither the URL nor the answer, which is never read."""
+    retry_after: timedelta | None = None
 
 
 def deliver(space: Space) -> int:
     """Send what is due, oldest first, until one fails. Returns the number delivered."""
-    delivered, deadline = 0, time.monotonic() + TURN
-    while time.monotonic() < deadline and (delivery := _claim(space)):
+    delivered = 0
+    while delivery := _claim(space):
         space.refresh_from_db()
         if not (space.policy.webhook and space.webhook_secret):  # It was recorded just as the webhook was removed.
             delivery.delete()
             continue
         row = Delivery.objects.filter(pk=delivery.pk)
-        if error := _post(space.policy.webhook.url, space.webhook_secret, _body(space, delivery)):
-            row.update(error=error)
+        if failure := _post(space.policy.webhook.url, space.webhook_secret, _body(space, delivery)):
+            row.update(error=failure.error)
+            if failure.retry_after:
+                outbox.put_off(space, failure.retry_after)
             row.filter(attempts__gt=len(PAUSES)).update(due_at=None)
             break
         row.update(delivered_at=Now(), due_at=None, error=None)
         delivered += 1
+        give_way()
     return delivered
 
 
@@ -54,8 +63,7 @@ def _body(space: Space, delivery: Delivery) -> bytes:
     return to_json(about | {"data": delivery.data})
 
 
-def _post(url: str, secret: str, body: bytes) -> str | None:
-    """Returns what went wrong, in words that quote neither the URL nor the answer, which is never read."""
+def _post(url: str, secret: str, body: bytes) -> _Failure | None:
     timestamp = str(int(time.time()))
     headers = {
         "Content-Type": "application/json",
@@ -65,9 +73,11 @@ def _post(url: str, secret: str, body: bytes) -> str | None:
     try:
         with outbound.client().stream("POST", url, content=body, headers=headers, timeout=TIMEOUT) as response:
             if response.is_redirect:
-                return f"It answered {response.status_code}, and redirects are not followed."
-            return None if response.is_success else f"It answered {response.status_code}."
+                return _Failure(f"It answered {response.status_code}, and redirects are not followed.")
+            if response.is_success:
+                return None
+            return _Failure(f"It answered {response.status_code}.", outbound.retry_after(response))
     except httpx.TimeoutException:
-        return f"It did not answer within {TIMEOUT} seconds."
+        return _Failure(f"It did not answer within {TIMEOUT} seconds.")
     except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-        return f"It cannot be reached ({type(error).__name__})."
+        return _Failure(f"It cannot be reached ({type(error).__name__}).")

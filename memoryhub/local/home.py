@@ -3,6 +3,7 @@
 import hashlib
 import os
 import secrets
+import shutil
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,6 +13,9 @@ from urllib.parse import quote
 import platformdirs
 
 from memoryhub.local.errors import StartError
+
+FULL_BELOW_BYTES = 1 << 20
+POSTGRES_LOG_FILE_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,22 @@ class Home:
                 f"Cannot write to {self.data} ({error.strerror}). Set MEMORYHUB_HOME to a folder of yours."
             ) from error
         return self.data / name
+
+    def free_bytes(self) -> int:
+        return shutil.disk_usage(next(path for path in (self.data, *self.data.parents) if path.exists())).free
+
+    def is_full(self) -> bool:
+        return self.free_bytes() < FULL_BELOW_BYTES
+
+    def is_too_full_for_postgres(self) -> bool:
+        """It stops when it cannot make its next log file, which can be before the disk is quite full."""
+        return self.free_bytes() < POSTGRES_LOG_FILE_BYTES
+
+    def explain(self, error: StartError) -> str:
+        """On a full disk, what fails to start cannot even log why."""
+        if self.is_too_full_for_postgres():
+            return f"The disk that holds {self.data} is full. Make room on it."
+        return str(error)
 
     def log(self, name: str) -> Path:
         return self.folder("logs") / f"{name}.log"

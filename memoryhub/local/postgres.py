@@ -17,7 +17,7 @@ from memoryhub.local.supervisor import running_services
 SETTINGS = {
     "listen_addresses": "",
     "port": "5432",  # Only names the socket, but PGPORT would change it.
-    "max_connections": "300",  # A web process takes up to nine, so the default would run out at ten of them.
+    "max_connections": "600",  # A web process takes up to 17, so the default would run out at five of them.
     "shared_buffers": "512MB",
     "work_mem": "16MB",
     "maintenance_work_mem": "256MB",

@@ -1,7 +1,6 @@
 """The checks of `memoryhub doctor`. They change nothing."""
 
 import os
-import shutil
 import time
 from collections.abc import Callable, Iterator
 from datetime import timedelta
@@ -11,8 +10,9 @@ from django.conf import settings
 from django.db import OperationalError
 from django.utils import timezone
 
-from memoryhub import sql
+from memoryhub import outages, sql
 from memoryhub.index import embedders
+from memoryhub.index.embedders import health
 from memoryhub.index.embedders.errors import EmbedderDown
 from memoryhub.index.graphs import sound_graphs
 from memoryhub.index.models import Corpus
@@ -41,7 +41,11 @@ def database() -> Iterator[Finding]:
     try:
         applied = schema.applied()
     except OperationalError as error:
-        yield Finding(f"It cannot be used: {str(error).splitlines()[0]}", "Start PostgreSQL, or correct DATABASE_URL.")
+        if outages.is_from_full_disk(error):
+            yield Finding("It cannot be used, because its disk is full.", "Make room on that disk.")
+        else:
+            cause = str(error).splitlines()[0]
+            yield Finding(f"It cannot be used: {cause}", "Start PostgreSQL, or correct DATABASE_URL.")
         return
     if schema.unknown(applied):
         yield Finding("A later version of memoryhub has upgraded it.", "Install that version.")
@@ -92,7 +96,7 @@ def _processes() -> Iterator[Finding]:
     is_broken = not (has_been_up and time.time() - home.address_file.stat().st_mtime < STARTING_SECONDS)
     if not nudges.redis_answers():
         yield Finding("Redis does not answer, so no job runs.", "Start it, or correct REDIS_URL.", is_broken)
-    if has_been_up and not _answers(f"{home.address_file.read_text()}/healthz"):
+    if has_been_up and not outages.embedded_disk_is_full() and not _answers(f"{home.address_file.read_text()}/healthz"):
         yield Finding("The web server does not answer.", f"See {home.log('web')}, and restart the hub.", is_broken)
     for service in jobs.silent_services():
         mend = f"See {home.log(service)}, and restart the hub." if supervised else f"Run `memoryhub serve {service}`."
@@ -107,16 +111,19 @@ def _answers(url: str) -> bool:
 
 
 def _disk() -> Iterator[Finding]:
-    folder = settings.HOME.folder("logs").parent
-    if (free := shutil.disk_usage(folder).free) < MIN_FREE_BYTES:
-        yield warning(f"Only {free >> 20} MiB are free for {folder}.", "Make room, or set a `retention_days`.")
+    home = settings.HOME
+    if home.is_full():
+        yield Finding(f"The disk that holds {home.data} is full.", "Make room on it. The hub then goes on by itself.")
+    elif (free := home.free_bytes()) < MIN_FREE_BYTES:
+        yield warning(f"Only {free >> 20} MiB are free for {home.data}.", "Make room, or set a `retention_days`.")
 
 
 def _embedder(space: Space) -> Iterator[Finding]:
     if isinstance(space.embedder, ClientEmbedder):
         return
     try:
-        embedders.embed(space.embedder, ["memoryhub"], patient=False)
+        [vector] = embedders.embed(space.embedder, ["memoryhub"], patient=False)
+        health.check_size(space, vector)
     except EmbedderDown as error:
         mend = "Check the embedder in the space's settings. A worker keeps trying, and fetches a model that is missing."
         yield warning(f"Searches go by keywords alone. {error}", mend)

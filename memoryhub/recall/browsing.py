@@ -28,7 +28,7 @@ def browse(
         k=RESULTS,
         now=clock.now(),
         text=text,
-        vector=embedders.embed_for_request(space.embedder, text),
+        vector=embedders.embed_query(space, text),
         generation=space.generation,
     )
     if only is not None:

@@ -91,7 +91,7 @@ class _Association:
         self.words = words_of(text) or [word for word in [Word(text.split()[-1])] if word.terms] if text else []
         size = max(math.ceil(len(self.words) / CHUNKS), 1)
         chunks = [" ".join(word.text for word in self.words[n : n + size]) for n in range(0, len(self.words), size)]
-        self.probes = word_vectors(space.embedder, [text, *chunks]) if self.words else {}
+        self.probes = word_vectors(space, [text, *chunks]) if self.words else {}
         self._spellings: dict[str, float] = {}
 
     def keywords(self) -> list[Keyword]:
@@ -106,7 +106,7 @@ class _Association:
     def _closeness(self, texts: Sequence[str]) -> dict[str, float]:
         """Mostly to the nearest chunk, and partly to the whole, which tells a word's senses apart."""
         merged = {}
-        for text, vector in word_vectors(self.space.embedder, texts if self.probes else []).items():
+        for text, vector in word_vectors(self.space, texts if self.probes else []).items():
             cosines = {probe: min(float(vector @ other), 1) for probe, other in self.probes.items()}
             if (best := max(cosines.values())) >= CLOSE_FROM:
                 merged[text] = 0.7 * best + 0.3 * max(cosines.get(self.text, best), 0)

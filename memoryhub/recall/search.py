@@ -160,5 +160,5 @@ def _vector(space: Space, request: Search) -> Vector | None:
     if request.mode == "keyword":
         return None
     if sent is None and request.query:
-        return embedders.embed_for_request(space.embedder, request.query)
+        return embedders.embed_query(space, request.query)
     return sent

@@ -23,6 +23,17 @@ class Space(models.Model):
     stored_policy = models.JSONField()
     stored_embedder = EmbedderField()
     webhook_secret = models.CharField(null=True, serialize=False)  # Apart from the policy, which is shown and dumped.
+    webhook_rests_until = models.DateTimeField(null=True, help_text="As its receiver asked, with Retry-After.")
+    embedder_error = models.TextField(null=True, help_text="Why the embedder that serves failed, until it next works.")
+    embedder_rests_until = models.DateTimeField(null=True, help_text="As its service asked, with Retry-After.")
+    embedder_has_other_size = models.BooleanField(
+        default=False, db_default=False, help_text="That is what `embedder_error` says."
+    )
+    vectors_lack_prefixes = models.BooleanField(
+        default=False,
+        db_default=False,
+        help_text="They were made without the model's prefixes, and a worker is making them again.",
+    )
     generation = models.IntegerField(default=0, help_text="Names the embedder's model. Vectors carry it too.")
     trial_id = models.UUIDField(null=True, help_text="The pruning on trial. Here, so that a search need not ask.")
     created_at = models.DateTimeField(default=clock.now)

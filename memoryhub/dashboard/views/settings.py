@@ -1,5 +1,7 @@
 """A space's policy, embedder and webhook, and the page that also shows its keys and members."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Literal
 
 from django.contrib import messages
@@ -10,9 +12,11 @@ from memoryhub.accounts.actors import Permission, Role, Trust
 from memoryhub.accounts.models import ApiKey
 from memoryhub.curation.languages import suggested_embedder
 from memoryhub.curation.settings import configure
-from memoryhub.dashboard.pages import Visit, admin_action, go, page, parse, public_url, show, url, validate
+from memoryhub.dashboard.pages import Visit, admin_action, go, page, parse, public_url, show, url
+from memoryhub.errors import Conflict, Invalid, Refusal
 from memoryhub.index.queries import chosen_embedder, count_unembedded, reembedding_of
-from memoryhub.inputs import Input
+from memoryhub.inputs import MAX_DIMENSIONS, MAX_NAME, Input, refusing
+from memoryhub.intake.reembedding import drops_key, drops_vectors
 from memoryhub.jobs import outbox
 from memoryhub.jobs.models import Delivery
 from memoryhub.spaces.policy import (
@@ -30,9 +34,43 @@ from memoryhub.spaces.policy import (
 
 _OFFERED = {"english": DEFAULT_MODEL, "multilingual": MULTILINGUAL_MODEL}
 
+_COUNT = "should be a whole number from 1 to 1,000,000,000."
+_MISTAKES = {
+    "admission": "Choose how writes are admitted.",
+    "conflict": "Choose what happens when a write disagrees with its key's holder.",
+    "observations": f"The number of observations {_COUNT}",
+    "min_support": "The share of support should be a number from 0 to 1.",
+    "run_chance": "The chance of a run of conflicts should be a number from 0 to 1.",
+    "challenger_sightings": f"The number of sightings that a challenger needs {_COUNT}",
+    "retention_days": "The days to keep retrievals should be a whole number from 0 to 36,500, or empty for no limit.",
+    "choice": "Choose an embedder.",
+    "local_model": "The repository should be named as on Hugging Face, such as intfloat/e5-small-v2.",
+    "model": f"Enter the name of the service's model, in up to {MAX_NAME} characters.",
+    "api_key": "The API key should have only ASCII letters, digits and punctuation, and no spaces.",
+    "dimensions": f"The dimensions should be a whole number from 1 to {MAX_DIMENSIONS:,}.",
+    "secret": "The secret should have 16 or more ASCII letters, digits or punctuation marks, and no spaces.",
+    "embedder": "The embedder cannot be changed until a worker has finished the last change.",
+}
+"""What to tell a person whose form was refused, by the field at fault."""
+
 
 class Choice(Input):
     choice: Literal["english", "multilingual", "local", "openai", "client"]
+
+
+@contextmanager
+def _in_plain_words() -> Iterator[None]:
+    """The API's refusals name fields and patterns, which the forms do not show."""
+    try:
+        yield
+    except Refusal as refusal:
+        field = (refusal.field or "").rpartition(".")[2]
+        if field == "url":
+            cause = refusal.message.removeprefix("String ")
+            raise Invalid(f"The URL {cause if cause.startswith(('should', 'is')) else 'cannot be read'}.") from None
+        if field in _MISTAKES:
+            raise type(refusal)(_MISTAKES[field]) from None
+        raise
 
 
 @page()
@@ -48,6 +86,8 @@ def show_settings(request: Visit, **fresh: Any) -> HttpResponse:
         "base_url": public_url(request),
         "policy": space.policy,
         "embedder": without_key(embedder),
+        "has_key": bool(getattr(embedder, "api_key", None)),
+        "agents_send_vectors": isinstance(space.embedder, ClientEmbedder),
         "choice": offered.get(embedder.model_dump_json(), embedder.kind),
         "reembedding": reembedding_of(space),
         "unembedded": count_unembedded(space),
@@ -65,6 +105,7 @@ def show_settings(request: Visit, **fresh: Any) -> HttpResponse:
 
 
 @admin_action
+@_in_plain_words()
 def save_policy(request: Visit) -> HttpResponse:
     policy = parse(Policy, request.POST, evidence=parse(EvidencePolicy, request.POST))
     patch = policy.model_dump(include={"admission", "conflict", "evidence", "retention_days"})
@@ -75,20 +116,39 @@ def save_policy(request: Visit) -> HttpResponse:
 
 @admin_action
 def save_embedder(request: Visit) -> HttpResponse:
-    embedder: EmbedderSettings
-    match choice := parse(Choice, request.POST).choice:
-        case "openai":
-            embedder = parse(OpenAIEmbedder, request.POST, kind=choice)
-        case "client":
-            embedder = parse(ClientEmbedder, request.POST, kind=choice)
-        case _:
-            embedder = validate(LocalEmbedder, {"model": _OFFERED.get(choice) or request.POST.get("local_model")})
-    configure(request.space, policy=None, embedder=embedder, actor=request.actor)
+    space, embedder = request.space, _chosen_in_form(request)
+    if drops_key(space, embedder) and "no_key" not in request.POST:
+        raise Invalid(
+            "The API key that is set is never sent to another URL. "
+            "Enter a key for this one, or tick “This service needs no key”."
+        )
+    if drops_vectors(space, embedder) and "drop_vectors" not in request.POST:
+        raise Conflict(
+            "This change deletes every stored vector, and it cannot be undone. "
+            "To go ahead, tick “Delete the stored vectors” and save again."
+        )
+    with _in_plain_words():
+        configure(space, policy=None, embedder=embedder, actor=request.actor)
     messages.success(request, "Saved the embedder.")
     return go(request, url(request, "settings"))
 
 
+@_in_plain_words()
+def _chosen_in_form(request: Visit) -> EmbedderSettings:
+    match choice := parse(Choice, request.POST).choice:
+        case "openai":
+            service = parse(OpenAIEmbedder, request.POST, kind=choice)
+            # A key that is left out is kept, and one that is given as None is removed.
+            return service.model_copy(update={"api_key": service.api_key}) if "no_key" in request.POST else service
+        case "client":
+            return parse(ClientEmbedder, request.POST, kind=choice)
+        case _:
+            with refusing(lambda field: "local_model"):
+                return LocalEmbedder(model=_OFFERED.get(choice) or request.POST.get("local_model", "").strip())
+
+
 @admin_action
+@_in_plain_words()
 def save_webhook(request: Visit) -> HttpResponse:
     webhook = parse(WebhookPolicy, request.POST)
     configure(request.space, policy={"webhook": dict(webhook)}, embedder=None, actor=request.actor)

@@ -2,13 +2,17 @@
 
 import logging
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from uuid import UUID
 
 from memoryhub.errors import Invalid
-from memoryhub.index.embedders import local, openai
-from memoryhub.index.embedders.errors import EmbedderDown, TextRefused
+from memoryhub.index.embedders import health, local, openai, prefixes
+from memoryhub.index.embedders.errors import EmbedderDown, MaybeTooLarge, TextRefused
+from memoryhub.index.embedders.splitting import embed_in_parts, shorter
+from memoryhub.index.embedders.waiting import SLOW_AFTER_SECONDS, place_for
 from memoryhub.index.vectors import Vector, unit
+from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import ClientEmbedder, EmbedderSettings, LocalEmbedder, OpenAIEmbedder
 
 REST_AFTER_FAILURE = 10
@@ -30,19 +34,65 @@ def embed(embedder: EmbedderSettings, texts: Sequence[str], *, patient: bool) ->
             raise EmbedderDown("This space's callers send their own vectors.")
 
 
-def embed_each(embedder: EmbedderSettings, texts: Mapping[UUID, str]) -> tuple[dict[UUID, Vector], set[UUID]]:
-    """For a job: the memories' vectors, and the ids of those that were refused, which must not hold up the rest."""
-    if not texts:
-        return {}, set()
+def embed_each(embedder: EmbedderSettings, texts: Mapping[UUID, str]) -> Iterator[dict[UUID, Vector]]:
+    """For a job: the memories' vectors, in parts. Those that the embedder refuses at any length are left out."""
+    return embed_in_parts(embedder.model_dump_json(), lambda part: embed(embedder, part, patient=True), texts)
+
+
+def embed_queries(space: Space, queries: Sequence[str]) -> list[Vector] | None:
+    """For a request. None if they cannot be had now. One that is too long goes by its beginning."""
+    prefix = prefixes.of_space(space).query
+    texts = [prefix + query for query in queries]
+    while True:
+        try:
+            return _embed_now(space, texts)
+        except MaybeTooLarge:
+            texts = [shorter(text) or text for text in texts]
+
+
+def embed_memories(space: Space, texts: Sequence[str]) -> list[Vector] | None:
+    """For a request. None if they cannot be had now, or not whole, in which case a worker makes them."""
+    prefix = prefixes.of_space(space).memory
     try:
-        return dict(zip(texts, embed(embedder, list(texts.values()), patient=True), strict=True)), set()
-    except TextRefused as error:
-        if len(texts) == 1:
-            logger.warning("No vector for memory %s: %s", *texts, error)
-            return {}, set(texts)
-    items = list(texts.items())
-    (first, first_refused), (second, second_refused) = (embed_each(embedder, dict(items[half::2])) for half in (0, 1))
-    return first | second, first_refused | second_refused
+        return _embed_now(space, [prefix + text for text in texts])
+    except MaybeTooLarge:
+        return None
+
+
+def embed_query(space: Space, query: str) -> Vector | None:
+    vectors = embed_queries(space, [query])
+    return vectors[0] if vectors else None
+
+
+def embed_memory(space: Space, text: str) -> Vector | None:
+    vectors = embed_memories(space, [text])
+    return vectors[0] if vectors else None
+
+
+def _embed_now(space: Space, texts: Sequence[str]) -> list[Vector] | None:
+    """Raises `MaybeTooLarge` if shorter texts might do. After an outage, requests leave the embedder alone a while."""
+    embedder = space.embedder
+    name, started = embedder.model_dump_json(), time.monotonic()
+    is_resting = started < _down_until.get(name, 0) or health.rest_left(space)
+    if not texts or isinstance(embedder, ClientEmbedder) or is_resting:
+        return None
+    try:
+        with place_for(space.pk) if isinstance(embedder, OpenAIEmbedder) else nullcontext(True) as has_place:
+            if not has_place:
+                return None
+            vectors = embed(embedder, texts, patient=False)
+        health.record_answer(space, vectors[0])
+    except EmbedderDown as error:
+        can_ask_again = not error.retry_after and time.monotonic() - started < SLOW_AFTER_SECONDS
+        if isinstance(error, MaybeTooLarge) and can_ask_again and any(map(shorter, texts)):
+            raise
+        logger.warning("Going by keywords alone: %s", error)
+        if len(texts) == 1 or not isinstance(error, TextRefused):  # A service that takes fewer at once is not failing.
+            health.record_failure(space, error)
+        if not isinstance(error, TextRefused) and not error.retry_after:
+            _down_until[name] = time.monotonic() + REST_AFTER_FAILURE
+        return None
+    return vectors
 
 
 def embed_for_request(embedder: EmbedderSettings, text: str) -> Vector | None:

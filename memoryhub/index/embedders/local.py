@@ -28,7 +28,8 @@ BATCH = 32
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
-_loading = threading.Lock()
+_loading: dict[str, threading.Lock] = {}
+"""For each model, so that one which is slow to load holds up no other."""
 
 
 Encoder = Callable[[NDArray[np.int64], NDArray[np.int64]], NDArray[np.float32]]
@@ -75,7 +76,7 @@ def _fetch(model: str, name: str) -> bool:
 
 
 def embed(model: str, texts: Sequence[str]) -> list[Vector]:
-    with _loading:
+    with _loading.setdefault(model, threading.Lock()):
         tokenizer, encoder = _load(model)
     encoded = [tokenizer.encode(text[:MAX_CHARACTERS]).ids for text in texts]
     by_length = sorted(range(len(texts)), key=lambda position: len(encoded[position]))

@@ -63,7 +63,7 @@ class Command(BaseCommand):
                         postgres.ensure_running()
                     supervisor.revive()
                 except StartError as error:  # As when a killed PostgreSQL's backends have yet to notice.
-                    self.stderr.write(f"memoryhub: {error} Trying again.")
+                    self.stderr.write(f"memoryhub: {home.explain(error)} Trying again.")
                     time.sleep(RESTART_PAUSE)
 
     def _download_model(self, *, required: bool) -> None:

@@ -1,0 +1,72 @@
+"""What is wrong with the embedder that serves a space. It is kept on the space's row, for pages and other processes."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from memoryhub import sql
+from memoryhub.index.embedders.errors import EmbedderDown, OtherSize
+from memoryhub.index.vectors import Vector
+from memoryhub.spaces.models import Space
+from memoryhub.spaces.policy import OpenAIEmbedder
+
+WELL = {"embedder_error": None, "embedder_rests_until": None, "embedder_has_other_size": False}
+
+_sizes: dict[tuple[int, int], int] = {}
+"""The dimensions of the stored vectors, by space and generation."""
+
+
+def rest_left(space: Space) -> timedelta | None:
+    """What is left of a wait that the service has asked for."""
+    until, now = space.embedder_rests_until, timezone.now()
+    return until - now if until and until > now else None
+
+
+def check_size(space: Space, vector: Vector) -> None:
+    """Raises `OtherSize` if this new vector cannot be compared with the stored ones."""
+    which = space.pk, space.generation
+    if (
+        isinstance(space.embedder, OpenAIEmbedder)
+        and _sizes.get(which) != len(vector)
+        and (stored := _stored_size(space))
+    ):
+        _sizes[which] = stored
+        if stored != len(vector):
+            raise OtherSize(len(vector), stored)
+
+
+def record_answer(space: Space, vector: Vector) -> None:
+    """The embedder works again, unless its vector is of another size, which is raised."""
+    check_size(space, vector)
+    if space.embedder_error:
+        _save(space, WELL)
+
+
+def record_failure(space: Space, error: EmbedderDown) -> None:
+    if error.retry_after:
+        _save(space, {"embedder_rests_until": timezone.now() + error.retry_after})
+    if str(error) != space.embedder_error:
+        _save(space, {"embedder_error": str(error), "embedder_has_other_size": isinstance(error, OtherSize)})
+
+
+def _save(space: Space, fields: dict[str, Any]) -> None:
+    """Unless an admin has changed the embedder meanwhile. It waits for a commit, so as to hold no lock on the row."""
+    vars(space).update(fields)
+    unchanged = Space.objects.filter(pk=space.pk, generation=space.generation, stored_embedder=space.stored_embedder)
+    transaction.on_commit(lambda: unchanged.update(**fields))
+
+
+def _stored_size(space: Space) -> int | None:
+    found = sql.rows(
+        """
+        SELECT size FROM spaces_scope AS scope, LATERAL (
+            SELECT vector_dims(vector) AS size FROM index_embedding
+            WHERE scope_id = scope.id AND generation = %(generation)s ORDER BY active DESC LIMIT 1
+        ) AS stored
+        WHERE space_id = %(space)s LIMIT 1
+        """,
+        {"space": space.pk, "generation": space.generation},
+    )
+    return found[0][0] if found else None

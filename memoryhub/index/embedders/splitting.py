@@ -1,0 +1,70 @@
+"""Getting a vector for every text from a service whose limits the hub does not know.
+
+A request that fails may be too large, or the service may be down. A one-word request tells which. If that works, the
+failed request is split in two, and a text that fails by itself is cut to half its length, until it is taken.
+
+A service that names a time to wait gets no further request, not even the one word. The failure is remembered instead,
+and the next run starts with a smaller request.
+"""
+
+import hashlib
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from uuid import UUID
+
+from memoryhub.index.embedders.errors import MaybeTooLarge, TextRefused
+from memoryhub.index.embedders.openai import MAX_BYTES, first_bytes
+from memoryhub.index.vectors import Vector
+
+MIN_BYTES = 128
+"""Every model takes a text of this length, so a shorter one has been refused for some other reason."""
+TRIES_BEFORE_CUTTING = 3
+"""Splitting a request loses nothing, but cutting a text does, so a passing fault must not cause it."""
+
+Send = Callable[[Sequence[str]], list[Vector]]
+
+logger = logging.getLogger(__name__)
+_failures: dict[str, Counter[bytes]] = defaultdict(Counter)
+"""For each embedder, how often each request has failed, by its digest."""
+
+
+def shorter(text: str) -> str | None:
+    """The first half of what was sent of it. None if its length cannot have been the trouble."""
+    size = min(len(text.encode()), MAX_BYTES)
+    return first_bytes(text, max(size // 2, MIN_BYTES)) if size > MIN_BYTES else None
+
+
+def embed_in_parts(name: str, send: Send, texts: Mapping[UUID, str]) -> Iterator[dict[UUID, Vector]]:
+    """The vectors, a request at a time. A text that is refused at any length gets none. An outage is raised."""
+    failures = _failures[name]
+    parts = [dict(sorted(texts.items(), key=lambda item: len(item[1])))] if texts else []
+    while parts:
+        part = parts.pop()
+        digest = hashlib.sha256(repr(part).encode()).digest()
+        if failures[digest] >= (1 if len(part) > 1 else TRIES_BEFORE_CUTTING) and (smaller := _smaller(part)):
+            parts += smaller
+            continue
+        try:
+            vectors = send(list(part.values()))
+        except MaybeTooLarge as error:
+            if error.retry_after:
+                failures[digest] += 1
+                raise
+            send(["Hello"])
+            failures[digest] += TRIES_BEFORE_CUTTING if isinstance(error, TextRefused) else 1
+            if failures[digest] < TRIES_BEFORE_CUTTING or _smaller(part):
+                parts.append(part)
+            else:
+                logger.warning("No vector for memory %s: %s", *part, error)
+        else:
+            yield dict(zip(part, vectors, strict=True))
+    failures.clear()
+
+
+def _smaller(part: dict[UUID, str]) -> list[dict[UUID, str]]:
+    """The requests to send in its place, of which the last goes first. That one has the shorter texts."""
+    items = list(part.items())
+    if len(items) > 1:
+        return [dict(items[len(items) // 2 :]), dict(items[: len(items) // 2])]
+    return [{id: cut} for id, text in items if (cut := shorter(text))]

@@ -1,0 +1,31 @@
+"""Telling people why the hub cannot use its database, since a full disk and a stopped server need different mends."""
+
+import errno
+import os
+
+from django.conf import settings
+from django.db import OperationalError
+from psycopg.errors import DiskFull
+
+DISK_IS_FULL = "The hub's disk is full, so nothing can be saved. Make room on it, and try again."
+
+
+def explain(error: Exception) -> str:
+    return DISK_IS_FULL if is_from_full_disk(error) else "The database is not answering. Try again."
+
+
+def is_from_full_disk(error: Exception) -> bool:
+    """PostgreSQL says so if a table cannot grow. If its log cannot, it stops, and only the disk itself can tell."""
+    if isinstance(error, OSError):
+        return error.errno in {errno.ENOSPC, errno.EDQUOT}
+    if isinstance(error.__cause__, DiskFull):
+        return True
+    return isinstance(error, OperationalError) and _is_embedded() and settings.HOME.is_too_full_for_postgres()
+
+
+def embedded_disk_is_full() -> bool:
+    return _is_embedded() and settings.HOME.is_full()
+
+
+def _is_embedded() -> bool:
+    return not os.environ.get("DATABASE_URL")
