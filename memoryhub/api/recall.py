@@ -104,5 +104,8 @@ def report_outcome(request: Call, id: UUID, body: Report) -> Reported:
 
 @router.post("/outcomes", auth=WRITER, response=Reported)
 def report_task_outcome(request: Call, body: TaskReport) -> Reported:
-    """For every retrieval of the task. It counts once for each memory."""
+    """For every retrieval of the task. It counts once for each memory.
+
+    Once a task has been reported on in five turns, with new searches before each, a report covers its latest turn.
+    """
     return Reported(retrieval_ids=report(request.space, body, actor=request.actor, task_id=body.task_id))

@@ -13,6 +13,7 @@ from memoryhub.training.downloads import download, download_card
 from memoryhub.training.manifests import Manifest, manifest
 from memoryhub.training.models import LabelSource, Side
 from memoryhub.training.recipes import Recipe
+from memoryhub.training.twins import distinct_examples
 
 router = Router(tags=["Training data"])
 
@@ -46,7 +47,7 @@ class DatasetPreview(Shape):
 @router.get("/examples", auth=READER, response=Listing[Example])
 def list_examples(request: Call, query: Query[ExampleFilter]) -> Any:
     """Oldest first. `labelled` counts a label from any source."""
-    found = models.Example.objects.filter(space=request.space)
+    found = distinct_examples(request.space)
     if query.labelled is not None:
         found = found.filter(label__isnull=not query.labelled)
     return listing(found, query, Example.model_validate, by=["created_at", "id"])
@@ -54,8 +55,12 @@ def list_examples(request: Call, query: Query[ExampleFilter]) -> Any:
 
 @router.post("/examples/{uid:id}/label", auth=OPERATOR, response=Example)
 def label_example(request: Call, id: UUID, body: Label) -> Any:
-    """Whether the execution is right, which is not whether the memory is still current."""
-    return labelling.label(request.space, id, body.label, rationale=body.rationale, actor=request.actor)
+    """Whether the execution is right, which is not whether the memory is still current.
+
+    A `rationale` that is left out stays as it is, and null clears it.
+    """
+    rationale = (body.rationale or "") if "rationale" in body.model_fields_set else None
+    return labelling.label(request.space, id, body.label, rationale=rationale, actor=request.actor)
 
 
 @router.post("/datasets", auth=OPERATOR, response={202: Job})

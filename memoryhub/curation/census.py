@@ -26,7 +26,7 @@ from memoryhub.recall.models import Retrieval
 from memoryhub.review import sources
 from memoryhub.review.queries import count_flags
 from memoryhub.spaces.models import Space
-from memoryhub.training import labelling
+from memoryhub.training import labelling, taint
 from memoryhub.training import queries as training
 from memoryhub.training.models import Dataset
 
@@ -79,7 +79,7 @@ class Taint:
 
     @classmethod
     def of(cls, dataset: Dataset) -> "Taint":
-        ids = training.tainted(dataset)
+        ids = taint.tainted(dataset)
         return cls(len(ids), tuple(ids[:CAUGHT]))
 
 

@@ -27,7 +27,6 @@ from memoryhub.ledger.queries import chain_ids, get_memory
 from memoryhub.ledger.states import State
 from memoryhub.recall import erasure as recall
 from memoryhub.recall import lineage
-from memoryhub.recall.models import Link
 from memoryhub.review import erasure as review
 from memoryhub.spaces.models import Scope, Space
 from memoryhub.spaces.scopes import ensure_scopes
@@ -45,7 +44,7 @@ def erase_memory(space: Space, id: UUID, *, actor: Actor, reason: str | None = N
     sql.lock(sql.Lock.ERASURE, space.pk)
     memory = get_memory(Memory.objects.filter(space=space), id)
     wording, descendants, versions = recall.Wording.of(memory), lineage.descendants([id]), chain_ids(memory)
-    retrievals = recall.forget_memory(memory, wording)
+    retrievals = recall.forget_memory(memory, wording, training.retrievals_of_twins(memory))
     datasets, uploads = training.forget_memory(memory, wording, retrievals), imports.discard_uploads(space)
     imports.forget_imports(space, imports.imports_about(space, [memory.scope_id], [id]))
     with changing(space, ledger.VERB, actor=actor, reason=reason, ruling=True) as change:
@@ -105,8 +104,7 @@ def erase_scope(
             return receipt
         taken = scopes()
         new_names = {scope: _new_name(scope, batch_id, number) for number, scope in enumerate(taken)}
-        leaving = Link.objects.filter(parent__scope__in=taken).exclude(child__scope__in=taken)
-        descendants = set(lineage.descendants(set(leaving.values_list("parent", flat=True))))
+        descendants = set(lineage.descendants(lineage.with_children_elsewhere(taken)))
         tasks, uploads = recall.forget_scopes(space, new_names), imports.discard_uploads(space)
         datasets = training.forget_scopes(space, new_names, tasks.retrievals)
         change = erase(Memory.objects.filter(scope__in=taken), taken)

@@ -27,16 +27,17 @@ def rate(space: Space, memory: Memory, utility: float | None, *, actor: Actor) -
     searches = Retrieval.objects.filter(space=space, actor=actor.name, task_id=None, served__overlap=chain)
     search = searches.select_for_update(no_key=True).order_by("-at", "-id").first()
 
-    def say(retrieval_id: UUID, utility: float, used: list[UUID], execution: str | None = None) -> None:
-        outcome = Report(utility=utility, used=used, execution=execution)
+    def say(retrieval_id: UUID, utility: float, used: list[UUID], replaced: Outcome | None = None) -> None:
+        kept = {"input": replaced.input, "execution": replaced.execution} if replaced else {}
+        outcome = Report(utility=utility, used=used, **kept)
         report(space, outcome, actor=actor, retrieval_id=retrieval_id)
 
     rated = next(id for id in search.served if id in chain) if search else memory.id
     if search and (earlier := Outcome.objects.filter(retrieval=search).first()):
         others = [id for id in (search.served if earlier.used is None else earlier.used) if id != rated]
         if utility is not None and (not others or utility == earlier.utility):
-            return say(search.id, utility, [*others, rated], earlier.execution)
-        say(search.id, earlier.utility, others, earlier.execution)
+            return say(search.id, utility, [*others, rated], earlier)
+        say(search.id, earlier.utility, others, earlier)
     elif search and utility is not None:
         return say(search.id, utility, [rated])
     if utility is None:

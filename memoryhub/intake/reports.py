@@ -12,7 +12,7 @@ from memoryhub.ledger.locks import scope_lock
 from memoryhub.ledger.models import Memory, Observation
 from memoryhub.recall import outcomes
 from memoryhub.recall.models import Outcome
-from memoryhub.recall.outcomes import Recorded, Report
+from memoryhub.recall.outcomes import Recorded, Report, SingledOut
 from memoryhub.spaces.models import Space
 
 
@@ -20,7 +20,7 @@ from memoryhub.spaces.models import Space
 def report(
     space: Space, outcome: Report, *, actor: Actor, retrieval_id: UUID | None = None, task_id: str | None = None
 ) -> list[UUID]:
-    """Against one retrieval, or all of a task's. Returns their ids."""
+    """Against one retrieval, or a task. Returns the ids of the retrievals that it covers."""
     recorded = outcomes.record(space, outcome, actor=actor, retrieval_id=retrieval_id, task_id=task_id)
     catch_up_after_outcome(space, recorded.firmed, actor=actor)
     if space.policy.conflict == "evidence":
@@ -30,17 +30,19 @@ def report(
 
 def _weigh(space: Space, recorded: Recorded, actor: Actor) -> None:
     # Also those that are not holders just now: one may become the holder before the lock is had.
-    keyed = Memory.objects.filter(pk__in=[*recorded.singled_out_before, *recorded.singled_out], key__isnull=False)
-    if not (scopes := dict(keyed.values_list("id", "scope"))):
+    keyed = dict(Memory.objects.filter(pk__in=recorded.memories, key__isnull=False).values_list("id", "scope"))
+    if not keyed:
+        return
+    singled_out = outcomes.singled_out(space, recorded, keyed)
+    observations = Observation.objects.filter(memory__in=keyed, task=recorded.task)
+    if not (scopes := {id: keyed[id] for id in {*singled_out, *observations.values_list("memory", flat=True)}}):
         return
     with changing(space, "falsify", actor=actor, only={scope_lock(id) for id in scopes.values()}) as change:
         holders = [m for m in change.load_standings(scopes) if m.is_active and rank(m.trust) <= rank(actor.trust)]
         weighing = Weighing(change, holders)
-        earlier = {}
-        if recorded.singled_out_before:
-            earlier = {seen.tenure: seen for seen in Observation.objects.filter(memory__in=holders, task=recorded.task)}
+        earlier = {seen.tenure: seen for seen in observations}
         for holder in holders:
-            supports, seen = _supports(holder, recorded), earlier.get(weighing.tenure(holder).id)
+            supports, seen = _supports(holder, singled_out.get(holder.id)), earlier.get(weighing.tenure(holder).id)
             if seen is None:
                 if supports is not None:
                     weighing.observe(holder, supports, task=recorded.task)
@@ -53,11 +55,10 @@ def _weigh(space: Space, recorded: Recorded, actor: Actor) -> None:
         weighing.save()
 
 
-def _supports(holder: Memory, recorded: Recorded) -> bool | None:
+def _supports(holder: Memory, outcome: SingledOut | None) -> bool | None:
     """None if the task is no evidence about it."""
-    if holder.id not in recorded.singled_out:
+    if outcome is None or rank(outcome.trust) < rank(holder.trust):
         return None
-    served_at, outcome = recorded.singled_out[holder.id]
-    if rank(outcome.trust) < rank(holder.trust) or (holder.active_since and served_at < holder.active_since):
+    if holder.active_since and outcome.served_at < holder.active_since:
         return None
     return outcome.utility >= Outcome.GOOD_FROM

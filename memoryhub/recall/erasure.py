@@ -14,7 +14,7 @@ from django.db.models import Q
 from memoryhub import sql
 from memoryhub.ledger.models import Memory, Sighting
 from memoryhub.ledger.states import State
-from memoryhub.recall.models import Link, Outcome, Retrieval
+from memoryhub.recall.models import Link, Outcome, Retrieval, WrittenInTask
 from memoryhub.spaces.models import Scope, Space
 
 MIN_QUOTED_NAME = 8
@@ -58,8 +58,11 @@ def _folded(texts: Iterable[str | None]) -> list[str]:
     return [" ".join(text.casefold().split()) for text in texts if text and not text.isspace()]
 
 
-def forget_memory(memory: Memory, wording: Wording) -> list[UUID]:
-    """Blank what quotes it in the tasks that it was served to, named in or written from. Returns those retrievals."""
+def forget_memory(memory: Memory, wording: Wording, also: Collection[UUID]) -> list[UUID]:
+    """Blank what quotes it in the tasks that it was served to, named in or written from, and in those of `also`.
+
+    Returns the retrievals that lost words.
+    """
     log, sightings = Retrieval.objects.filter(space=memory.space_id), Sighting.objects.filter(memory=memory)
     by_name = Q(query=memory.text) | (Q(query=memory.key) | Q(options__key=memory.key) if memory.key else Q())
     served = log.filter(served__contains=[memory.id])
@@ -68,22 +71,28 @@ def forget_memory(memory: Memory, wording: Wording) -> list[UUID]:
         log.filter(task_id__in=served.values("task_id")),  # A task's execution is on its first retrieval.
         log.filter(pk__in=sightings.values("retrieval_id")),
         log.filter(task_id__in=sightings.values("task_id")),
+        log.filter(pk__in=also),
+        log.filter(task_id__in=log.filter(pk__in=also).values("task_id")),
         log.filter(by_name, places__scope=memory.scope_id),
     ]
-    queries, filters, executions = set(), set(), set()
-    rows = (found.values_list("id", "query", "options", "outcome__execution").iterator(200) for found in near)
-    for id, query, options, execution in chain.from_iterable(rows):
+    queries, filters, inputs, executions = set(), set(), set(), set()
+    columns = "id", "query", "options", "outcome__input", "outcome__execution"
+    rows = (found.values_list(*columns).iterator(200) for found in near)
+    for id, query, options, put, execution in chain.from_iterable(rows):
         if wording.is_in(query):
             queries.add(id)
         if options and any(map(wording.is_in, [options.get("key"), *options.get("tags", [])])):
             filters.add(id)
+        if wording.is_in(put):
+            inputs.add(id)
         if wording.is_in(execution):
             executions.add(id)
-    _lock([*queries, *filters, *executions])
+    _lock([*queries, *filters, *inputs, *executions])
     log.filter(pk__in=queries).update(query=None)
     log.filter(pk__in=filters).update(options=None)
+    Outcome.objects.filter(pk__in=inputs).update(input=None)
     Outcome.objects.filter(pk__in=executions).update(execution=None)
-    return list(queries | filters | executions)
+    return list(queries | filters | inputs | executions)
 
 
 def keep_origins(memory_ids: Collection[UUID]) -> None:
@@ -120,6 +129,7 @@ def forget_scopes(space: Space, new_names: Mapping[Scope, str]) -> ErasedTasks:
     _lock(ids := list(found))
     log = Retrieval.objects.filter(pk__in=ids)
     worded = Q(query__isnull=False) | Q(options__isnull=False) | Q(outcome__execution__isnull=False)
+    worded |= Q(outcome__input__isnull=False)
     new_ids = {task: _new_task_id() for task in set(found.values()) if task and not _ERASED_TASK.fullmatch(task)}
     blanked = {*log.filter(worded).values_list("id", flat=True), *(id for id in ids if found[id] in new_ids)}
     # A search without a task id gets one too, since that is how a late outcome knows of the erasure.
@@ -134,7 +144,7 @@ def forget_scopes(space: Space, new_names: Mapping[Scope, str]) -> ErasedTasks:
         """,
         {"ids": ids, "tasks": tasks, "names": [scope.name for scope in new_names], "new_names": [*new_names.values()]},
     )
-    Outcome.objects.filter(pk__in=ids).update(execution=None)
+    Outcome.objects.filter(pk__in=ids).update(input=None, execution=None)
     return ErasedTasks(ids, len(blanked), new_ids)
 
 
@@ -157,6 +167,7 @@ def _of_their_tasks(space: Space, scopes: list[Scope]) -> dict[UUID, str | None]
         log.filter(pk__in=sightings.values("retrieval_id")),
         log.filter(pk__in=memories.values("retrieval_id")),
         log.filter(pk__in=Link.objects.filter(child__scope__in=scopes).values("retrieval_id")),
+        log.filter(pk__in=WrittenInTask.objects.filter(child__scope__in=scopes).values("task")),
     ]
     found = {id: task for retrievals in near for id, task in retrievals.values_list("id", "task_id")}
     return found | dict(log.filter(task_id__in=set(found.values()) - {None}).values_list("id", "task_id"))

@@ -39,7 +39,9 @@ class Retrieval(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["space", "at", "id"], name="retrieval_by_time"),
-            models.Index(fields=["space", "task_id"], condition=Q(task_id__isnull=False), name="retrieval_by_task"),
+            models.Index(
+                fields=["space", "task_id", "at", "id"], condition=Q(task_id__isnull=False), name="retrieval_in_task"
+            ),
             models.Index(fields=["trial_id"], condition=Q(trial_id__isnull=False), name="retrieval_by_trial"),
             GinIndex(fields=["served"], name="retrieval_by_memory"),
         ]
@@ -61,7 +63,7 @@ class ScopeRetrieval(models.Model):
 
 
 class Outcome(models.Model):
-    """A report for a task is stored on each of its retrievals, and its execution on the first."""
+    """A report for a task is stored on each retrieval that it covers, and its input and execution on the first."""
 
     GOOD_FROM = 0.5
 
@@ -72,7 +74,9 @@ class Outcome(models.Model):
     trust = models.CharField(choices=Trust)
     utility = models.FloatField()
     used = ArrayField(models.UUIDField(), null=True)
+    input = models.TextField(null=True, help_text="The task as it was put to the agent.")
     execution = models.TextField(null=True)
+    turn = models.PositiveIntegerField(null=True, help_text="The turn of its task whose report covered it, if any.")
 
     class Meta:
         constraints = [models.CheckConstraint(condition=Q(utility__range=(0, 1)), name="utility_is_a_fraction")]
@@ -102,6 +106,31 @@ class Link(models.Model):
         indexes = [
             models.Index(fields=["retrieval_id"], condition=Q(retrieval_id__isnull=False), name="link_by_retrieval")
         ]
+
+
+class ServedInTask(models.Model):
+    """A search of a task served `parent`. It is stored once, however many writes and examples follow the search."""
+
+    parent = models.ForeignKey(Memory, models.PROTECT, related_name="+")
+    task = models.UUIDField(help_text="The task's first retrieval.")
+    retrieval_id = models.UUIDField(db_index=True)
+    how = models.CharField(choices=Descent, help_text="While the log has the retrieval, its outcome has the last word.")
+
+    class Meta:
+        indexes = [models.Index(fields=["task", "retrieval_id"], name="served_by_task")]
+
+
+class WrittenInTask(models.Model):
+    """`child` was written with a task's id. Its parents are what a range of that task's searches served."""
+
+    child = models.ForeignKey(Memory, models.PROTECT, related_name="+", db_index=False)
+    task = models.UUIDField(help_text="The task's first retrieval.")
+    first_retrieval = models.UUIDField()
+    last_retrieval = models.UUIDField(help_text="The ids of retrievals rise with time, so the two make a range.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["child", "task"], name="written_once_in_a_task")]
+        indexes = [models.Index(fields=["task", "last_retrieval"], name="written_by_task")]
 
 
 class Delta(models.Model):

@@ -2,41 +2,68 @@
 
 A task's outcome counts once for each memory, however many of its retrievals served it. Where those have
 different reports, the latest counts. A retrieval without a task id is a task by itself.
+
+A report on a task covers all of its searches, and replaces the earlier reports. But some agents keep one task id for
+a whole conversation, and report after every turn: a turn is some searches, and the reports that follow them.
+Replacing everything would then cost more each time, and blame the first turn for the last. So after `WHOLE_TURNS`
+turns, a report covers only the searches of the latest turn.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
-from itertools import groupby
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 from uuid import UUID
 
+from django.db.models import OuterRef, QuerySet, Subquery
 from pydantic import AfterValidator, Field
 
-from memoryhub import clock
-from memoryhub.accounts.actors import Actor, rank
+from memoryhub import clock, sql
+from memoryhub.accounts.actors import Actor, Trust, rank
 from memoryhub.errors import Conflict, Invalid, NotFound
 from memoryhub.inputs import Fraction, Input, Text
 from memoryhub.jobs.actions import request_upkeep
 from memoryhub.jobs.models import JobKind
+from memoryhub.recall import erasure
 from memoryhub.recall.lineage import Parent
 from memoryhub.recall.models import Delta, Outcome, Retrieval
 from memoryhub.spaces.models import Space
 
+WHOLE_TURNS = 5
+
 Counted = dict[UUID | None, tuple[datetime, float]]
 """For each memory, and under None for the task itself: the time of the retrieval, and the utility."""
 
+# Of the task's other reports, the few that bear on this one: the most trusted, the latest, and the latest that
+# counts for each of these memories.
+_OTHER_REPORTS = """
+    WITH others AS MATERIALIZED (
+        SELECT id, retrieval.at, outcome.at AS reported_at, trust, coalesce(used, served) AS counted
+        FROM recall_retrieval AS retrieval JOIN recall_outcome AS outcome ON retrieval_id = id
+        WHERE retrieval.space_id = %(space)s AND task_id = %(task)s AND id <> ALL(%(covered)s)
+    ), latest_first AS MATERIALIZED (
+        SELECT id, counted FROM others ORDER BY reported_at DESC, at DESC, id DESC
+    )
+    SELECT id, at, served FROM recall_retrieval WHERE id = ANY(ARRAY(
+        (SELECT id FROM others ORDER BY array_position(%(trusts)s::varchar[], trust) DESC LIMIT 1)
+        UNION ALL (SELECT id FROM latest_first LIMIT 1)
+        UNION ALL SELECT (SELECT id FROM latest_first WHERE memory = ANY(counted) LIMIT 1)
+                  FROM unnest(%(memories)s::uuid[]) AS memory
+    ))
+"""
 
-SingledOut = dict[UUID, tuple[datetime, Outcome]]
-"""The memories that a report named in `used` or that were all it covered, with the time they were served."""
-
-_TASK = """
-    SELECT id, at, served FROM recall_retrieval
-    WHERE space_id = %(space)s AND (id = %(id)s OR task_id = coalesce(
-        %(task)s, (SELECT task_id FROM recall_retrieval WHERE space_id = %(space)s AND id = %(id)s)
-    )) ORDER BY at, id FOR NO KEY UPDATE
+# The retrievals of one report have the same time of outcome.
+_SINGLED_OUT = """
+    SELECT DISTINCT ON (memory) memory, at, trust, utility FROM (
+        SELECT id, retrieval.at, outcome.at AS reported_at, trust, utility, used, served,
+               min(nullif(served, '{}')) OVER report = max(served) OVER report AND cardinality(served) = 1 AS is_alone
+        FROM recall_retrieval AS retrieval JOIN recall_outcome AS outcome ON retrieval_id = id
+        WHERE retrieval.space_id = %(space)s AND (id = %(id)s OR task_id = %(task)s)
+        WINDOW report AS (PARTITION BY outcome.at)
+    ) AS reported, unnest(coalesce(used, CASE WHEN is_alone THEN served END)) AS memory
+    WHERE memory = ANY(%(memories)s) ORDER BY memory, reported_at DESC, at DESC, id DESC
 """
 
 
@@ -44,38 +71,114 @@ class Report(Input):
     # Rounded, because PostgreSQL raises an error where the square of a tiny number underflows.
     utility: Annotated[Fraction, AfterValidator(lambda utility: round(utility, 15))]
     used: Annotated[list[UUID], Field(max_length=1000)] | None = None
+    input: Text | None = None
+    """The task as it was put to the agent. With `execution`, it makes a training example."""
     execution: Text | None = None
 
 
 @dataclass(frozen=True)
 class Recorded:
     retrieval_ids: list[UUID]
+    """Those that the report covers."""
     task: UUID
     """The task's first retrieval."""
-    singled_out_before: SingledOut
-    singled_out: SingledOut
+    task_id: str | None
+    memories: set[UUID]
+    """Those that it may count for, or have stopped counting for."""
     firmed: list[Parent]
     """Those that it newly names as used, or no longer rules out, for whatever was written after the retrieval."""
 
 
+class SingledOut(NamedTuple):
+    served_at: datetime
+    trust: str
+    utility: float
+
+
 def record(space: Space, report: Report, *, actor: Actor, retrieval_id: UUID | None, task_id: str | None) -> Recorded:
     """Call within a transaction."""
+    log = Retrieval.objects.filter(space=space).only("at", "served", "task_id").order_by("at", "id")
+    named = log.filter(pk=retrieval_id) if retrieval_id else log.none()
+    if retrieval_id:
+        task_id = named.values_list("task_id", flat=True).first()
+    task = named if task_id is None else log.filter(task_id=task_id)
     # Without the lock, two reports at once would both subtract the outcome that they replace.
-    locking = Retrieval.objects.raw(_TASK, {"space": space.pk, "id": retrieval_id, "task": task_id})
-    if not (retrievals := list(locking)):
+    first = task.select_for_update(no_key=True).first()
+    turn, covering = (None, named) if retrieval_id else _latest_turn(task)
+    if not first or not (covered := list(covering.select_for_update(no_key=True))):
         if retrieval_id:
             raise NotFound(f"This space's log has no retrieval {retrieval_id}.")
         raise NotFound("no logged search has this task id", field="task_id")
-    reported = [retrieval for retrieval in retrievals if retrieval_id in {None, retrieval.id}]
-    if unserved := set(report.used or ()).difference(*(retrieval.served for retrieval in reported)):
-        raise Invalid(f"names {unserved.pop()}, which was not served", field="used")
+    served = {id for retrieval in covered for id in retrieval.served}
+    remembered = [id for id in dict.fromkeys(report.used or ()) if id not in served]
+    for id in remembered:  # An agent may use what an earlier turn was served.
+        if retrieval_id or not task.filter(served__contains=[id]).exists():
+            raise Invalid(f"names {id}, which was not served", field="used")
 
-    earlier = Outcome.objects.in_bulk([retrieval.id for retrieval in retrievals])
+    if (report.input or report.execution) and erasure.has_reached(covered):
+        report = report.model_copy(update={"input": None, "execution": None})
+
+    earlier = Outcome.objects.in_bulk([retrieval.id for retrieval in covered])
+    memories = served.union(remembered, *(outcome.used or () for outcome in earlier.values()))
+    others = _other_reports(space, task_id, covered, memories)
+    earlier |= Outcome.objects.defer("input", "execution").in_bulk([retrieval.id for retrieval in others])
     if any(rank(outcome.trust) > rank(actor.trust) for outcome in earlier.values()):
         raise Conflict("A more trusted caller has already reported on this task.")
+    outcomes = _store(space, report, actor, covered, turn, remembered)
+    before, after = (_counted([*covered, *others], reports) for reports in (earlier, earlier | outcomes))
+    Delta.objects.bulk_create([*_deltas(space, before, -1, unless=after), *_deltas(space, after, +1, unless=before)])
+    if report.execution or any(earlier[id].execution for id in outcomes if id in earlier):
+        request_upkeep(space, JobKind.COLLECT, delay=2, since=outcomes[covered[0].id].at.isoformat())
+    firmed = [
+        Parent(id, retrieval.id)
+        for retrieval in covered
+        for id in _firmed(retrieval, earlier.get(retrieval.id), outcomes[retrieval.id])
+    ]
+    return Recorded(list(outcomes), first.id, task_id, memories, firmed)
+
+
+def singled_out(space: Space, recorded: Recorded, memories: Collection[UUID]) -> dict[UUID, SingledOut]:
+    """For each of these, the task's latest report that named it in `used`, or that covered no other memory."""
+    parameters = {"space": space.pk, "id": recorded.task, "task": recorded.task_id, "memories": list(memories)}
+    return {id: SingledOut(*report) for id, *report in sql.rows(_SINGLED_OUT, parameters)}
+
+
+def _latest_turn(task: QuerySet[Retrieval]) -> tuple[int, QuerySet[Retrieval]]:
+    """The number of the turn that a report on the task belongs to, and the retrievals that it covers."""
+    # As a subquery, so that the task is read backwards from its end, and no further than is needed.
+    its_turn = Subquery(Outcome.objects.filter(retrieval=OuterRef("pk")).values("turn"))
+    newest_first = task.annotate(turn=its_turn).reverse().values_list("id", "at", "turn")
+    if (reported := newest_first.filter(turn__isnull=False).first()) is None:
+        return 1, task
+    has_searched_since = newest_first.first() != reported
+    turn = reported[2] + has_searched_since
+    if turn > WHOLE_TURNS and (last_before := newest_first.filter(turn__lt=turn).first()):
+        id, at, _ = last_before
+        return turn, task.filter(at__gte=at).exclude(at=at, id__lte=id)
+    return turn, task
+
+
+def _other_reports(
+    space: Space, task_id: str | None, covered: Sequence[Retrieval], memories: Collection[UUID]
+) -> list[Retrieval]:
+    if task_id is None:
+        return []
+    parameters = {
+        "space": space.pk,
+        "task": task_id,
+        "covered": [retrieval.id for retrieval in covered],
+        "memories": list(memories),
+        "trusts": sorted(Trust.values, key=rank),
+    }
+    return list(Retrieval.objects.raw(_OTHER_REPORTS, parameters))
+
+
+def _store(
+    space: Space, report: Report, actor: Actor, covered: Sequence[Retrieval], turn: int | None, remembered: list[UUID]
+) -> dict[UUID, Outcome]:
     now = clock.now()
-    outcomes = {
-        retrieval.id: Outcome(
+    outcomes = [
+        Outcome(
             retrieval_id=retrieval.id,
             space=space,
             at=now,
@@ -83,27 +186,17 @@ def record(space: Space, report: Report, *, actor: Actor, retrieval_id: UUID | N
             trust=actor.trust,
             utility=report.utility,
             used=None if report.used is None else [id for id in retrieval.served if id in report.used],
-            execution=report.execution if retrieval is reported[0] else None,
+            turn=turn,
         )
-        for retrieval in reported
-    }
-    Outcome.objects.bulk_create(
-        outcomes.values(),
-        update_conflicts=True,
-        unique_fields=["retrieval"],
-        update_fields=["at", "actor", "trust", "utility", "used", "execution"],
-    )
-    before, after = _counted(retrievals, earlier), _counted(retrievals, earlier | outcomes)
-    Delta.objects.bulk_create([*_deltas(space, before, -1, unless=after), *_deltas(space, after, +1, unless=before)])
-    if report.execution or any(outcome.execution for outcome in earlier.values()):
-        request_upkeep(space, JobKind.COLLECT, delay=2, since=now.isoformat())
-    singled_out = _singled_out(retrievals, earlier), _singled_out(retrievals, earlier | outcomes)
-    firmed = [
-        Parent(id, retrieval.id)
-        for retrieval in reported
-        for id in _firmed(retrieval, earlier.get(retrieval.id), outcomes[retrieval.id])
+        for retrieval in covered
     ]
-    return Recorded([retrieval.id for retrieval in reported], retrievals[0].id, *singled_out, firmed)
+    first = outcomes[0]
+    first.input, first.execution = report.input, report.execution
+    if first.used is not None:
+        first.used += remembered
+    replaced = ["at", "actor", "trust", "utility", "used", "input", "execution", *(["turn"] if turn else [])]
+    Outcome.objects.bulk_create(outcomes, update_conflicts=True, unique_fields=["retrieval"], update_fields=replaced)
+    return {outcome.retrieval_id: outcome for outcome in outcomes}
 
 
 def _firmed(retrieval: Retrieval, earlier: Outcome | None, outcome: Outcome) -> set[UUID]:
@@ -112,29 +205,13 @@ def _firmed(retrieval: Retrieval, earlier: Outcome | None, outcome: Outcome) -> 
     return set(retrieval.served if outcome.used is None else outcome.used).difference(earlier.used)
 
 
-def _reports(retrievals: Sequence[Retrieval], outcomes: dict[UUID, Outcome]) -> list[tuple[Retrieval, Outcome]]:
-    """Oldest first."""
-    reported = [(retrieval, outcomes[retrieval.id]) for retrieval in retrievals if retrieval.id in outcomes]
-    return sorted(reported, key=lambda pair: pair[1].at)
-
-
 def _counted(retrievals: Sequence[Retrieval], outcomes: dict[UUID, Outcome]) -> Counted:
+    reported = [(retrieval, outcomes[retrieval.id]) for retrieval in retrievals if retrieval.id in outcomes]
     return {
         id: (retrieval.at, outcome.utility)
-        for retrieval, outcome in _reports(retrievals, outcomes)
+        for retrieval, outcome in sorted(reported, key=lambda pair: (pair[1].at, pair[0].at, pair[0].id))
         for id in (None, *(retrieval.served if outcome.used is None else outcome.used))
     }
-
-
-def _singled_out(retrievals: Sequence[Retrieval], outcomes: dict[UUID, Outcome]) -> SingledOut:
-    found: SingledOut = {}
-    for _, group in groupby(_reports(retrievals, outcomes), lambda pair: pair[1].at):
-        one_report = list(group)
-        alone = len({id for retrieval, _ in one_report for id in retrieval.served}) == 1
-        for retrieval, outcome in one_report:
-            named = outcome.used if outcome.used is not None else retrieval.served if alone else []
-            found |= dict.fromkeys(named, (retrieval.at, outcome))
-    return found
 
 
 def _deltas(space: Space, counted: Counted, sign: int, *, unless: Counted) -> list[Delta]:

@@ -50,6 +50,12 @@ _FOLD = """
     ), used_links AS (
         UPDATE recall_link AS link SET how = 'used' FROM outcomes
         WHERE link.retrieval_id = outcomes.retrieval_id AND parent_id = ANY(used)
+    ), unused_in_tasks AS (
+        DELETE FROM recall_servedintask AS link USING outcomes
+        WHERE link.retrieval_id = outcomes.retrieval_id AND used IS NOT NULL AND parent_id <> ALL(used)
+    ), used_in_tasks AS (
+        UPDATE recall_servedintask AS link SET how = 'used' FROM outcomes
+        WHERE link.retrieval_id = outcomes.retrieval_id AND parent_id = ANY(used)
     ), tasks AS (
         SELECT min(retrievals.at) AS at, (array_agg(utility ORDER BY outcomes.at DESC))[1] AS utility,
                array_agg(DISTINCT member ORDER BY member) FILTER (WHERE used IS NULL OR member = ANY(used)) AS counted,

@@ -17,7 +17,8 @@ from memoryhub.jobs.runner import Progress, unwatched
 from memoryhub.training import chat, downloads, formats, scoring, tuning
 from memoryhub.training.formats import Case
 from memoryhub.training.models import Adapter, Dataset, Evaluator, Row, ScoredRow, Scoring, Side
-from memoryhub.training.queries import tainted, unseen_rows
+from memoryhub.training.queries import unseen_rows
+from memoryhub.training.taint import tainted
 from memoryhub.training.tuning.settings import Settings
 
 if TYPE_CHECKING:

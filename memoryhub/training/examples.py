@@ -1,33 +1,43 @@
-"""Collecting examples."""
+"""Collecting examples: a task with its execution, from each experience and from each outcome that has an execution."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.db import transaction
 
 from memoryhub import sql
+from memoryhub.recall import lineage
 from memoryhub.recall.models import Outcome
 from memoryhub.review.screening import screen
 from memoryhub.spaces.models import Space
+from memoryhub.training import twins
 from memoryhub.training.models import Example
 
 OVERLAP = timedelta(minutes=1)  # A write is stamped a little before it commits.
+CHUNK = 500
 
 _TASK_PRINT = r"md5(lower(btrim(regexp_replace(normalize(task), '\s+', ' ', 'g'))))"
+
+# The log keeps the key as the query of a lookup by key, such as "profile", and that is not what the agent was asked.
+_IS_BY_QUERY = "query IS NOT NULL AND query IS DISTINCT FROM options ->> 'key'"
 
 
 def _from_experiences(which: str) -> str:
     return f"""
         INSERT INTO training_example AS example
-            (id, space_id, scope_id, memory_id, task, execution, task_print, created_at, outcome_label)
-        SELECT gen_random_uuid(), space_id, scope_id, id, task, execution, {_TASK_PRINT}, created_at, verdict
+            (id, space_id, scope_id, memory_id, task, execution, task_print, created_at, outcome_label, reported_label)
+        SELECT gen_random_uuid(), space_id, scope_id, id, task, execution, {_TASK_PRINT}, created_at, verdict, verdict
         FROM ledger_memory AS memory, LATERAL (SELECT text AS task) AS named
         WHERE space_id = %(space)s AND kind = 'experience' AND execution IS NOT NULL AND state <> 'erased' AND ({which})
           AND NOT EXISTS (
-              SELECT FROM training_example WHERE memory_id = memory.id AND outcome_label IS NOT DISTINCT FROM verdict
+              SELECT FROM training_example WHERE memory_id = memory.id AND reported_label IS NOT DISTINCT FROM verdict
           )
         ORDER BY id
-        ON CONFLICT (memory_id) DO UPDATE SET outcome_label = excluded.outcome_label
+        ON CONFLICT (memory_id) DO UPDATE
+            SET outcome_label = excluded.outcome_label, reported_label = excluded.reported_label
+        RETURNING content_print
     """
 
 
@@ -35,64 +45,121 @@ _FROM_EXPERIENCES = _from_experiences(
     "%(all)s OR id IN (SELECT memory_id FROM ledger_sighting WHERE space_id = %(space)s AND at >= %(since)s)"
 )
 
-# A second report replaces the first. An example that a person has labelled stays, without its outcome.
-_RELEASE_REPLACED = """
+# Each outcome that is to be collected, as `outcome`, with its `retrieval`. The searches from that one until the
+# report are the outcome's own. Its `task` is its input, or else the query of the first of its own searches that had
+# one, or else that of the first in the whole task.
+_OUTCOMES = f"""
+    recall_outcome AS outcome JOIN recall_retrieval AS retrieval ON retrieval.id = outcome.retrieval_id
+    CROSS JOIN LATERAL (
+        SELECT retrieval.id || ARRAY(
+            SELECT id FROM recall_retrieval
+            WHERE space_id = %(space)s AND task_id = retrieval.task_id
+              AND (at, id) > (retrieval.at, retrieval.id) AND at <= outcome.at
+        ) AS own_searches OFFSET 0
+    ) AS turn
+    CROSS JOIN LATERAL (
+        SELECT utility >= {Outcome.GOOD_FROM} AS good, coalesce(
+            input,
+            (SELECT query FROM recall_retrieval WHERE id = ANY(own_searches) AND {_IS_BY_QUERY}
+             ORDER BY at, id LIMIT 1),
+            (SELECT query FROM recall_retrieval
+             WHERE space_id = %(space)s AND task_id = retrieval.task_id AND at <= retrieval.at AND {_IS_BY_QUERY}
+             ORDER BY at, id LIMIT 1)
+        ) AS task OFFSET 0
+    ) AS named
+"""
+_IS_WANTED = "outcome.space_id = %(space)s AND (%(all)s OR outcome.at >= %(since)s)"
+
+# A second report replaces the first, and an example with the wrong task goes too, to be collected afresh. One that a
+# person has labelled is what they judged, so it stays as it is, and loses its outcome only to another report.
+_RELEASE_REPLACED = f"""
     WITH replaced AS (
-        SELECT id, human_label FROM recall_outcome AS outcome JOIN training_example AS example USING (retrieval_id)
-        WHERE outcome.space_id = %(space)s AND (%(all)s OR at >= %(since)s)
-          AND example.execution IS DISTINCT FROM outcome.execution
+        SELECT example.id, human_label, content_print
+        FROM {_OUTCOMES} JOIN training_example AS example ON example.retrieval_id = retrieval.id
+        WHERE {_IS_WANTED} AND (
+            example.execution IS DISTINCT FROM outcome.execution
+            OR example.task IS DISTINCT FROM named.task AND (human_label IS NULL OR input IS NOT NULL)
+        )
     ), kept AS (
-        UPDATE training_example SET retrieval_id = NULL, outcome_label = NULL
+        UPDATE training_example SET retrieval_id = NULL, outcome_label = NULL, reported_label = NULL
         WHERE id IN (SELECT id FROM replaced WHERE human_label IS NOT NULL)
+    ), deleted AS (
+        DELETE FROM training_example WHERE id IN (SELECT id FROM replaced WHERE human_label IS NULL)
     )
-    DELETE FROM training_example WHERE id IN (SELECT id FROM replaced WHERE human_label IS NULL)
+    SELECT content_print FROM replaced
 """
 
+# `parents` are what its own searches gave it. What the task was served before those is stored once for the task.
 _FROM_OUTCOMES = f"""
-    INSERT INTO training_example AS example
-        (id, space_id, retrieval_id, task, execution, task_print, created_at, outcome_label, parents, scope_id)
-    SELECT gen_random_uuid(), outcome.space_id, retrieval_id, task, execution, {_TASK_PRINT}, outcome.at, good,
-           drawn_on, (SELECT max(scope_id) FROM recall_scoperetrieval WHERE retrieval_id = retrieval.id)
-    FROM recall_outcome AS outcome JOIN recall_retrieval AS retrieval ON retrieval.id = retrieval_id,
-         LATERAL (SELECT query AS task, utility >= {Outcome.GOOD_FROM} AS good) AS named,
-         LATERAL (
-             SELECT coalesce(array_agg(DISTINCT parent ORDER BY parent), '{{}}') AS drawn_on FROM (
-                 SELECT retrieval.id, retrieval.served UNION
-                 SELECT id, served FROM recall_retrieval WHERE space_id = %(space)s AND task_id = retrieval.task_id
-             ) AS step LEFT JOIN recall_outcome AS report ON report.retrieval_id = step.id,
-             unnest(coalesce(report.used, step.served)) AS parent
-         ) AS lineage
-    WHERE outcome.space_id = %(space)s AND (%(all)s OR outcome.at >= %(since)s)
-      AND execution IS NOT NULL AND task IS NOT NULL
+    INSERT INTO training_example AS example (
+        id, space_id, retrieval_id, task, execution, task_print, created_at, outcome_label, reported_label, parents,
+        earlier_retrievals, scope_id
+    )
+    SELECT gen_random_uuid(), outcome.space_id, retrieval.id, task, execution, {_TASK_PRINT}, outcome.at, good, good,
+           drawn_on, ARRAY(
+               SELECT id FROM recall_retrieval
+               WHERE space_id = %(space)s AND task_id = retrieval.task_id AND (at, id) < (retrieval.at, retrieval.id)
+               ORDER BY at DESC, id DESC LIMIT %(most_earlier)s
+           ), (SELECT max(scope_id) FROM recall_scoperetrieval WHERE retrieval_id = ANY(own_searches))
+    FROM {_OUTCOMES} CROSS JOIN LATERAL (
+        SELECT coalesce(array_agg(DISTINCT parent ORDER BY parent), '{{}}') AS drawn_on
+        FROM recall_retrieval AS search LEFT JOIN recall_outcome AS report ON report.retrieval_id = search.id,
+             unnest(coalesce(report.used, search.served)) AS parent
+        WHERE search.id = ANY(own_searches)
+    ) AS lineage
+    WHERE {_IS_WANTED} AND execution IS NOT NULL AND task IS NOT NULL
       AND NOT EXISTS (
-          SELECT FROM training_example
-          WHERE (retrieval_id, outcome_label, parents) = (retrieval.id, good, drawn_on)
+          SELECT FROM training_example WHERE (retrieval_id, reported_label, parents) = (retrieval.id, good, drawn_on)
       )
-    ORDER BY retrieval_id
-    ON CONFLICT (retrieval_id) DO UPDATE SET outcome_label = excluded.outcome_label, parents = excluded.parents
+    ORDER BY retrieval.id
+    ON CONFLICT (retrieval_id) DO UPDATE SET
+        outcome_label = excluded.outcome_label, reported_label = excluded.reported_label, parents = excluded.parents,
+        earlier_retrievals = excluded.earlier_retrievals
+    RETURNING content_print, earlier_retrievals
 """
 
 
 def collect(space: Space, since: datetime | None = None) -> int:
     """Bring the examples up to date with what was written `since`, or ever. Returns the number that changed."""
-    parameters = {"space": space.pk, "all": since is None, "since": since and since - OVERLAP}
-    changed = sum(_copy(space, step, parameters) for step in (_FROM_EXPERIENCES, _RELEASE_REPLACED, _FROM_OUTCOMES))
-    # An experience was screened when it was written, and its flags speak for it. An outcome has no flags.
+    parameters = {
+        "space": space.pk,
+        "all": since is None,
+        "since": since and since - OVERLAP,
+        "most_earlier": lineage.MAX_OF_A_TASK,
+    }
+    with _collecting(space):
+        experiences = sql.rows(_FROM_EXPERIENCES, parameters)
+        twins.merge(space, {content_print for (content_print,) in experiences})
+    with _collecting(space):
+        released, reported = sql.rows(_RELEASE_REPLACED, parameters), sql.rows(_FROM_OUTCOMES, parameters)
+        lineage.keep_served({id for _, earlier in reported for id in earlier})
+        twins.merge(space, {content_print for content_print, *_ in released + reported})
+    if since is None:  # A memory's state decides which twin stands for the others, and an import brings twins too.
+        with _collecting(space):
+            twins.merge(space, twins.prints_to_merge(space))
+    _screen_outcomes(space)
+    return len(experiences) + len(released) + len(reported)
+
+
+def collect_one(space: Space, memory_id: UUID) -> None:
+    with _collecting(space):
+        collected = sql.rows(_from_experiences("id = %(id)s"), {"space": space.pk, "id": memory_id})
+        twins.merge(space, [content_print for (content_print,) in collected])
+
+
+@contextmanager
+def _collecting(space: Space) -> Iterator[None]:
+    with transaction.atomic():
+        twins.lock_examples(space)
+        yield
+
+
+def _screen_outcomes(space: Space) -> None:
+    """An experience was screened when it was written, and its flags speak for it. An outcome has no flags."""
     unscreened = Example.objects.filter(space=space, memory=None, suspect=None).order_by("pk").only("task", "execution")
-    while chunk := list(unscreened[:500]):
+    while chunk := list(unscreened[:CHUNK]):
         for example in chunk:
             screening = screen({"text": example.task, "execution": example.execution})
             example.suspect = None if screening.failures else bool(screening.findings)
         Example.objects.bulk_update(chunk, ["suspect"])
         unscreened = unscreened.filter(pk__gt=chunk[-1].pk)
-    return changed
-
-
-def collect_one(space: Space, memory_id: UUID) -> None:
-    _copy(space, _from_experiences("id = %(id)s"), {"space": space.pk, "id": memory_id})
-
-
-@transaction.atomic
-def _copy(space: Space, statement: str, parameters: sql.Parameters) -> int:
-    sql.lock(sql.Lock.ERASURE, space.pk, shared=True)
-    return sql.execute(statement, parameters)

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from uuid import UUID
 
+from django.db import transaction
 from django.db.models import Count, Q
 
 from memoryhub import clock
@@ -11,6 +12,7 @@ from memoryhub.accounts.actors import Actor
 from memoryhub.errors import Conflict, NotFound
 from memoryhub.spaces.models import Space
 from memoryhub.training.models import DISPUTED, Example
+from memoryhub.training.twins import distinct_examples, lock_examples, with_twins
 
 GOAL = 300  # What Xiong et al. (arXiv 2505.16067) tuned their evaluator on.
 AUDIT_EVERY = 5
@@ -36,43 +38,50 @@ class Labelling:
 
 
 def count_examples(space: Space) -> int:
-    return Example.objects.filter(space=space).count()
+    return distinct_examples(space).count()
 
 
 def progress(space: Space, examples: int) -> Labelling:
     """`examples` may have been counted a while ago."""
-    labelled = Example.objects.filter(space=space, human_label__isnull=False)
+    labelled = distinct_examples(space).filter(human_label__isnull=False)
     labels = Counter(dict(labelled.values_list("human_label").annotate(count=Count("*"))))
     return Labelling(max(examples, labels.total()), labels[True], labels[False])
 
 
+@transaction.atomic
 def label(
     space: Space, id: UUID, label: bool | None, *, rationale: str | None = None, actor: Actor, overrule: bool = True
 ) -> Example:
-    """A person's label outranks any other. None takes it back."""
+    """A person's label outranks any other, and None takes it back.
+
+    Without a `rationale` the earlier one stays, and an empty one clears it.
+    """
     example = Example.objects.filter(space=space, pk=id)
-    free = example if overrule else example.filter(Q(human_label=None) | Q(labelled_by=actor.name))
-    updated = free.update(
-        human_label=label, rationale=rationale or None, labelled_by=actor.name, labelled_at=clock.now()
-    )
+    lock_examples(space)
     if (found := example.first()) is None:
-        raise NotFound(f"This space has no example {id}.")
-    if not updated:
+        raise NotFound("This space has no such example. Its outcome may have been replaced, or it was erased.")
+    if not overrule and found.human_label is not None and found.labelled_by != actor.name:
         raise Conflict(f"{found.labelled_by} labelled this first, as {'right' if found.label else 'wrong'}.")
-    return found
+    with_twins(example).update(
+        human_label=label,
+        rationale=found.rationale if rationale is None else rationale or None,
+        labelled_by=actor.name,
+        labelled_at=clock.now(),
+    )
+    return example.get()
 
 
 def queue(space: Space, so_far: Labelling) -> list[UUID]:
     """The examples that would teach most, best first, with one of the random audit at every fifth label."""
     rarer = so_far.yes < so_far.no
-    waiting = Example.objects.filter(space=space, human_label=None).order_by("id")
+    waiting = distinct_examples(space).filter(human_label=None).order_by("id")
     columns = waiting.values_list("id", "task_print", "label", "model_label", "outcome_label")
     audits = list(waiting.filter(audit=True).values_list("id", flat=True)[:POOL])
     pool = {row for sort in (Q(), DISPUTED, Q(label=rarer)) for row in columns.filter(sort)[:POOL]}
 
     labels: dict[str, Counter[bool | None]] = defaultdict(Counter)
     asked: Counter[str] = Counter()
-    siblings = Example.objects.filter(space=space, task_print__in={row[1] for row in pool})
+    siblings = distinct_examples(space).filter(task_print__in={row[1] for row in pool})
     for task, given, count, by_people in siblings.values_list("task_print", "label").annotate(
         Count("pk"), Count("human_label")
     ):

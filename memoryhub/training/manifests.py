@@ -5,8 +5,8 @@ from uuid import UUID
 
 from memoryhub.quoting import fenced
 from memoryhub.training.models import Dataset, Side
-from memoryhub.training.queries import tainted
 from memoryhub.training.recipes import Recipe
+from memoryhub.training.taint import tainted
 
 _ROWS = {
     ("evaluator", "chat"): "`messages`: the rubric, a task with its execution, and `yes` or `no` with any rationale",

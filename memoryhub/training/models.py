@@ -4,8 +4,8 @@ from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.db import models
-from django.db.models import Case, Q, Value, When
-from django.db.models.functions import Coalesce
+from django.db.models import Case, Func, Q, Value, When
+from django.db.models.functions import MD5, Coalesce, Concat
 from uuid_utils.compat import uuid7
 
 from memoryhub import clock
@@ -27,9 +27,22 @@ class Side(models.TextChoices):
 DISPUTED = Q(model_label=True, outcome_label=False) | Q(model_label=False, outcome_label=True)
 """The judge and the outcome disagree about an example."""
 
+# As for memories: indentation counts, but not white space at the ends of lines, nor blank lines before and after.
+_EXECUTION_AS_COMPARED = Func(
+    Func("execution", function="normalize"),
+    Value(r"(?w)\A\s*\n|[ \t\r]+$|\s+\Z"),
+    Value(""),
+    Value("g"),
+    function="regexp_replace",
+    output_field=models.TextField(),
+)
+
 
 class Example(models.Model):
-    """Comes from an experience, or from an outcome that carried an execution."""
+    """Comes from an experience, or from an outcome that carried an execution.
+
+    Rows with the same task and execution in a scope are twins. One of them stands for all: see `twins.py`.
+    """
 
     id = models.UUIDField(primary_key=True)
     space = models.ForeignKey(Space, models.PROTECT, db_index=False)
@@ -37,13 +50,24 @@ class Example(models.Model):
     scope = models.ForeignKey(Scope, models.PROTECT, null=True, db_index=False)
     retrieval_id = models.UUIDField(null=True, unique=True)
     parents = ArrayField(models.UUIDField(), db_default=[], help_text="What an outcome's task used, or was served.")
+    earlier_retrievals = ArrayField(
+        models.UUIDField(), db_default=[], help_text="Searches of that task which came before those of the outcome."
+    )
     task = models.TextField()
     execution = models.TextField()
     task_print = models.CharField(help_text="Equal for tasks that differ only in case and white space.")
+    content_print = models.GeneratedField(
+        expression=MD5(Concat("task_print", _EXECUTION_AS_COMPARED, output_field=models.TextField())),
+        output_field=models.CharField(),
+        db_persist=True,
+        help_text="Equal for the same task with the same execution.",
+    )
+    is_repeat = models.BooleanField(db_default=False, help_text="One of its twins stands for it.")
     created_at = models.DateTimeField()
 
     suspect = models.BooleanField(null=True, help_text="Whether an outcome's text looks poisoned, once screened.")
 
+    reported_label = models.BooleanField(null=True, help_text="What its own outcome said, whatever its twins' did.")
     outcome_label = models.BooleanField(null=True)
     model_label = models.BooleanField(null=True, help_text="The judge's latest answer.")
     audit = models.BooleanField(db_default=False, help_text="Drawn at random from the judge's decisions.")
@@ -74,6 +98,7 @@ class Example(models.Model):
             models.Index(fields=["space", "created_at", "id"], name="example_by_time"),
             models.Index(fields=["space"], condition=Q(memory=None, suspect=None), name="example_unscreened"),
             models.Index(fields=["space", "task_print"], name="example_by_task"),
+            models.Index(fields=["content_print", "scope"], name="example_twins"),
             models.Index(fields=["space", "id"], condition=Q(human_label=None), name="example_to_label"),
             models.Index(
                 fields=["space", "labelled_at", "id"],
@@ -168,6 +193,8 @@ class Evaluator(models.Model):
     url = models.CharField(null=True)
     api_key = models.CharField(null=True, serialize=False)  # So not even `dumpdata` has it.
     options = models.JSONField(default=dict, help_text="More fields for each request.")
+    revised_at = models.DateTimeField(null=True, help_text="Scores and judgements from before this no longer count.")
+    takes_schema = models.BooleanField(default=True, help_text="False once its service refused structured output.")
     timeout_seconds = models.FloatField(default=30)
     calls_a_day = models.PositiveIntegerField(null=True)
 
@@ -198,6 +225,7 @@ class ScoredRow(models.Model):
     scoring = models.ForeignKey(Scoring, models.CASCADE, related_name="answers", db_index=False)
     row = models.ForeignKey(Row, models.CASCADE, related_name="+")
     answer = models.BooleanField(null=True)
+    reply = models.TextField(null=True, help_text="Its reason, or what came in place of an answer.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["scoring", "row"], name="a_row_is_answered_once")]

@@ -1,47 +1,16 @@
 from typing import Any
 from uuid import UUID
 
-from django.db.models import BooleanField, Count, Exists, F, Func, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Subquery
 
 from memoryhub.errors import NotFound
-from memoryhub.ledger.queries import embargoes
-from memoryhub.ledger.states import State
-from memoryhub.review.findings import Signal
-from memoryhub.review.models import Flag, FlagStatus
 from memoryhub.spaces.models import Space
 from memoryhub.training.models import Adapter, Appointment, Dataset, Evaluator, LabelSource, Row, Scoring, Side
-
-
-def unsafe() -> dict[str, Q]:
-    """Reasons not to train on a row, as conditions on its `memory`, or for an outcome on its `parents`."""
-    flags = Flag.objects.filter(memory=OuterRef("memory"), signal__in=[Signal.INJECTION, Signal.SECRET]).exclude(
-        status=FlagStatus.DISMISSED
-    )
-    is_parent = Func(
-        F("memory"), OuterRef("parents"), arg_joiner=" = ANY(", template="%(expressions)s)", output_field=BooleanField()
-    )
-    return {
-        "erased": Q(memory__state=State.ERASED),
-        "quarantined": Q(memory__state=State.QUARANTINED),
-        "embargoed": Q(Exists(embargoes().filter(memory=OuterRef("memory"))))
-        | Q(Exists(embargoes().filter(is_parent)), memory=None),
-        "flagged": Q(Exists(flags)),
-    }
-
-
-def tainted(dataset: Dataset) -> list[UUID]:
-    """Members that have been caught since it was built. For an outcome, it is the memory that its task drew on."""
-    rows = list(_caught().filter(dataset=dataset).values_list("memory", "parents").distinct())
-    parents = embargoes().filter(memory__in={id for _, ids in rows for id in ids}).values_list("memory", flat=True)
-    return sorted({id for id, _ in rows if id}.union(parents))
+from memoryhub.training.taint import is_tainted
 
 
 def with_taint(datasets: QuerySet[Dataset]) -> QuerySet[Dataset]:
-    return datasets.annotate(is_tainted=Exists(_caught().filter(dataset=OuterRef("pk"))))
-
-
-def _caught() -> QuerySet[Row]:
-    return Row.objects.filter(Q(*unsafe().values(), _connector=Q.OR))
+    return datasets.annotate(is_tainted=is_tainted("pk"))
 
 
 def get_dataset(space: Space, id: UUID) -> Dataset:
@@ -74,7 +43,7 @@ def scoreboard(space: Space) -> QuerySet[Any]:
     agreed = Q(judgements__answer=F("judgements__memory__example__human_label"))
     evaluators: QuerySet[Evaluator] = with_scores(space)
     return evaluators.annotate(
-        is_tainted=Exists(_caught().filter(dataset=OuterRef("trained_on"))),
+        is_tainted=is_tainted("trained_on"),
         judged=Count("judgements"),
         passed=Count("judgements", filter=Q(judgements__answer=True)),
         audited=Count("judgements", filter=audited),
@@ -83,9 +52,7 @@ def scoreboard(space: Space) -> QuerySet[Any]:
 
 
 def adapters(space: Space) -> QuerySet[Any]:
-    return Adapter.objects.filter(space=space).annotate(
-        is_tainted=Exists(_caught().filter(dataset=OuterRef("dataset")))
-    )
+    return Adapter.objects.filter(space=space).annotate(is_tainted=is_tainted("dataset"))
 
 
 def unseen_rows(dataset: Dataset, *trained_on: Dataset | None) -> QuerySet[Row]:

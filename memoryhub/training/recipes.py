@@ -17,8 +17,9 @@ from memoryhub.ledger.states import State
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import PositiveCount
 from memoryhub.training import chat
-from memoryhub.training.models import Example, LabelSource, Side
-from memoryhub.training.queries import unsafe
+from memoryhub.training.models import LabelSource, Side
+from memoryhub.training.taint import is_revoked, reasons_to_leave_out
+from memoryhub.training.twins import distinct_examples
 
 LONG = 4000
 """Characters of task and execution. About as many as fit the 1,024 tokens at which trainers cut by default."""
@@ -91,8 +92,7 @@ class Contents:
 def sorted_out(space: Space, recipe: Recipe) -> QuerySet[Any]:
     """Each example with its `side`, its `length`, whether it is `right`, and why it is `left_out` if it is."""
     length = Length("task") + Length("execution")
-    reasons = unsafe()
-    reasons["flagged"] |= Q(memory=None) & ~Q(suspect=False)
+    reasons = reasons_to_leave_out()
     # What goes into weights cannot be revoked, so the scopes of end users stay out unless they are named.
     if scopes := recipe.scopes or ([""] if recipe.purpose == "consolidation" else None):
         reasons["scope"] = ~Q(scope__name__in=scopes)
@@ -102,9 +102,10 @@ def sorted_out(space: Space, recipe: Recipe) -> QuerySet[Any]:
     if recipe.max_characters:
         reasons["too_long"] = Q(GreaterThan(length, recipe.max_characters))
     reasons |= _unproven(recipe) if recipe.purpose == "consolidation" else _unlabelled(recipe)
+    reasons["revoked"] = is_revoked()  # Last, so that it counts only those that nothing else keeps out.
     # A side depends on the task and the seed alone, so a task stays on it from one version to the next.
     in_test = LessThan(shuffled(recipe, "task_print"), f"{int(recipe.test_fraction * 16**8):08x}")
-    return Example.objects.filter(space=space).annotate(
+    return distinct_examples(space).annotate(
         right=Coalesce("label", True),
         left_out=Case(*(When(condition, then=Value(reason)) for reason, condition in reasons.items())),
         side=Case(When(in_test, then=Value(Side.TEST)), default=Value(Side.TRAIN)),
@@ -123,7 +124,7 @@ def preview(space: Space, recipe: Recipe) -> Contents:
 
 def estimate(space: Space, recipe: Recipe, examples: int) -> Contents:
     """The `preview` of so many examples, from a sample. It is of whole tasks, whose prints are as good as random."""
-    prints = Example.objects.filter(space=space).order_by("task_print").values_list("task_print", flat=True)
+    prints = distinct_examples(space).order_by("task_print").values_list("task_print", flat=True)
     if not (last := list(prints[SAMPLE : SAMPLE + 1])):
         return preview(space, recipe)
     contents = _sums(recipe, sorted_out(space, recipe).filter(task_print__lte=last[0]))

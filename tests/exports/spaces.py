@@ -61,6 +61,7 @@ def lived_in(stand_in):
     tried = attempts(hub, 4, 2)[::2]
     for number in range(6):
         agent.serve([tried[number % 3], tea], number % 3 / 2, task_id=f"task {number}")
+    agent.write("Written in a task", task_id="task 0")
     agent.serve([tried[3]], 0)
     searched = agent.post("/search", query="Task", embedding=[1, 0, 0], k=2)["retrieval_id"]
     agent.post(f"/retrievals/{searched}/outcome", utility=0.7, execution="Done")

@@ -79,7 +79,7 @@ def scope(request: Visit) -> HttpResponse:
     counts = {
         "Memories, in any state": bounds.count(Memory.objects.filter(scope__in=ids).exclude(state=State.ERASED), most),
         "Logged searches": bounds.count(ScopeRetrieval.objects.filter(scope__in=ids), most),
-        "Examples": bounds.count(Example.objects.filter(scope__in=ids), most),
+        "Examples": bounds.count(Example.objects.filter(scope__in=ids, is_repeat=False), most),
     }
     context |= {
         "expected": chosen.expected,

@@ -136,7 +136,21 @@ _TABLES = [
         owners="retrieval",
         through=_BY_NAME,
     ),
-    Table("outcome", recall.Outcome, "retrieval at actor trust utility used execution", owners="retrieval"),
+    Table("outcome", recall.Outcome, "retrieval at actor trust utility used input execution turn", owners="retrieval"),
+    Table(
+        "served_in_task",
+        recall.ServedInTask,
+        "parent task retrieval_id how",
+        space="parent__space",
+        owners="parent retrieval_id",
+    ),
+    Table(
+        "written_in_task",
+        recall.WrittenInTask,
+        "child task first_retrieval last_retrieval",
+        space="child__space",
+        owners="child",
+    ),
     Table("delta", recall.Delta, "at memory_ids retrievals outcomes utility_sum", space="space_id", is_log=True),
     Table("tally", recall.Tally, "hour retrievals outcomes utility_sum", order="hour", is_log=True),
     Table(
@@ -168,7 +182,7 @@ _TABLES = [
         "example",
         training.Example,
         """id memory scope retrieval_id parents task execution task_print created_at suspect outcome_label model_label
-        audit human_label rationale labelled_by labelled_at""",
+        audit human_label rationale labelled_by labelled_at earlier_retrievals is_repeat reported_label""",
         order="created_at id",
         owners="memory retrieval_id",
         through=_BY_NAME,
@@ -190,15 +204,15 @@ _TABLES = [
     Table(
         "evaluator",
         training.Evaluator,
-        "id created_at name model rubric trained_on url options timeout_seconds calls_a_day",
+        "id created_at name model rubric trained_on url options revised_at timeout_seconds calls_a_day",
         left_out={"api_key": "A secret.", "adapter": "Its weights are files."}
-        | dict.fromkeys(["day", "calls", "rests_until", "error"], "About this hub's calls to it."),
+        | dict.fromkeys(["day", "calls", "rests_until", "error", "takes_schema"], "About this hub's calls to it."),
     ),
     Table("scoring", training.Scoring, "id evaluator dataset at result", space="evaluator__space", ids_within="result"),
     Table(
         "scored_row",
         training.ScoredRow,
-        "scoring row answer",
+        "scoring row answer reply",
         space="scoring__evaluator__space",
         owners="scoring",
         through={"row": "row__example_id"},
