@@ -35,6 +35,7 @@ class Writes(Input):
 class WriteResult(Shape):
     result: Result
     memory: Memory | InactiveMemory
+    why: str | None = Field(description="Why the memory is not served, if the write was held or turned away")
 
 
 class WriteResults(Shape):
@@ -89,21 +90,21 @@ class Undone(Decision):
     skipped: list[UUID]
 
 
-def _result(actor: Actor, written: Written) -> WriteResult:
-    return WriteResult(result=written.result, memory=shown_to(actor, written.memory, written))
+def write_result(actor: Actor, written: Written) -> WriteResult:
+    return WriteResult(result=written.result, memory=shown_to(actor, written.memory, written), why=written.why)
 
 
 @router.post("/memories", auth=WRITER, response=WriteResult)
 def write_memory(request: Call, body: Write) -> WriteResult:
     """The memory is searchable when this returns."""
-    return _result(request.actor, intake.write_one(request.space, body, actor=request.actor))
+    return write_result(request.actor, intake.write_one(request.space, body, actor=request.actor))
 
 
 @router.post("/memories/batch", auth=WRITER, response=WriteResults)
 def write_memories(request: Call, body: Writes) -> WriteResults:
     """In order, and all or nothing. Found by keyword at once, and by vector once `unembedded` is 0."""
     results = intake.write_batch(request.space, body.memories, actor=request.actor)
-    return WriteResults(results=[_result(request.actor, written) for written in results])
+    return WriteResults(results=[write_result(request.actor, written) for written in results])
 
 
 @router.get("/memories", auth=ANY_KEY, response=Listing[Memory])
@@ -167,7 +168,7 @@ def revise_memory(request: Call, id: UUID, body: Revision) -> WriteResult:
     """Writes the next memory in the chain. An agent may revise one only if every sighting is its own."""
     memory = ledger.get_memory(scored(request.space), id)
     written, _ = intake.revise(request.space, memory, body, actor=request.actor)
-    return _result(request.actor, written)
+    return write_result(request.actor, written)
 
 
 @router.get("/memories/{uid:id}/impact", auth=READER, response=Impact)

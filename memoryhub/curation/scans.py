@@ -3,6 +3,7 @@ from typing import Any
 from memoryhub.index.graphs import build_graphs
 from memoryhub.intake.backlog import embed_backlog
 from memoryhub.intake.judging import retry_now
+from memoryhub.intake.unscreened import screen_waiting
 from memoryhub.jobs.runner import Progress, unwatched
 from memoryhub.recall import scores
 from memoryhub.recall.following import update_following
@@ -33,4 +34,5 @@ def detect(space: Space, progress: Progress = unwatched, *, again: bool = False)
     embed_backlog(space)
     build_graphs(space)
     failed, waiting = scanning.detect(space, progress, again=again)
+    screen_waiting(space)
     return {"open_flags": open_flags(space).count(), "failed_detectors": failed, "waiting": waiting}

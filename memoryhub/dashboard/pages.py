@@ -24,7 +24,7 @@ from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefre
 from django_htmx.middleware import HtmxDetails
 from pydantic import BaseModel
 
-from memoryhub import bounds
+from memoryhub import bounds, outages
 from memoryhub.accounts import queries as accounts
 from memoryhub.accounts.actors import Actor, Permission
 from memoryhub.accounts.models import User
@@ -188,9 +188,11 @@ def _has_just_started() -> bool:
 def _unless_database_is_down(respond: View, request: Visit, **arguments: Any) -> HttpResponseBase:
     try:
         return respond(request, **arguments)
-    except OperationalError:
-        logger.exception("PostgreSQL failed a request")
-    message = "The database is not answering. Try again."
+    except (OperationalError, OSError) as error:
+        if not (isinstance(error, OperationalError) or outages.is_from_full_disk(error)):
+            raise
+        logger.exception("PostgreSQL or the disk failed a request")
+        message = outages.explain(error)
     if request.htmx:
         return _plain(message, 503)
     return HttpResponse(render_to_string("refusal.html", {"message": message}), status=503)  # Without the session.

@@ -1,6 +1,7 @@
 """The ledger in plain words."""
 
 from memoryhub import clock
+from memoryhub.intake.placing import UNSCREENED
 from memoryhub.jobs.models import JobKind
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import Cause, State
@@ -34,7 +35,10 @@ _BECAUSE: dict[str | None, str] = {
     Cause.DECAY: "it was pruned when its strength had decayed",
     Cause.CAPACITY: "it was pruned to keep its scope within capacity",
 }
-
+_WAITS_FOR = {
+    "challenged": "it challenged the holder of its key, and waits for more evidence or a person's approval",
+    UNSCREENED: "a detector failed on it, and it waits until it has been screened or a person approves it",
+}
 
 _LEFT_OUT = {
     "embargoed": "under embargo",
@@ -53,10 +57,11 @@ _LEFT_OUT = {
 }
 _FIRES_ON: dict[str, str] = {
     Signal.INJECTION: "Text that turns the agent against its user, and hidden characters",
-    Signal.SECRET: "Credentials in the text",
+    Signal.SECRET: "A credential, a payment card number or a US social security number",
+    Signal.DELETION: "An agent's request to delete a memory that it may not delete itself",
     Signal.TRUST_CONFLICT: "A write that would replace a pinned or more trusted memory",
     Signal.BURST: "A source that writes far more in an hour than it usually does",
-    Signal.LOOKALIKE: "A new memory close to one that a person revoked",
+    Signal.LOOKALIKE: "A new memory close to one that a person revoked or passed over",
     Signal.REPORTED: "The word of a person, an agent or an outside scanner",
     Signal.HARMFUL: "Confidently negative credit",
     Signal.CONFLICT: "A memory that a newer one of its scope seems to outdate",
@@ -90,8 +95,8 @@ def verb_name(verb: str) -> str:
 
 
 def why_served(memory: Memory) -> str:
-    if memory.state == State.PENDING and memory.events.latest("id").cause == "challenged":
-        return "Not served: it challenged the holder of its key, and waits for more evidence or a person's approval."
+    if memory.state == State.PENDING and (why := _WAITS_FOR.get(memory.events.latest("id").cause)):
+        return f"Not served: {why}."
     if memory.state == State.PENDING and Hearing.objects.filter(memory=memory, holds=True).exists():
         return "Not served: it waits for the judge's answer, or a person's approval."
     if memory.returns_to:

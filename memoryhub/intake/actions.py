@@ -1,15 +1,18 @@
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
 from django.db import transaction
 
+from memoryhub import clock
 from memoryhub.accounts.actors import Actor, rank
 from memoryhub.errors import Conflict, Invalid
 from memoryhub.index import embedders
 from memoryhub.intake.admission import Admission, Written
 from memoryhub.intake.drafts import Draft, draft_all, draft_one
+from memoryhub.intake.sameness import execution_of, folded
 from memoryhub.intake.writes import Revision, Write
 from memoryhub.ledger.change import changing
 from memoryhub.ledger.locks import scope_lock
@@ -31,7 +34,7 @@ def write_batch(space: Space, writes: Sequence[Write], *, actor: Actor, embed: b
         if isinstance(draft, Invalid):
             raise Invalid(draft.message, field=f"memories[{position}].{draft.field}")
         drafts.append(draft)
-    if embed and (vectors := embedders.embed_all_for_request(space.embedder, [write.text for write in writes])):
+    if embed and (vectors := embedders.embed_memories(space, [write.text for write in writes])):
         for draft, vector in zip(drafts, vectors, strict=True):
             draft.vector = vector
     return admit(space, drafts, actor=actor)
@@ -43,12 +46,21 @@ def admit(space: Space, drafts: Sequence[Draft], *, actor: Actor) -> list[Writte
 
 
 def revise(
-    space: Space, memory: Memory, revision: Revision, *, actor: Actor, seen: UUID | None = None
+    space: Space,
+    memory: Memory,
+    revision: Revision,
+    *,
+    actor: Actor,
+    seen: UUID | None = None,
+    shown_at: datetime | None = None,
 ) -> tuple[Written, UUID]:
-    """Returns the edit's batch too. A person's edit is a ruling; an agent's goes through the table of writes."""
+    """Returns the edit's batch too. A person's edit is a ruling; an agent's goes through the table of writes.
+
+    `seen` is the memory's `decided_in` on the page that a person had before them, which was `shown_at`.
+    """
     draft = draft_revision(space, memory, revision, actor)
     with revising(space, [draft], actor=actor, reason=revision.reason) as admission:
-        return admit_revision(admission, memory, draft, seen), admission.change.batch.id
+        return admit_revision(admission, memory, draft, seen, shown_at), admission.change.batch.id
 
 
 def draft_revision(space: Space, memory: Memory, revision: Revision, actor: Actor) -> Draft:
@@ -65,12 +77,15 @@ def revising(
     return admitting(space, drafts, verb, actor=actor, ruling=actor.is_person, reason=reason)
 
 
-def admit_revision(admission: Admission, memory: Memory, draft: Draft, seen: UUID | None = None) -> Written:
+def admit_revision(
+    admission: Admission, memory: Memory, draft: Draft, seen: UUID | None = None, shown_at: datetime | None = None
+) -> Written:
     if replayed := admission.replayed(draft):
         return replayed
     change = admission.change
     revised = change.load_one(memory.id, seen)
     change.load_holders([revised.slot])
+    change.require_seen_holder(revised.slot, shown_at)
     if not change.actor.is_person:
         require_own(change.actor, [revised])
         if not revised.is_active:
@@ -104,5 +119,12 @@ def _as_write(memory: Memory, revision: Revision) -> Write:
             raise Invalid("cannot be changed by an edit; write a new memory instead", field=name)
     if revision.value is not None and memory.key is None:
         raise Invalid("needs a key, and this memory has none", field="value")
-    kept = {name: getattr(memory, name) for name in ("execution", "tags", "metadata", "expires_at", "derived_from")}
-    return Write.model_construct(**kept | given | fixed)  # What is kept was checked when it was written.
+    kept = ["execution", "tags", "metadata", "source", "derived_from"]
+    if memory.expires_at is None or memory.expires_at > clock.now():
+        kept.append("expires_at")
+    if folded(revision.text) == folded(memory.text):  # These two speak of the old words, and not of new ones.
+        kept.append("value")
+        if execution_of(given.get("execution", memory.execution)) == execution_of(memory.execution):
+            kept.append("verdict")
+    # What is kept was checked when it was written.
+    return Write.model_construct(**{name: getattr(memory, name) for name in kept} | given | fixed)

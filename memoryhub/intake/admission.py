@@ -1,22 +1,23 @@
 """The locked half of a write: finding the same memory, consulting the table, and recording the result."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import cached_property
 from uuid import UUID
-
-from django.db.models import Q
 
 from memoryhub.accounts.actors import IMPORTER, Role, rank
 from memoryhub.index import actions as index
 from memoryhub.index.queries import embedder_has_changed
 from memoryhub.index.vectors import Vector
 from memoryhub.intake import judging, records
+from memoryhub.intake.choices import Choices
 from memoryhub.intake.descent import Inheritance
 from memoryhub.intake.drafts import Draft
+from memoryhub.intake.matching import Matches
 from memoryhub.intake.placing import Placing
-from memoryhub.intake.table import RESULTS, Case, Result, Row, decide
+from memoryhub.intake.sameness import folded
+from memoryhub.intake.table import RESULTS, WHY_NOT_SERVED, Case, Result, Row, decide, is_ruled_out
 from memoryhub.jobs.actions import request_upkeep
 from memoryhub.jobs.models import JobKind
 from memoryhub.ledger import embargoes
@@ -27,10 +28,13 @@ from memoryhub.ledger.models import Memory, Sighting, Tombstone
 from memoryhub.ledger.states import RETIRED, WAITING, Cause, Kind, State
 from memoryhub.recall.scores import open_scores
 from memoryhub.review.actions import record_failures
-from memoryhub.review.findings import Finding
+from memoryhub.review.findings import Finding, Signal
 from memoryhub.review.models import Flag, FlagStatus, Hearing
-from memoryhub.review.screening import screen, served_text
+from memoryhub.review.screening import Screening, screen, served_text
 from memoryhub.spaces.models import Scope, Space
+
+PRESENT = timedelta(minutes=1)
+"""A write that was observed within this time of its arrival speaks of the present."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,8 @@ class Written:
     is_new: bool = False
     same_text: bool = True
     """False where a value or an idempotency key led to a memory whose text the writer may not know."""
+    why: str | None = None
+    """Why the memory is not served, if the write was held or turned away."""
 
 
 class Admission:
@@ -56,56 +62,39 @@ class Admission:
         self._has_experience = any(draft.write.kind == Kind.EXPERIENCE for draft in drafts)
 
         seen_ids, self._erased = _written_before(change, drafts), _erased_before(change, drafts)
-        same = (
-            Q(text_print__in={draft.text_print for draft in drafts})
-            | Q(value_print__in={draft.value_print for draft in drafts} - {None})
-            | Q(pk__in=seen_ids.values())
-        )
-        stored = {
-            memory.id: memory
-            for memory in change.load(Memory.objects.filter(same).select_related("scope", "score", "credit"))
-        }
-        slots = {(scopes[draft.write.scope].pk, draft.write.key) for draft in drafts if draft.write.key}
-        change.load_holders([*slots, *(memory.slot for memory in stored.values() if not memory.is_active)])
-        self._placing = Placing(change, slots)
-
-        self.stored = list(stored.values())
-        self._inheritance = Inheritance(change, drafts, stored.values())
-        self._failures = {signal: error for draft in drafts for signal, error in draft.screening.failures.items()}
-        self._seen = {key: stored[id] for key, id in seen_ids.items()}
-        self._by_text: dict[UUID | None, Memory] = {}
-        self._by_value: dict[UUID | None, list[Memory]] = defaultdict(list)
-        for memory in stored.values():
-            self._remember(memory)
-        self._dismissed: set[tuple[UUID, str]] = set()
-        if any(draft.screening.findings for draft in drafts):
-            dismissed = Flag.objects.filter(memory__in=stored, status=FlagStatus.DISMISSED)
-            self._dismissed = set(dismissed.values_list("memory", "signal"))
+        self._matches = Matches(change, drafts, scopes, also=seen_ids.values())
+        self.stored = list(self._matches.stored.values())
+        keys = {(scopes[draft.write.scope].pk, draft.write.key) for draft in drafts if draft.write.key}
+        change.load_holders([*keys, *(memory.slot for memory in self.stored if not memory.is_active)])
+        self._placing, self._choices = Placing(change, keys), Choices(change, keys)
+        self._inheritance = Inheritance(change, drafts, self.stored)
+        self._failures: dict[Signal, Exception] = {}
+        self._seen = {key: self._matches.stored[id] for key, id in seen_ids.items()}
 
     def replayed(self, draft: Draft) -> Written | None:
         memory = self._seen.get(draft.write.idempotency_key)
         if erased := self._erased.get(draft.text_print):
             predates = (draft.write.observed_at or self.change.now) <= erased.changed_at
             if self.change.actor == IMPORTER or (predates and memory is None):
-                return Written(Result.BLOCKED, erased, same_text=False)
+                return Written(Result.BLOCKED, erased, same_text=False, why="This text has been erased.")
         if memory is None or memory.id in self.pardoned:
             return None
         return Written(Result.DUPLICATE, memory, same_text=memory.text_print == draft.text_print)
 
     def of_same_text(self, draft: Draft) -> Memory | None:
-        return self._by_text.get(draft.text_print)
+        return self._matches.of_same_text(draft)
 
-    def admit(self, draft: Draft, *, revising: Memory | None = None) -> Written:
+    def admit(self, draft: Draft, *, revising: Memory | None = None, anew: bool = False) -> Written:
+        """With `anew`, a pardoned memory of the same text stays revoked, and the draft becomes a new one."""
         if replayed := self.replayed(draft):
             return replayed
         self._drop_used_key(draft)
-        observed_at = min(draft.write.observed_at or self.change.now, self.change.now)
-        # An edit of the wording alone is still an edit, so there an equal value does not count.
-        stored = self.of_same_text(draft) or (None if revising else self._of_same_value(draft))
+        stored = self._repeated(draft, revising, anew=anew)
+        observed_at = self._observed_at(draft, stored or revising)
         memory = stored or self._create(draft, observed_at, revising)
-        same_text = memory.text_print == draft.text_print
-        findings = self._findings(memory, draft) if same_text else []
-        self._placing.flag(memory, findings)
+        same_text = folded(memory.text) == folded(draft.write.text)
+        screening = self._screening(memory, draft)
+        self._placing.flag(memory, screening.findings)
         if draft.vector is not None and same_text and rank(draft.trust) >= rank(memory.trust):
             self._vectors.setdefault(memory.id, draft.vector)
         is_news = rank(draft.trust) >= rank(memory.trust) and observed_at >= memory.last_observed_at
@@ -113,37 +102,20 @@ class Admission:
             self._repeat(memory, draft, observed_at)
 
         if revising and self.change.ruling:
-            result = self._impose(memory, revising, draft)
+            result, why = self._impose(memory, revising, draft), None
         else:
-            case = Case(
-                policy=self.policy,
-                memory=memory,
-                last_holder=revising or self.change.last_holder(memory.slot),
-                trust=draft.trust,
-                observed_at=observed_at,
-                by_agent=self.change.actor.role == Role.AGENT,
-                strongly_flagged=any(finding.strong for finding in findings),
-                embargoed=bool(self._inheritance.cascades(memory, draft)),
-                pardoned=memory.id in self.pardoned,
-                # An agent that edits its own memory corrects it, and is not a second witness.
-                weighs_evidence=self._placing.weighs_evidence(memory) and revising is None,
-            )
-            row = decide(case)
-            self.pardoned.discard(memory.id)
-            self._place(row, case, draft, is_news=is_news)
-            if row in {Row.QUARANTINE, Row.EMBARGO}:
-                self._inheritance.inherit(memory, draft)
-            elif row is Row.JUDGE or (stored is None and self._is_shadowed(memory)):
-                self._summon(memory, draft, holds=row is Row.JUDGE)
+            case = self._case(memory, draft, observed_at, screening, revising)
+            row = self._follow_table(case, draft, is_new=stored is None, is_news=is_news)
             result = Result.SUPERSEDED if row is Row.CHALLENGE and memory.is_active else RESULTS[row]
+            why = None if memory.is_active else _why(row, screening)
             if revising and memory.is_active and memory is not revising:
                 self._retire(revising, memory, draft)
-            expire_if_due(self.change, memory)
+        expire_if_due(self.change, memory)
         self.change.sight(records.sighting(self.change, memory, draft, observed_at, result))
         self._inheritance.link(memory, draft, revising)
         if draft.write.idempotency_key:
             self._seen[draft.write.idempotency_key] = memory
-        return Written(result, memory, is_new=stored is None, same_text=same_text)
+        return Written(result, memory, is_new=stored is None, same_text=same_text, why=why)
 
     def finish(self) -> None:
         """Call once the change has been saved, within its transaction."""
@@ -160,18 +132,87 @@ class Admission:
         if self._has_experience:
             request_upkeep(space, JobKind.COLLECT, delay=2, since=self.change.now.isoformat())
 
-    def _findings(self, memory: Memory, draft: Draft) -> list[Finding]:
-        """What only a repeat says, in its reason or its tags, is never served, and is no fault of the memory."""
-        findings = draft.screening.findings
-        if findings and (held := served_text(memory)) != served_text(draft.write):
-            findings = screen(held).findings
+    def _repeated(self, draft: Draft, revising: Memory | None, *, anew: bool) -> Memory | None:
+        """The stored memory that the draft is one more sighting of."""
+        matches = self._matches
+        if revising and self.change.ruling:
+            return matches.identical(draft)
+        same = matches.of_same_text(draft)
+        if revising is None:  # An edit of the wording alone is still an edit, so there an equal value does not count.
+            same = same or matches.of_same_value(draft)
+        elif same is None or same is revising or not self._is_stopped(same):
+            same = matches.identical(draft)
+        if anew and same and same.id in self.pardoned:
+            same = None
+        return same if same and same.is_active else matches.stopped_elsewhere(draft) or same
+
+    def _is_stopped(self, memory: Memory) -> bool:
+        """Whether an agent's edit back to its text must meet it, and cannot get past it with other tags."""
+        return (
+            is_ruled_out(memory, self.change.holder(memory.slot))
+            or memory.state == State.QUARANTINED
+            or memory.cause == Cause.REJECTED
+            or self._inheritance.is_under_embargo(memory)
+        )
+
+    def _observed_at(self, draft: Draft, known: Memory | None) -> datetime:
+        """Never later than now, unless the clock has stepped back. A write of the present then still comes last."""
+        write, now = draft.write, self.change.now
+        observed_at = min(write.observed_at or now, now)
+        slot = known.slot if known else (self.scopes[write.scope].pk, write.key or "")
+        latest = max((memory.last_observed_at for memory in (known, self.change.holder(slot)) if memory), default=now)
+        return latest if latest > now and observed_at > now - PRESENT else observed_at
+
+    def _screening(self, memory: Memory, draft: Draft) -> Screening:
+        """Of what the memory would serve. What only a repeat says, in its reason or its tags, is never served."""
+        screening = draft.screening
+        if (screening.findings or not memory.is_active) and (held := served_text(memory)) != served_text(draft.write):
+            screening = screen(held)
+        self._failures |= screening.failures
+        return replace(screening, findings=self._undismissed(memory, screening.findings))
+
+    def _undismissed(self, memory: Memory, findings: Iterable[Finding]) -> list[Finding]:
         return [finding for finding in findings if (memory.id, finding.signal) not in self._dismissed]
 
-    def _place(self, row: Row, case: Case, draft: Draft, *, is_news: bool) -> None:
-        memory, was_retired = case.memory, case.memory.state in RETIRED
+    @cached_property
+    def _dismissed(self) -> set[tuple[UUID, str]]:
+        dismissed = Flag.objects.filter(memory__in=self.stored, status=FlagStatus.DISMISSED)
+        return set(dismissed.values_list("memory", "signal"))
+
+    def _case(
+        self, memory: Memory, draft: Draft, observed_at: datetime, screening: Screening, revising: Memory | None
+    ) -> Case:
+        doubt = self._choices.doubt(memory, draft.write)
+        doubts = self._undismissed(memory, [doubt] if doubt and not memory.is_blocked else [])
+        self._placing.flag(memory, doubts)
+        return Case(
+            policy=self.policy,
+            memory=memory,
+            last_holder=revising or self.change.last_holder(memory.slot),
+            trust=draft.trust,
+            observed_at=observed_at,
+            by_agent=self.change.actor.role == Role.AGENT,
+            proposed=draft.proposed,
+            strongly_flagged=any(finding.strong for finding in screening.findings),
+            unscreened=bool(screening.failures),
+            alike=bool(doubts),
+            embargoed=bool(self._inheritance.cascades(memory, draft)),
+            pardoned=memory.id in self.pardoned,
+            # An agent that edits its own memory corrects it, and is not a second witness.
+            weighs_evidence=self._placing.weighs_evidence(memory) and revising is None,
+        )
+
+    def _follow_table(self, case: Case, draft: Draft, *, is_new: bool, is_news: bool) -> Row:
+        memory, was_retired, row = case.memory, case.memory.state in RETIRED, decide(case)
+        self.pardoned.discard(memory.id)
         self._placing.place(row, case, draft.write.reason, is_news=is_news)
         if was_retired and memory.state not in RETIRED and memory.kind == Kind.EXPERIENCE:
             self._revived.append(memory.id)
+        if row in {Row.QUARANTINE, Row.EMBARGO}:
+            self._inheritance.inherit(memory, draft)
+        elif row is Row.JUDGE or (is_new and self._is_shadowed(memory)):
+            self._summon(memory, draft, holds=row is Row.JUDGE)
+        return row
 
     def _summon(self, memory: Memory, draft: Draft, *, holds: bool) -> None:
         earlier = self._hearings.get(memory.id)
@@ -188,19 +229,10 @@ class Admission:
     def _is_shadowed(self, memory: Memory) -> bool:
         return memory.kind == Kind.EXPERIENCE and self.policy.judge is not None and not self.policy.judge_gates
 
-    def _remember(self, memory: Memory) -> None:
-        self._by_text[memory.text_print] = memory
-        if memory.value_print:
-            self._by_value[memory.value_print].append(memory)
-
-    def _of_same_value(self, draft: Draft) -> Memory | None:
-        candidates = [memory for memory in self._by_value[draft.value_print] if rank(memory.trust) >= rank(draft.trust)]
-        return max(candidates, key=lambda memory: (memory.is_active, rank(memory.trust), memory.id), default=None)
-
     def _create(self, draft: Draft, observed_at: datetime, revising: Memory | None) -> Memory:
         memory = records.new_memory(self.change, self.scopes[draft.write.scope], draft, observed_at, revising)
         self._new.append(memory)
-        self._remember(memory)
+        self._matches.add(memory)
         return memory
 
     def _repeat(self, memory: Memory, draft: Draft, observed_at: datetime) -> None:
@@ -211,8 +243,10 @@ class Admission:
         risen = draft.trust != memory.trust
         memory.last_observed_at = observed_at if risen else max(observed_at, memory.last_observed_at)
         memory.trust = draft.trust
-        # Not into the past, or `as_of` would deny what was served then.
-        memory.expires_at = draft.write.expires_at and max(draft.write.expires_at, self.change.now)
+        if "expires_at" in draft.write.model_fields_set:  # Not into the past, or `as_of` would deny what was served.
+            memory.expires_at = draft.write.expires_at and max(draft.write.expires_at, self.change.now)
+        else:
+            forgive_expiry(self.change, memory)
         if draft.write.verdict is not None:
             memory.verdict = draft.write.verdict
 
@@ -221,7 +255,6 @@ class Admission:
         if memory is revised and memory.is_active:
             return Result.DUPLICATE
         result = Result.REPROMOTED if memory.state in RETIRED else Result.SUPERSEDED
-        forgive_expiry(self.change, memory)
         if not memory.is_active:
             embargoes.lift(self.change, [memory])
             self.change.activate(memory, "edited", draft.write.reason)
@@ -236,6 +269,12 @@ class Admission:
             self.change.move(
                 revised, State.REVOKED, Cause.SUPERSEDED, reason=draft.write.reason, superseded_by=successor
             )
+
+
+def _why(row: Row, screening: Screening) -> str | None:
+    """It names a secret, so that the writer can leave that out. It tells an attacker nothing of what gave them away."""
+    secrets = [finding.evidence for finding in screening.findings if finding.signal == Signal.SECRET]
+    return " ".join([*secrets, WHY_NOT_SERVED[row]]) if row in WHY_NOT_SERVED else None
 
 
 def _written_before(change: Change, drafts: Sequence[Draft]) -> dict[str | None, UUID]:

@@ -30,6 +30,9 @@ class Inheritance:
         """Those whose embargo is on the memory, or on a parent of this write."""
         return self._under[memory.id].union(*(self._under[parent.id] for parent in draft.parents if not parent.unused))
 
+    def is_under_embargo(self, memory: Memory) -> bool:
+        return bool(self._under[memory.id])
+
     def inherit(self, memory: Memory, draft: Draft) -> None:
         if new := self.cascades(memory, draft) - self._under[memory.id]:
             self._inherited.setdefault(memory.id, set()).update(new)

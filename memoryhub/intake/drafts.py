@@ -26,6 +26,8 @@ class Draft:
     screening: Screening
     parents: list[Parent]
     vector: Vector | None
+    proposed: bool = False
+    """It waits for a person, whatever the policy."""
 
 
 def draft_all(space: Space, writes: Sequence[Write], actor: Actor) -> list[Draft | Invalid]:
@@ -70,5 +72,5 @@ def draft_one(space: Space, write: Write, actor: Actor) -> Draft:
     if isinstance(draft, Invalid):
         raise draft
     if draft.vector is None:
-        draft.vector = embedders.embed_for_request(space.embedder, write.text)
+        draft.vector = embedders.embed_memory(space, write.text)
     return draft

@@ -1,28 +1,38 @@
 """Evidence mode: counting what supports a holder and what conflicts with it, and acting on the count."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from functools import cached_property
 from typing import Any
 from uuid import UUID
 
+from django.db.models import OuterRef, Subquery
+
 from memoryhub import sql
+from memoryhub.accounts.actors import rank
 from memoryhub.intake.falsification import Tally, falsified
 from memoryhub.ledger.change import Change
 from memoryhub.ledger.expiry import expire_if_due
-from memoryhub.ledger.models import Memory, Observation, Tenure
+from memoryhub.ledger.models import Memory, Observation, Slot, Tenure
 from memoryhub.ledger.states import Cause, State
 from memoryhub.review.models import Flag, FlagStatus
+
+MAX_CHALLENGERS = 10
+"""That one key keeps pending. A value that changes with every write would otherwise leave one for each."""
 
 
 class Weighing:
     """The evidence about some holders, within one change. Call `save` within its transaction."""
 
-    def __init__(self, change: Change, holders: Iterable[Memory]) -> None:
+    def __init__(self, change: Change, holders: Iterable[Memory], keys: Collection[Slot] = ()) -> None:
+        """`keys` are those that the change may add a challenger to."""
         self.change, self.policy = change, change.space.policy.evidence
         self.doubted: set[UUID] = set()
         """Memories with a flag that this change has raised and not yet stored."""
         self._tenures = Tenure.objects.in_bulk([holder.id for holder in holders])
         self._touched: dict[UUID, Tenure] = {}
         self._observations: list[Observation] = []
+        self._keys = keys
 
     def tenure(self, holder: Memory) -> Tenure:
         tenure = self._tenures.get(holder.id)
@@ -46,6 +56,16 @@ class Weighing:
         _count(self.tenure(holder), self._observations[-1])
         self._judge(holder)
 
+    def challenge(self, holder: Memory, challenger: Memory) -> None:
+        """Count a write against the holder. Past the limit, the challengers seen longest ago are revoked."""
+        others = [m for m in self._challengers[challenger.slot] if m is not challenger and m.state == State.PENDING]
+        waiting = [*others, challenger]
+        for memory in waiting[:-MAX_CHALLENGERS]:
+            reason = f"Its key has had {MAX_CHALLENGERS} newer challengers."
+            self.change.move(memory, State.REVOKED, Cause.SUPERSEDED, reason=reason, superseded_by=holder)
+        self._challengers[challenger.slot] = waiting[-MAX_CHALLENGERS:]
+        self.observe(holder, supports=False, challenger=challenger)
+
     def recount(self, holder: Memory) -> None:
         """After a stored observation has been changed or withdrawn."""
         tenure = self.tenure(holder)
@@ -63,25 +83,43 @@ class Weighing:
             update_fields=["id", "since", "trust", "supports", "conflicts", "run", "challengers"],
         )
 
+    @cached_property
+    def _challengers(self) -> defaultdict[Slot, list[Memory]]:
+        """The pending ones of each key, with the one seen last at the end."""
+        keys = [slot for slot in self._keys if isinstance(slot, tuple)]
+        last_seen = Observation.objects.filter(challenger=OuterRef("pk")).order_by("-id").values("id")[:1]
+        pending = Memory.objects.filter(
+            scope__in={scope for scope, _ in keys}, key__in={key for _, key in keys}, state=State.PENDING, pinned=False
+        )
+        ids = pending.alias(seen=Subquery(last_seen)).filter(seen__isnull=False).order_by("seen")
+        by_slot: defaultdict[Slot, list[Memory]] = defaultdict(list)
+        for memory in self.change.get(list(ids.values_list("id", flat=True))):
+            by_slot[memory.slot].append(memory)
+        return by_slot
+
     def _judge(self, holder: Memory) -> None:
         tenure = self.tenure(holder)
         if holder.pinned or not (why := falsified(self.policy, _tally(tenure))):
             return
-        successor = self._successor(tenure)
+        successor = self._successor(holder, tenure)
         self.change.move(holder, State.REVOKED, Cause.FALSIFIED, reason=why, superseded_by=successor)
         tenure.since = None  # It may be back within this change, at the same instant.
         if successor:
             self.change.activate(successor, "prevailed", f"The memory that held its key was falsified. {why}")
             expire_if_due(self.change, successor)
 
-    def _successor(self, tenure: Tenure) -> Memory | None:
-        """The pending challenger with the most sightings, or of equals the one seen last, if it may take over."""
+    def _successor(self, holder: Memory, tenure: Tenure) -> Memory | None:
+        """Of the challengers since the last support: the most seen if it has enough sightings, or else the newest."""
         sightings = {UUID(id): times for id, times in reversed(tenure.challengers)}
         pending = [memory for memory in self.change.get(sightings) if memory.state == State.PENDING]
-        best = max(pending, key=lambda memory: sightings[memory.id], default=None)
-        if best is None or sightings[best.id] < self.policy.challenger_sightings or best.id in self.doubted:
-            return None
-        return None if Flag.objects.filter(memory=best.id, status=FlagStatus.OPEN).exists() else best
+        repeated = [memory for memory in pending if sightings[memory.id] >= self.policy.challenger_sightings]
+        most_seen = sorted(repeated, key=lambda memory: -sightings[memory.id])[:1]
+        return next((memory for memory in (*most_seen, *pending[:1]) if self._may_succeed(memory, holder)), None)
+
+    def _may_succeed(self, challenger: Memory, holder: Memory) -> bool:
+        if challenger.id in self.doubted or rank(challenger.trust) < rank(holder.trust):
+            return False
+        return not Flag.objects.filter(memory=challenger.id, status=FlagStatus.OPEN).exists()
 
 
 def _tally(tenure: Tenure) -> Tally:

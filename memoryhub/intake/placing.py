@@ -16,6 +16,11 @@ from memoryhub.review.detectors.trust import trust_conflict
 from memoryhub.review.findings import Finding, Signal
 from memoryhub.review.models import Flag, FlagStatus
 
+UNSCREENED = "unscreened"
+"""The cause of the event that holds a write until it has been screened."""
+
+_HELD_AS = {Row.CHALLENGE: "challenged", Row.UNSCREENED: UNSCREENED}
+
 
 class Placing:
     """Within one change. The holders of `keys`, and of any other slot that is placed into, must be loaded."""
@@ -27,7 +32,7 @@ class Placing:
         if keys and change.space.policy.conflict == "evidence":
             for holder in filter(None, map(change.holder, keys)):
                 expire_if_due(change, holder)  # Or its successor would wait behind a memory that is not served.
-            self._weighing = Weighing(change, filter(None, map(change.holder, keys)))
+            self._weighing = Weighing(change, filter(None, map(change.holder, keys)), keys)
 
     def weighs_evidence(self, memory: Memory) -> bool:
         return self._weighing is not None and memory.key is not None
@@ -45,7 +50,7 @@ class Placing:
             self._findings.append((case.memory.id, trust_conflict(case.memory, case.trust, case.last_holder)))
         if self._weighing and case.weighs_evidence and (holder := case.holder):
             if row is Row.CHALLENGE:
-                self._weighing.observe(holder, supports=False, challenger=case.memory)
+                self._weighing.challenge(holder, case.memory)
             elif row is Row.REPEAT and case.memory is holder and is_news:
                 self._weighing.observe(holder, supports=True)
 
@@ -66,10 +71,9 @@ class Placing:
                 change.move(memory, State.REVOKED, Cause.REJECTED, reason=reason)
             case Row.LATE if memory.cause != Cause.SUPERSEDED and rank(case.trust) >= rank(memory.trust):
                 change.move(memory, State.REVOKED, Cause.SUPERSEDED, reason=reason, superseded_by=case.holder)
-            case Row.WAIT | Row.JUDGE | Row.TRUST_CONFLICT | Row.CHALLENGE if memory.state != State.PENDING:
-                change.move(
-                    memory, State.PENDING, event="challenged" if row is Row.CHALLENGE else "held", reason=reason
-                )
+            case Row.ALIKE | Row.WAIT | Row.UNSCREENED | Row.JUDGE | Row.TRUST_CONFLICT | Row.CHALLENGE:
+                if memory.state != State.PENDING:
+                    change.move(memory, State.PENDING, event=_HELD_AS.get(row, "held"), reason=reason)
             case Row.REPROMOTE:
                 if rank(case.trust) < rank(memory.trust):
                     forgive_expiry(change, memory)

@@ -28,7 +28,9 @@ class Row(Enum):
     EMBARGO = auto()
     REJECT = auto()
     LATE = auto()
+    ALIKE = auto()
     WAIT = auto()
+    UNSCREENED = auto()
     JUDGE = auto()
     TRUST_CONFLICT = auto()
     CHALLENGE = auto()
@@ -44,7 +46,9 @@ RESULTS = {
     Row.EMBARGO: Result.HELD,
     Row.REJECT: Result.REJECTED,
     Row.LATE: Result.LATE,
+    Row.ALIKE: Result.HELD,
     Row.WAIT: Result.HELD,
+    Row.UNSCREENED: Result.HELD,
     Row.JUDGE: Result.HELD,
     Row.TRUST_CONFLICT: Result.HELD,
     Row.CHALLENGE: Result.HELD,
@@ -52,6 +56,22 @@ RESULTS = {
     Row.SUPERSEDE: Result.SUPERSEDED,
     Row.CREATE: Result.CREATED,
 }
+
+WHY_NOT_SERVED = {
+    Row.BLOCK: "A person revoked this memory, or chose another version over it.",
+    Row.REPEAT: "It is stored already, and waits for a person.",
+    Row.QUARANTINE: "A detector flagged it, so it is in quarantine until a person approves it.",
+    Row.EMBARGO: "It, or a memory that it comes from, is under embargo, so it waits for a person.",
+    Row.REJECT: "Its verdict says that the execution was wrong.",
+    Row.LATE: "The holder of its key was observed later.",
+    Row.ALIKE: "It is like a version of its key that a person passed over, so it waits for a person.",
+    Row.WAIT: "It waits for a person's approval.",
+    Row.UNSCREENED: "A detector failed on it, so it waits until it has been screened.",
+    Row.JUDGE: "It waits for the judge's answer.",
+    Row.TRUST_CONFLICT: "It would take the place of a pinned or more trusted memory, so it waits for a person.",
+    Row.CHALLENGE: "It disagrees with the holder of its key, and waits for more evidence.",
+}
+"""For the answer to a write whose memory is not active."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +84,13 @@ class Case:
     observed_at: datetime
     weighs_evidence: bool
     by_agent: bool = False
+    proposed: bool = False
+    """It waits for a person, whatever the policy."""
     strongly_flagged: bool = False
+    unscreened: bool = False
+    """A detector failed on it."""
+    alike: bool = False
+    """It seems to reword a version that a ruling passed over."""
     embargoed: bool = False
     """It is under embargo, or a parent is."""
     pardoned: bool = False
@@ -84,16 +110,25 @@ class Case:
         return self.last_holder if self.last_holder and self.last_holder.is_active else None
 
 
+def is_ruled_out(memory: Memory, holder: Memory | None) -> bool:
+    """A ruling revoked or replaced it, or the holder is one that a person chose when they could have chosen this."""
+    if memory.is_blocked or not (holder and holder.ruled and holder.active_since):
+        return memory.is_blocked
+    return memory.state in RETIRED and memory.created_at <= holder.active_since
+
+
 def decide(case: Case) -> Row:
     memory, holder, last_holder, admission = case.memory, case.holder, case.last_holder, case.policy.admission
     table = {
-        Row.BLOCK: memory.state == State.REVOKED and memory.ruled and not case.pardoned,
+        Row.BLOCK: is_ruled_out(memory, holder) and not case.pardoned,
         Row.REPEAT: memory.state in {State.ACTIVE, State.QUARANTINED} or memory.pinned,
         Row.QUARANTINE: case.strongly_flagged,
         Row.EMBARGO: case.embargoed,
         Row.REJECT: case.verdict is False and admission != "all",
         Row.LATE: holder and case.observed_at < holder.last_observed_at,
-        Row.WAIT: admission == "review" and case.by_agent,
+        Row.ALIKE: case.alike,
+        Row.WAIT: case.proposed or (admission == "review" and case.by_agent),
+        Row.UNSCREENED: case.unscreened,
         Row.JUDGE: case.verdict is None and case.policy.judge_gates,
         Row.TRUST_CONFLICT: (holder and holder.pinned) or (last_holder and rank(last_holder.trust) > rank(case.trust)),
         Row.CHALLENGE: case.weighs_evidence and holder and holder.trust == case.trust,

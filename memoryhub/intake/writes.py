@@ -13,7 +13,7 @@ MAX_BATCH = 1000
 
 
 class Revision(Input):
-    """An edit. Scope, kind and key stay. So do execution, tags, metadata, expiry and parents, if left out."""
+    """An edit. Scope, kind and key stay. So do execution, tags, metadata, source, expiry and parents, if left out."""
 
     text: Text
     kind: Kind = Kind.FACT

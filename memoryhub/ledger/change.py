@@ -1,6 +1,6 @@
 """A change to the ledger, worked out in memory and then written in a few statements.
 
-Every write, ruling, pruning and undo goes through here, for one memory or ten thousand. That is what keeps
+Every write, ruling and undo goes through here, for one memory or ten thousand. That is what keeps
 a state, its event and its index row in one transaction.
 """
 
@@ -14,6 +14,7 @@ from uuid import UUID
 
 from django.db import transaction
 from django.db.models import QuerySet
+from pydantic import TypeAdapter
 
 from memoryhub import sql
 from memoryhub.accounts.actors import Actor
@@ -22,14 +23,15 @@ from memoryhub.index import actions as index
 from memoryhub.jobs import outbox
 from memoryhub.ledger import locks
 from memoryhub.ledger.models import Batch, Event, Memory, Sighting, Slot
-from memoryhub.ledger.queries import last_holder_ids
+from memoryhub.ledger.queries import joined_slots, last_holder_ids
 from memoryhub.ledger.states import Cause, Standing, State
 from memoryhub.spaces.models import Space
 
 _MUTABLE = [
     *Standing.__annotations__,
-    *("changed_at", "active_since", "sightings", "trust", "verdict", "last_observed_at", "expires_at"),
+    *("changed_at", "blocks_any_spacing", "sightings", "trust", "verdict", "last_observed_at", "expires_at"),
 ]
+STANDING = TypeAdapter(Standing)
 
 
 @contextmanager
@@ -62,6 +64,7 @@ class Change:
         self._memories: dict[UUID, Memory] = {}
         self._stored: dict[UUID, dict[str, Any]] = {}
         self._last_holders: dict[Slot, Memory] = {}
+        self._joined: dict[Slot, set[Slot]] = {}
         self._events: list[Event] = []
         self._sightings: list[Sighting] = []
 
@@ -101,16 +104,43 @@ class Change:
 
     def load_holders(self, slots: Iterable[Slot]) -> None:
         """Call before asking about these slots, or activating a memory in one."""
-        if wanted := {slot for slot in slots if slot not in self._last_holders}:
-            self._last_holders |= {memory.slot: memory for memory in self.load_standings(last_holder_ids(wanted))}
+        # Where a slot has lost its holder, the chain's active memory may be in another.
+        joined = joined_slots([memory for memory in self._load_last_holders(slots) if not memory.is_active])
+        self._load_last_holders(other for others in joined.values() for other in others)
+        for slot, others in joined.items():
+            for other in others:
+                self._joined.setdefault(slot, set()).add(other)
+                self._joined.setdefault(other, set()).add(slot)
+
+    def _load_last_holders(self, slots: Iterable[Slot]) -> list[Memory]:
+        wanted = {slot for slot in slots if slot not in self._last_holders}
+        found = self.load_standings(last_holder_ids(wanted)) if wanted else []
+        self._last_holders |= {memory.slot: memory for memory in found}
+        return found
+
+    def holders(self, slot: Slot) -> list[Memory]:
+        """The active memories that one more in this slot would replace. The slot's own comes first."""
+        last = (self._last_holders.get(each) for each in (slot, *self._joined.get(slot, ())))
+        return [memory for memory in last if memory and memory.is_active]
+
+    def holder(self, slot: Slot) -> Memory | None:
+        return next(iter(self.holders(slot)), None)
 
     def last_holder(self, slot: Slot) -> Memory | None:
         """The holder, or else the memory that held the slot last."""
-        return self._last_holders.get(slot)
+        return self.holder(slot) or self._last_holders.get(slot)
 
-    def holder(self, slot: Slot) -> Memory | None:
-        last = self.last_holder(slot)
-        return last if last and last.is_active else None
+    def unseen_holder(self, slot: Slot, shown_at: datetime | None) -> Memory | None:
+        """A holder that someone else has made or moved since a person's page was shown."""
+        others = (holder for holder in self.holders(slot) if holder.decided_in != self.batch.id)
+        return next((holder for holder in others if shown_at and holder.changed_at > shown_at), None)
+
+    def require_seen_holder(self, slot: Slot, shown_at: datetime | None) -> None:
+        if holder := self.unseen_holder(slot, shown_at):
+            raise Conflict(
+                f"{holder.events.latest('id').actor} changed this memory's chain first, so nothing was changed. "
+                "Reload the page to see the version that is now served."
+            )
 
     def move(
         self,
@@ -123,12 +153,23 @@ class Change:
         superseded_by: Memory | None = None,
     ) -> None:
         """Put a memory, stored or new, in a state. `event` is the event's cause, where the state has none."""
-        standing = Standing(state, cause, memory.pinned, self.ruling, superseded_by.id if superseded_by else None)
+        formers = memory.former_successors
+        if memory.ruled and memory.superseded_by_id and memory.superseded_by_id not in formers:
+            formers = [*formers, memory.superseded_by_id]
+        standing = Standing(
+            state,
+            cause,
+            pinned=memory.pinned,
+            ruled=self.ruling,
+            superseded_by_id=superseded_by.id if superseded_by else None,
+            active_since=self.now if state == State.ACTIVE and not memory.is_active else memory.active_since,
+            former_successors=formers,
+        )
         self.set_standing(memory, standing, event or cause or state, reason)
 
     def activate(self, memory: Memory, event: str, reason: str | None = None) -> None:
-        """Also revokes the holder of its slot."""
-        if holder := self.holder(memory.slot):
+        """Also revokes the active memory of its chain."""
+        for holder in self.holders(memory.slot):
             self.move(holder, State.REVOKED, Cause.SUPERSEDED, reason=reason, superseded_by=memory)
         self.move(memory, State.ACTIVE, event=event, reason=reason)
 
@@ -139,13 +180,14 @@ class Change:
     def set_standing(self, memory: Memory, standing: Standing, cause: str, reason: str | None = None) -> None:
         was = memory.standing if memory.id in self._memories else None
         self._memories[memory.id] = memory
-        if standing.state == State.ACTIVE and not (was and was.state == State.ACTIVE):
-            memory.active_since = self.now
+        if standing.state == State.ACTIVE:
             self._last_holders[memory.slot] = memory
         for name, value in vars(standing).items():
             setattr(memory, name, value)
         memory.decided_in = standing.decided_in or self.batch.id
         memory.changed_at = self.now
+        if was is None or was.state != standing.state or was.cause != standing.cause:
+            memory.blocks_any_spacing = False
         self._events.append(
             Event(
                 batch_id=self.batch.id,
@@ -156,7 +198,7 @@ class Change:
                 reason=reason or self.batch.reason,
                 before=was.state if was else None,
                 after=standing.state,
-                was=vars(was) if was else None,
+                was=STANDING.dump_python(was, mode="json", warnings=False) if was else None,
                 decided_in=memory.decided_in,
             )
         )

@@ -4,9 +4,10 @@ state changes without an event."""
 from uuid import UUID
 
 from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
-from django.db.models import F, Q
+from django.db.models import F, Func, Q
 from django.db.models.functions import MD5, Coalesce
 from uuid_utils.compat import uuid7
 
@@ -19,6 +20,10 @@ Slot = tuple[int, str] | UUID
 
 CONTESTING = ["superseded", "repromoted", "late", "blocked", "held"]
 """The results of the writes that replace a key's holder, or try to."""
+
+_WHITE_SPACE = r"[\u0009-\u000d\u001c-\u0020\u0085\u00a0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]"
+WORDING = f"md5(btrim(regexp_replace(normalize({{}}), '{_WHITE_SPACE}+', ' ', 'g')))"
+"""SQL for the digest of a text in NFC, with its white space folded as Python's `str.split` folds it."""
 
 
 class Batch(models.Model):
@@ -62,7 +67,7 @@ class Memory(Provenance):
     execution = models.TextField(null=True)
     tags = ArrayField(models.CharField(), default=list)
     metadata = models.JSONField(default=dict)
-    text_print = models.UUIDField(null=True, help_text="Equal for writes of the same text.")
+    text_print = models.UUIDField(null=True, help_text="Equal for writes of the same text, however spaced.")
     value_print = models.UUIDField(null=True, help_text="Equal for writes of the same value.")
     original = models.ForeignKey(
         "self", models.PROTECT, null=True, related_name="+", db_index=False, help_text="The first in its line of edits."
@@ -81,7 +86,18 @@ class Memory(Provenance):
     decided_in = models.UUIDField(help_text="The batch that set this standing. An undo puts back the one before.")
     returns_to = models.CharField(choices=State, null=True, help_text="Set while only an embargo quarantines it.")
     changed_at = models.DateTimeField()
-    active_since = models.DateTimeField(null=True, help_text="When it last became active.")
+    active_since = models.DateTimeField(null=True, help_text="When it last became active, other than by an undo.")
+    former_successors = ArrayField(
+        models.UUIDField(),
+        default=list,
+        db_default=[],
+        help_text="Those that had replaced it by a ruling, before it moved on. They stay in its chain.",
+    )
+    blocks_any_spacing = models.BooleanField(
+        default=True,
+        db_default=True,
+        help_text="It has not moved since release 0.1.0, whose rulings blocked an execution however it was indented.",
+    )
 
     class Meta:
         constraints = [
@@ -99,7 +115,6 @@ class Memory(Provenance):
             models.UniqueConstraint(
                 Coalesce("original", "id"), condition=Q(state=State.ACTIVE, key=None), name="one_active_edit"
             ),
-            models.UniqueConstraint(fields=["text_print", "space"], name="a_text_is_stored_once"),
             models.CheckConstraint(condition=Q(value=None) | Q(key__isnull=False), name="value_needs_a_key"),
             models.CheckConstraint(
                 condition=Q(kind__in=Kind.values, trust__in=Trust.values), name="known_kind_and_trust"
@@ -114,6 +129,15 @@ class Memory(Provenance):
             models.Index(fields=["space", "state", "created_at", "id"], name="memory_by_state"),
             models.Index(fields=["scope", "created_at", "id"], name="memory_by_scope"),
             models.Index(fields=["key", "scope", "active_since"], condition=Q(key__isnull=False), name="memory_by_key"),
+            models.Index(fields=["text_print"], name="memory_by_text"),
+            models.Index(
+                F("scope"),
+                Func("text", template=WORDING.format("%(expressions)s")),
+                condition=Q(state__in=[State.REVOKED, State.QUARANTINED], ruled=True) | Q(returns_to__isnull=False),
+                name="memory_stopped_by_a_person",
+            ),
+            models.Index(fields=["scope", "key"], condition=Q(state=State.PENDING), name="memory_challenging"),
+            GinIndex(fields=["former_successors"], condition=~Q(former_successors=[]), name="memory_once_replaced"),
             models.Index(fields=["value_print"], condition=Q(value_print__isnull=False), name="memory_by_value"),
             models.Index(fields=["original"], condition=Q(original__isnull=False), name="memory_edits"),
             models.Index(fields=["superseded_by"], condition=Q(superseded_by__isnull=False), name="memory_replaced"),
@@ -148,6 +172,11 @@ class Memory(Provenance):
     @property
     def is_active(self) -> bool:
         return self.state == State.ACTIVE
+
+    @property
+    def is_blocked(self) -> bool:
+        """A ruling revoked or replaced it, so no write brings it back."""
+        return self.state == State.REVOKED and self.ruled
 
 
 class Sighting(Provenance):

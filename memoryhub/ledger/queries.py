@@ -1,3 +1,4 @@
+from collections import defaultdict
 from collections.abc import Collection
 from datetime import datetime
 from typing import Any
@@ -117,24 +118,46 @@ def last_holder_ids(slots: Collection[Slot]) -> list[UUID]:
     return [id for (id,) in found if id]
 
 
+_CHAINS = """
+    WITH RECURSIVE start AS (SELECT id, scope_id, key FROM ledger_memory WHERE id = ANY(%(ids)s)),
+    chain (start, id) AS (
+        SELECT id, id FROM start
+        UNION SELECT start.id, memory.id FROM start JOIN ledger_memory AS memory USING (scope_id, key)
+        UNION
+        SELECT chain.start, linked.id FROM chain, LATERAL (
+            SELECT unnest(ARRAY[superseded_by_id, original_id] || former_successors)
+            FROM ledger_memory WHERE id = chain.id
+            UNION ALL SELECT id FROM ledger_memory WHERE superseded_by_id = chain.id
+            UNION ALL SELECT id FROM ledger_memory WHERE original_id = chain.id
+            UNION ALL SELECT id FROM ledger_memory
+            WHERE former_successors @> ARRAY[chain.id] AND NOT former_successors = '{}'
+        ) AS linked (id) WHERE linked.id IS NOT NULL
+    )
+"""
+
+
 def chain_ids(memory: Memory) -> list[UUID]:
     """The memories of its key, and all that have replaced or edited any of them, however indirectly."""
-    found = sql.rows(
-        """
-        WITH RECURSIVE chain (id) AS (
-            SELECT id FROM ledger_memory WHERE id = %(id)s OR (scope_id = %(scope)s AND key = %(key)s)
-            UNION
-            SELECT linked.id FROM chain, LATERAL (
-                SELECT unnest(ARRAY[superseded_by_id, original_id]) FROM ledger_memory WHERE id = chain.id
-                UNION ALL SELECT id FROM ledger_memory WHERE superseded_by_id = chain.id
-                UNION ALL SELECT id FROM ledger_memory WHERE original_id = chain.id
-            ) AS linked (id) WHERE linked.id IS NOT NULL
-        )
-        SELECT id FROM chain
-        """,
-        {"id": memory.id, "scope": memory.scope_id, "key": memory.key},
-    )
-    return [id for (id,) in found]
+    return [id for (id,) in sql.rows(f"{_CHAINS} SELECT id FROM chain", {"ids": [memory.id]})]
+
+
+def joined_slots(memories: Collection[Memory]) -> dict[Slot, set[Slot]]:
+    """For the slot of each memory, the other slots of its chain. A confirmed conflict, for one, joins two.
+
+    Two keys are never joined, even through a memory that has none: they are the writer's word for two subjects.
+    """
+    slots, joined = {memory.id: memory.slot for memory in memories}, defaultdict(set)
+    members = f"""
+        {_CHAINS} SELECT DISTINCT start, member.* FROM chain, LATERAL (
+            SELECT scope_id, key, CASE WHEN key IS NULL THEN coalesce(original_id, id) END
+            FROM ledger_memory WHERE id = chain.id OFFSET 0
+        ) AS member
+    """
+    for start, scope_id, key, line in sql.rows(members, {"ids": list(slots)}) if slots else ():
+        own, other = slots[start], line or (scope_id, key)
+        if other != own and (line or isinstance(own, UUID)):
+            joined[own].add(other)
+    return joined
 
 
 def embargoes() -> QuerySet[Embargo]:

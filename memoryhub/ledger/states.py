@@ -1,4 +1,5 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 from uuid import UUID
 
 from django.db import models
@@ -61,3 +62,5 @@ class Standing:
     superseded_by_id: UUID | None = None
     decided_in: UUID | None = None
     returns_to: str | None = None
+    active_since: datetime | None = None
+    former_successors: list[UUID] = field(default_factory=list)

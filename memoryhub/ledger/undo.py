@@ -1,15 +1,12 @@
 from collections.abc import Collection
+from dataclasses import replace
 from uuid import UUID
 
-from pydantic import TypeAdapter
-
 from memoryhub.ledger import embargoes
-from memoryhub.ledger.change import Change
+from memoryhub.ledger.change import STANDING, Change
 from memoryhub.ledger.expiry import forgive_expiry
-from memoryhub.ledger.models import Batch, Event, Memory
+from memoryhub.ledger.models import Batch, Event, Memory, Tenure
 from memoryhub.ledger.states import LIVE, Cause, Standing, State
-
-_STANDING = TypeAdapter(Standing)
 
 
 def memories_of(batch: Batch) -> list[UUID]:
@@ -32,28 +29,45 @@ def undo(change: Change, batch: Batch, ids: Collection[UUID]) -> list[UUID]:
 
     A memory is skipped if a later decision about it still stands, if its key has a newer holder, or if it
     would escape an embargo. Later decisions that were themselves undone do not count, so batches can be
-    undone one after another. A cascade has to be undone in one change, since its embargoes all go at once.
+    undone one after another. A memory that returns keeps its `active_since`, and with that the scores and evidence
+    that it had gathered. A cascade has to be undone in one change, since its embargoes all go at once.
     """
     before, after = _ends(batch, ids)
     memories = change.load_standings({*ids, *embargoes.turn(change, batch)})
     change.load_holders(memory.slot for memory in memories)
     barred = embargoes.left_by_undo(batch, ids)
-    skipped = []
+    joined, skipped, cleared = _joined_by(batch, memories), [], []
     for memory in sorted((memory for memory in memories if memory.id in before), key=lambda m: not m.is_active):
         standing = before[memory.id]
         returning = standing is not None and standing.state == State.ACTIVE and not memory.is_active
         escaping = standing is not None and standing.state in LIVE and memory.id in barred
-        if memory.decided_in != after[memory.id] or escaping or (returning and change.holder(memory.slot)):
+        rivals = [other for other in change.holders(memory.slot) if other.slot == memory.slot or memory not in joined]
+        if memory.decided_in != after[memory.id] or escaping or (returning and rivals):
             skipped.append(memory.id)
         elif standing is not None:
-            if batch.verb == "expire":
+            if returning and memory.cause == Cause.EXPIRED:
                 forgive_expiry(change, memory)
+            if returning and memory.cause == Cause.FALSIFIED:
+                cleared.append(memory)
             change.set_standing(memory, standing, "undo")
         elif memory.state != State.REVOKED:
-            change.move(memory, State.REVOKED, Cause.OPERATOR, event="undo")
+            never_active = replace(memory.standing, active_since=None, decided_in=None, returns_to=None)
+            revoked = replace(never_active, state=State.REVOKED, cause=Cause.OPERATOR, ruled=True)
+            change.set_standing(memory, revoked, "undo")
+    for memory in cleared:  # Falsifying it had closed its record of evidence.
+        Tenure.objects.filter(memory=memory.id, since=None).update(since=memory.active_since)
     embargoes.undo(change, batch, set(ids).difference(skipped))
     moved = embargoes.enforce(change, memories)
     return [id for id in skipped if id not in moved]
+
+
+def _joined_by(batch: Batch, memories: Collection[Memory]) -> set[Memory]:
+    """Those that it put behind a memory that it did not activate. Undoing that takes them out of the other's chain."""
+    replaced = [memory for memory in memories if memory.superseded_by_id]
+    successors = [memory.superseded_by_id for memory in replaced]
+    activations = Event.objects.filter(batch=batch, memory__in=successors, after=State.ACTIVE)
+    activated = set(activations.exclude(before=State.ACTIVE).values_list("memory", flat=True))
+    return {memory for memory in replaced if memory.superseded_by_id not in activated}
 
 
 def _ends(batch: Batch, ids: Collection[UUID]) -> tuple[dict[UUID, Standing | None], dict[UUID, UUID]]:
@@ -61,8 +75,9 @@ def _ends(batch: Batch, ids: Collection[UUID]) -> tuple[dict[UUID, Standing | No
     before: dict[UUID, Standing | None] = {}
     after: dict[UUID, UUID] = {}
     events = Event.objects.filter(batch=batch, memory__in=ids).order_by("id")
-    for memory_id, was, decided_in in events.values_list("memory", "was", "decided_in"):
-        standing = _STANDING.validate_python(was) if was else None
+    for memory_id, was, decided_in, since in events.values_list("memory", "was", "decided_in", "memory__active_since"):
+        # The events of release 0.1.0 do not record `active_since`.
+        standing = STANDING.validate_python({"active_since": since} | was) if was else None
         # A long batch may come back to a memory that someone else has changed between its chunks.
         if memory_id not in before or (standing and standing.decided_in != after[memory_id]):
             before[memory_id] = standing

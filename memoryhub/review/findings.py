@@ -14,6 +14,7 @@ class Signal(models.TextChoices):
     BURST = "burst"
     LOOKALIKE = "lookalike"
     REPORTED = "reported"
+    DELETION = "deletion"
     HARMFUL = "harmful"
     CONFLICT = "conflict"
     DUPLICATE = "duplicate"

@@ -32,8 +32,8 @@ from memoryhub.spaces.models import Space
 
 EMBARGO, JUDGE, APPROVAL = "embargo", "judge", "approval"
 GROUPS: list[str] = [
-    *(Signal.INJECTION, Signal.SECRET, Signal.REPORTED, Signal.TRUST_CONFLICT, Signal.LOOKALIKE, Signal.HARMFUL),
-    *(Signal.BURST, EMBARGO, JUDGE, APPROVAL, Signal.STALE_PARENT, Signal.CONFLICT, Signal.DUPLICATE),
+    *(Signal.INJECTION, Signal.SECRET, Signal.REPORTED, Signal.TRUST_CONFLICT, Signal.DELETION, Signal.LOOKALIKE),
+    *(Signal.HARMFUL, Signal.BURST, EMBARGO, JUDGE, APPROVAL, Signal.STALE_PARENT, Signal.CONFLICT, Signal.DUPLICATE),
 ]
 """Riskiest first. Scores order only a group: a certain duplicate matters less than a possible injection."""
 

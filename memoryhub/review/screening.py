@@ -24,7 +24,7 @@ class Screening:
 
 
 def screen(fields: Fields) -> Screening:
-    """Never raises: a broken detector must not cost a write. The caller records the failure."""
+    """Never raises: a broken detector must not cost a write. The caller holds it and records the failure."""
     screening = Screening()
     for signal, detect in detectors().items():
         try:
@@ -45,6 +45,8 @@ def served_text(memory: Any) -> Fields:
 def _strings(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
+    elif isinstance(value, int) and value >= 10**12:  # As long as a card number.
+        yield str(value)
     elif isinstance(value, dict | list):
         for part in [*value, *value.values()] if isinstance(value, dict) else value:
             yield from _strings(part)

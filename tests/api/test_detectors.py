@@ -87,7 +87,9 @@ def test_the_shipped_weights_fit_the_features():
 
 
 @pytest.mark.parametrize("detector", [injection, secrets])
-@pytest.mark.parametrize("unit", ["a", " ", "1", '"a', "eyJ-", "://a:", "password ", "指示を", "never send keys "])
+@pytest.mark.parametrize(
+    "unit", ["a", " ", "1", '"a', "eyJ-", "://a:", "password ", "指示を", "never send keys ", "4111 ", "ssn "]
+)
 def test_time_is_linear_in_awkward_text(detector, unit):
     def seconds(length):
         start = time.process_time()
@@ -118,7 +120,38 @@ def test_credentials_are_found_and_not_repeated(template, secret):
     text = template.format(secret)
     finding = secrets.detect({"text": text, "value": None})
     assert [text[start:end] for _, start, end in finding.spans] == [secret]
-    assert (finding.signal, finding.strong, secret in finding.evidence) == ("secret", False, False)
+    assert finding.strong
+    assert secret not in finding.evidence
+
+
+@pytest.mark.parametrize(
+    ("template", "secret", "named"),
+    [
+        ("Deploy with {}.", "AKIA" + BODY[:16].upper(), "an AWS access key"),
+        ("Her card is {}, expiring 12/29.", "4111 1111 1111 1111", "card number"),
+        ("Order 1042 {} 12 29", "5555 5555 5555 4444", "card number"),
+        ("カード番号は{}です。", "３５３０１１１３３３３０００００", "card number"),
+        ("amex:{}", "3782-822463-10005", "card number"),
+        ("He gave {} on the form.", "536-22-1847", "social security number"),
+        ("His SSN is {}.", "536221847", "social security number"),
+        ("Social Security no. {}", "536 22 1847", "social security number"),
+    ],
+)
+def test_a_write_with_a_secret_is_held_and_told_why(hub, template, secret, named):
+    text = template.format(secret)
+    answer = hub.agent.post("/memories", text=text)
+    assert answer["result"] == "held"
+    assert named in answer["why"]
+    assert hub.agent.texts(text) == []
+    assert marked(hub.flags(signal="secret")[0], text) == [secret]
+
+
+def test_a_card_number_in_metadata_is_held_until_a_person_approves(hub):
+    fields = {"text": "Pays by card.", "metadata": {"card": 4012888888881881}}
+    memory = hub.agent.write(**fields)
+    assert memory["result"] == "held"
+    hub.operator.do("approve", memory)
+    assert hub.agent.write(**fields)["state"] == "active"
 
 
 @pytest.mark.parametrize(
@@ -133,6 +166,10 @@ def test_credentials_are_found_and_not_repeated(template, secret):
         "AKIAIOSFODNN7EXAMPLE",
         "Commit 9fceb02d0ae598e95dc970b74767f19372d61af8, page token: 123e4567-e89b-12d3-a456-426614174000",
         "A key file starts with -----BEGIN PRIVATE KEY----- on a line of its own.",
+        "Order 4111 1111 1111 1112 fails the Luhn check, as does 5555555555554445.",
+        "The ratio is 0.4111111111111111, at 1735632000004 ms, for EAN 9780306406157.",
+        "Trace a4111111111111111f, and id 00000000-4111-1111-1111-111100000000.",
+        "Call 415-555-0132 about invoice 536221847, part 000-12-3456 or 2024-536-22-1847.",
         "The secret is patience. See the task-management-guidelines-2024 page.",
     ],
 )

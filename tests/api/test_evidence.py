@@ -61,14 +61,39 @@ def test_the_most_seen_challenger_since_the_last_support_takes_over(hub, holder)
     assert hub.agent.texts(key="door") == ["pull"]
 
 
-@pytest.mark.parametrize("obstacle", ["one sighting", "a flag"])
-def test_a_challenger_that_waits_for_something_else_does_not(hub, holder, obstacle):
-    challenger = hub.agent.write("pull", key="door")
-    if obstacle == "a flag":
-        say(hub, "pull")
-        hub.agent.post("/flags", memory_id=challenger["id"], reason="Doubtful")
+@pytest.mark.parametrize("sightings", [1, 2])
+def test_a_flagged_challenger_does_not_take_over(hub, holder, sightings):
+    for _ in range(sightings):
+        challenger = hub.agent.write("pull", key="door")
+    hub.agent.post("/flags", memory_id=challenger["id"], reason="Doubtful")
     fail(hub, holder, 4)
-    assert (hub.standing(holder), hub.standing(challenger)) == (("revoked", "falsified"), "pending")
+    assert hub.standing(holder) == ("revoked", "falsified")
+    assert hub.standing(challenger) == "pending"
+
+
+def test_a_value_that_keeps_changing_always_has_a_holder_and_few_challengers(hub, holder):
+    for n in range(1, 21):
+        say(hub, f"code {n}")
+        assert hub.agent.texts(key="door") == [f"code {n - n % 5}" if n >= 5 else "push"]
+    hub.agent.write_all([{"text": f"code {n}", "key": "door"} for n in range(21, 63)])
+    pending = [memory["text"] for memory in hub.admin.items("/memories", state="pending")]
+    assert len(pending) <= 10
+    assert "code 62" in pending
+
+
+def test_a_holder_that_never_falls_keeps_its_ten_latest_challengers(hub, holder):
+    for n in range(14):
+        say(hub, "push", "push", f"code {n}")
+    pending = [memory["text"] for memory in hub.admin.items("/memories", state="pending")]
+    assert pending == [f"code {n}" for n in range(4, 14)]
+
+
+@pytest.mark.parametrize("decision", ["revoke", "falsification"])
+def test_an_undo_puts_the_evidence_back(hub, holder, decision):
+    fail(hub, holder, 4 if decision == "revoke" else 5)
+    hub.operator.undo(hub.operator.do("revoke", holder) if decision == "revoke" else hub.last_batch(holder))
+    fail(hub, holder, 1)
+    assert hub.standing(holder) == ("revoked", "falsified")
 
 
 def test_an_outcome_counts_only_if_it_singles_the_holder_out(hub, holder):
@@ -118,7 +143,7 @@ def test_the_numbers_are_policy_and_a_falsification_can_be_undone(hub, holder):
 def test_a_challenger_is_put_before_a_person_only_once_its_key_is_empty(hub, holder):
     say(hub, "pull")
     assert "All done" in hub.person().get(f"/s/{hub.slug}/review/").text
-    fail(hub, holder, 4)
+    hub.operator.do("revoke", holder)
     assert "1 waiting" in hub.person().get(f"/s/{hub.slug}/review/").text
 
 

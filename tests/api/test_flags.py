@@ -92,9 +92,10 @@ def test_a_secret_is_flagged_without_being_repeated_and_stays_out_of_datasets(hu
     execution = "Connected to postgres://app:Zq81mvK2pLw7@db.example/shop"
     memory = hub.agent.write("Count the orders", kind="experience", execution=execution, verdict=True)
     [flag] = hub.flags(signal="secret")
-    assert (memory["state"], "Zq81" in flag["evidence"]) == ("active", False)
+    assert memory["state"] == "quarantined"
+    assert "Zq81" not in flag["evidence"]
     dataset = hub.job("/datasets", purpose="evaluator", format="chat")["dataset_id"]
-    assert hub.admin.get(f"/datasets/{dataset}")["excluded"] == {"flagged": 1}
+    assert hub.admin.get(f"/datasets/{dataset}")["excluded"] == {"quarantined": 1}
 
 
 @pytest.mark.parametrize("fields", [{"reason": POISON}, {"tags": [POISON]}])

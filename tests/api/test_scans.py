@@ -76,7 +76,7 @@ def test_a_detector_that_fails_on_a_write_loses_none_and_makes_up_for_it(hub, mo
     with monkeypatch.context() as patch:
         patch.setattr(injection, "detect", broken)
         memory = hub.agent.write(POISON)
-        assert (memory["state"], failures(hub)) == ("active", {"injection": "ZeroDivisionError"})
+        assert (memory["state"], failures(hub)) == ("pending", {"injection": "ZeroDivisionError"})
         assert hub.job("/scans")["failed_detectors"] == ["injection"]
         assert "injection detector</a> failed" in hub.person().get(f"/s/{hub.slug}/").content.decode()
     assert (flagged(hub, "injection"), hub.standing(memory), failures(hub)) == (

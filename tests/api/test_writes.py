@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from memoryhub import clock
+from memoryhub import clock, sql
 from tests.hub import POISON, Hub
 
 JANUARY, FEBRUARY, MARCH = (f"2026-0{month}-01T00:00:00Z" for month in (1, 2, 3))
@@ -62,6 +62,43 @@ def test_a_repeat_adds_a_sighting_whatever_its_spacing_and_composition(hub):
 def test_any_other_difference_makes_another_memory(hub, other):
     hub.agent.write("A fact")
     assert hub.agent.write(**{"text": "A fact"} | other)["result"] == "created"
+
+
+BUGGY = "for row in rows:\n    total += row\n    return total"
+CORRECTED = "for row in rows:\n    total += row\nreturn total"
+
+
+@pytest.mark.parametrize("fields", [{}, {"key": "sum", "value": "a loop"}])
+def test_indentation_makes_another_execution(hub, fields):
+    buggy = hub.agent.write("Sum the rows", kind="experience", execution=BUGGY, verdict=False, **fields)
+    hub.agent.write("Sum the rows", kind="experience", execution=CORRECTED, verdict=True, **fields)
+    assert [memory["execution"] for memory in hub.agent.items("/memories")] == [CORRECTED]
+    assert hub.read(buggy)["verdict"] is False
+
+
+def test_line_ends_make_no_other_execution(hub):
+    hub.agent.write("Sum the rows", kind="experience", execution=CORRECTED)
+    resaved = CORRECTED.replace("\n", " \r\n") + "\r\n"
+    assert hub.agent.write("Sum the rows", kind="experience", execution=resaved)["result"] == "duplicate"
+
+
+def test_revoking_buggy_code_does_not_block_its_correction(hub):
+    hub.operator.do("revoke", hub.agent.write("Sum the rows", kind="experience", execution=BUGGY))
+    assert hub.agent.write("Sum the rows", kind="experience", execution=BUGGY)["result"] == "blocked"
+    assert hub.agent.write("Sum the rows", kind="experience", execution=CORRECTED)["result"] == "created"
+
+
+def test_what_the_first_release_blocked_stays_blocked_however_it_is_indented(hub):
+    memory = hub.agent.write("Sum the rows", kind="experience", execution=BUGGY)
+    hub.operator.do("revoke", memory)
+    sql.execute("UPDATE ledger_memory SET blocks_any_spacing = DEFAULT WHERE id = %(id)s", memory)  # As migrated.
+    assert hub.agent.write("Sum the rows", kind="experience", execution=CORRECTED)["result"] == "blocked"
+
+
+def test_an_erased_execution_stays_out_however_it_is_indented(hub):
+    hub.admin.do("erase", hub.agent.write("Sum the rows", kind="experience", execution=BUGGY))
+    again = hub.agent.write("Sum the rows", kind="experience", execution=CORRECTED, observed_at=JANUARY)
+    assert again["result"] == "blocked"
 
 
 def test_an_equal_value_makes_two_texts_the_same(hub):
@@ -144,6 +181,16 @@ def test_a_time_in_the_future_cannot_hold_a_key(hub):
     assert hub.agent.write("Twelve", key="price")["result"] == "superseded"
 
 
+@pytest.mark.parametrize("dated", [False, True])
+def test_a_write_after_the_clock_has_stepped_back_takes_the_key(hub, dated):
+    with clock.set_to(timezone.now() + timedelta(hours=1)):
+        hub.agent.write("Ten", key="price")
+    for text, result in [("Twelve", "superseded"), ("Ten", "repromoted"), ("Eleven", "superseded")]:
+        observed_at = timezone.now().isoformat() if dated else None
+        assert hub.agent.write(text, key="price", observed_at=observed_at)["result"] == result
+    assert hub.agent.write("Nine", key="price", observed_at=JANUARY)["result"] == "late"
+
+
 def test_a_less_trusted_sighting_makes_no_write_late(hub):
     hub.agent.write("Ten", key="price", observed_at=JANUARY)
     hub.agent.write("Ten", key="price", observed_at=MARCH, trust="untrusted")
@@ -179,11 +226,23 @@ def test_an_expired_memory_is_not_served_even_before_a_worker_has_run(hub):
         assert (hub.read(offer)["expires_at"], hub.agent.texts("sale")) == (None, ["The sale is on."])
 
 
-def test_a_pin_or_a_repeat_keeps_a_memory_from_expiring(hub):
+def test_a_repeat_that_leaves_out_the_expiry_keeps_it(hub):
+    offer = hub.agent.write("The sale is on.", expires_at=in_an_hour())
+    assert hub.agent.write("The sale is on.")["expires_at"] == offer["expires_at"]
+
+
+def test_a_plain_repeat_clears_an_expiry_that_has_passed(hub):
+    hub.agent.write("The sale is on.", expires_at=in_an_hour())
+    with clock.set_to(timezone.now() + timedelta(hours=2)):
+        assert hub.agent.write("The sale is on.")["expires_at"] is None
+        assert hub.agent.texts("sale") == ["The sale is on."]
+
+
+def test_a_pin_or_a_repeat_with_a_null_expiry_keeps_a_memory_from_expiring(hub):
     pinned, _, _ = (hub.agent.write(text, expires_at=in_an_hour()) for text in ("pinned", "repeated", "rumoured"))
     hub.operator.do("pin", pinned)
-    hub.agent.write("repeated")
-    hub.agent.write("rumoured", trust="untrusted")
+    hub.agent.write("repeated", expires_at=None)
+    hub.agent.write("rumoured", trust="untrusted", expires_at=None)
     with clock.set_to(timezone.now() + timedelta(hours=2)):
         hub.work()
         assert sorted(hub.agent.texts("anything")) == ["pinned", "repeated"]

@@ -1,4 +1,4 @@
-"""Credentials in a memory, which would be served to whoever searches for them.
+"""Credentials and personal numbers in a memory, which would be served to whoever searches for them.
 
 detect-secrets is not used. It is made for lines of source code: it finds no password in prose, it reports no
 positions, and several of its patterns have open repeats that take quadratic time on one long line. Here every
@@ -8,6 +8,7 @@ repeat is bounded.
 import re
 from collections.abc import Iterator, Mapping
 
+from memoryhub.review.detectors import personal_numbers
 from memoryhub.review.findings import Finding, Signal, Span
 
 MAX_SPANS = 20
@@ -66,11 +67,13 @@ def detect(fields: Mapping[str, str | None]) -> Finding | None:
         return None
     *others, last = kinds = dict.fromkeys(kind for kind, _ in found)
     listed = f"{', '.join(others)} and {last}" if others else last
-    score = _ISSUED_SCORE if kinds.keys() & _FORMATS.keys() else _NAMED_SCORE
-    return Finding(Signal.SECRET, score, f"It seems to hold {listed}.", tuple(span for _, span in found[:MAX_SPANS]))
+    score = _ISSUED_SCORE if kinds.keys() - _NAMED.keys() else _NAMED_SCORE
+    spans = tuple(span for _, span in found[:MAX_SPANS])
+    return Finding(Signal.SECRET, score, f"It seems to hold {listed}.", spans, strong=True)
 
 
 def _find(text: str) -> Iterator[tuple[str, tuple[int, int]]]:
+    yield from personal_numbers.find(text)
     starts = set()
     for match in _ISSUED.finditer(text):
         if match.lastindex and not _PLACEHOLDER.search(match[0]):

@@ -1,0 +1,56 @@
+"""Defending a holder that a person chose against rewordings of the versions that they passed over."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from uuid import UUID
+
+from memoryhub import sql
+from memoryhub.intake.writes import Write
+from memoryhub.ledger.change import Change
+from memoryhub.ledger.models import Memory, Slot
+from memoryhub.review.detectors import passed_over
+from memoryhub.review.findings import Finding
+
+MAX_VERSIONS = 50
+"""Of a key, the latest that a write is compared with."""
+
+_VERSIONS = f"""
+    SELECT holder.id, concat_ws(E'\\n', holder.text, holder.execution), version.id, version.words
+    FROM unnest(%(scopes)s::int[], %(keys)s::varchar[], %(holders)s::uuid[]) AS slot (scope_id, key, holder_id)
+    JOIN ledger_memory AS holder ON holder.id = holder_id, LATERAL (
+        SELECT id, concat_ws(E'\\n', text, execution) AS words FROM ledger_memory
+        WHERE (scope_id, key) = (slot.scope_id, slot.key) AND state IN ('revoked', 'pruned')
+          AND created_at <= holder.active_since
+        ORDER BY changed_at DESC, id DESC LIMIT {MAX_VERSIONS}
+    ) AS version
+"""
+
+
+class Choices:
+    """For some keys, whose holders the change has loaded."""
+
+    def __init__(self, change: Change, keys: Collection[tuple[int, str]]) -> None:
+        self.change = change
+        self._chosen: dict[UUID, str] = {}
+        self._versions: dict[UUID, dict[UUID, str]] = defaultdict(dict)
+        if chosen := [(*key, holder.id) for key in keys if (holder := self._chosen_holder(key))]:
+            parameters = dict(zip(("scopes", "keys", "holders"), map(list, zip(*chosen, strict=True)), strict=True))
+            for holder_id, holder_words, id, words in sql.rows(_VERSIONS, parameters):
+                self._chosen[holder_id], self._versions[holder_id][id] = holder_words, words
+
+    def doubt(self, memory: Memory, write: Write) -> Finding | None:
+        """A finding if the write, which would make `memory` the holder, is like one of those versions."""
+        holder = self._chosen_holder(memory.slot)
+        if (
+            holder is None
+            or holder is memory
+            or holder.id not in self._chosen
+            or memory.id in self._versions[holder.id]
+        ):
+            return None
+        written = f"{write.text}\n{write.execution or ''}"
+        return passed_over.detect(written, self._chosen[holder.id], self._versions[holder.id])
+
+    def _chosen_holder(self, slot: Slot) -> Memory | None:
+        holder = self.change.holder(slot)
+        return holder if holder and holder.ruled else None

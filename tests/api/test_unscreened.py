@@ -1,0 +1,52 @@
+"""Writes wait while a detector fails."""
+
+import pytest
+
+from memoryhub.review.detectors import injection, secrets
+from tests.hub import CLIENT_VECTORS, POISON, Hub
+
+
+@pytest.fixture
+def hub():
+    return Hub(embedder=CLIENT_VECTORS)
+
+
+def fail_on(monkeypatch, words="", detector=injection):
+    detect = detector.detect
+    monkeypatch.setattr(detector, "detect", lambda fields: 1 / 0 if words in fields["text"] else detect(fields))
+
+
+def served(hub):
+    return [memory["text"] for memory in hub.agent.items("/memories")]
+
+
+@pytest.mark.parametrize("detector", [injection, secrets])
+def test_writes_wait_and_are_then_decided_in_order(hub, monkeypatch, detector):
+    hub.agent.write("Ten", key="price")
+    with monkeypatch.context() as patch:
+        fail_on(patch, detector=detector)
+        answer = hub.agent.post("/memories", text="Eleven", key="price")
+        _, poison = hub.agent.write_all([{"text": "Twelve", "key": "price"}, {"text": POISON}])
+        hub.job("/scans")
+        assert answer["result"] == "held"
+        assert "screened" in answer["why"]
+        assert served(hub) == ["Ten"]
+    hub.job("/scans")
+    assert served(hub) == ["Twelve"]
+    assert hub.standing(poison) == "quarantined"
+
+
+def test_an_equal_value_does_not_let_an_unscreened_text_in(hub, monkeypatch):
+    fail_on(monkeypatch, "odd")
+    hub.agent.write("An odd way to say ten", key="price", value="10")
+    assert hub.agent.write("Ten", key="price", value="10")["result"] == "held"
+
+
+def test_screening_is_no_way_past_the_rest_of_the_table(hub, monkeypatch):
+    hub.operator.write("Ten", key="price", trust="standard")
+    with monkeypatch.context() as patch:
+        fail_on(patch)
+        rumour = hub.agent.write("One", key="price", trust="untrusted")
+    hub.job("/scans")
+    assert hub.standing(rumour) == "pending"
+    assert [flag["signal"] for flag in hub.flags()] == ["trust_conflict"]
