@@ -27,7 +27,13 @@ def erased_key(idempotency_key: str) -> str:
 def mark(change: Change, memories: Sequence[Memory]) -> None:
     """The database then refuses to commit unless `blank` follows."""
     for memory in memories:
-        erased = Standing(State.ERASED, ruled=True, superseded_by_id=memory.superseded_by_id)
+        erased = Standing(
+            State.ERASED,
+            ruled=True,
+            superseded_by_id=memory.superseded_by_id,
+            active_since=memory.active_since,
+            former_successors=memory.former_successors,
+        )
         change.set_standing(memory, erased, State.ERASED)
 
 
