@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import regex
-import Stemmer
+import snowballstemmer
 
 MAX_TERM = 64
 # Labels are counted beside terms. No term starts with either of these.
@@ -37,13 +37,17 @@ def labels_of(key: str | None, tags: Sequence[str]) -> list[str]:
     return sorted(whole | {NAME_MARK + term for term in _terms(names) if not any(map(str.isdigit, term))})
 
 
-def _terms(text: str) -> Iterator[str]:
+def stem(word: str) -> str:
     if not hasattr(_thread, "stemmer"):
-        _thread.stemmer = Stemmer.Stemmer("english")
+        _thread.stemmer = snowballstemmer.stemmer("english")
+    return str(_thread.stemmer.stemWord(word))
+
+
+def _terms(text: str) -> Iterator[str]:
     plain = _IGNORED.sub("", unicodedata.normalize("NFKD", text).casefold())
     for run, word, symbol in _TOKEN.findall(unicodedata.normalize("NFC", plain)):
         if word:
-            yield _thread.stemmer.stemWord(word[:MAX_TERM])
+            yield stem(word[:MAX_TERM])
         elif len(run) > 1:
             yield from (run[start : start + 2] for start in range(len(run) - 1))
             yield from _IDEOGRAPH.findall(run)  # One of these can be a word by itself.

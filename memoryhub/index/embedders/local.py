@@ -1,4 +1,7 @@
-"""A sentence-transformers model with mean pooling: one in ONNX form, or a BERT in safetensors. It needs no PyTorch."""
+"""A sentence-transformers model with mean pooling: one in ONNX form, or a BERT in safetensors. It needs no PyTorch.
+
+ONNX Runtime is not made for every Python and every Mac. Where it is missing, only the second form is used.
+"""
 
 import logging
 import os
@@ -6,6 +9,7 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +19,7 @@ from numpy.typing import NDArray
 
 from memoryhub.index.embedders.errors import EmbedderDown
 from memoryhub.index.vectors import Vector, unit
-from memoryhub.spaces.policy import MULTILINGUAL_MODEL
+from memoryhub.spaces.policy import DEFAULT_MODEL, MULTILINGUAL_MODEL
 
 WEIGHTS = "onnx/model.onnx"  # fp32, because an int8 model's vectors vary with their batch.
 TOKENIZER = "tokenizer.json"
@@ -24,6 +28,9 @@ BERT_FILES = (TOKENIZER, "config.json", "model.safetensors")
 MAX_TOKENS = 256
 MAX_CHARACTERS = MAX_TOKENS * 16  # Spares the tokenizer the text that would be cut anyway.
 BATCH = 32
+HAS_ONNX_RUNTIME = find_spec("onnxruntime") is not None
+DEFAULT_MODEL_AS_BERT = "sentence-transformers/all-MiniLM-L6-v2"
+"""The default model was converted from it, so the two give the same vectors."""
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
@@ -36,8 +43,12 @@ Encoder = Callable[[NDArray[np.int64], NDArray[np.int64]], NDArray[np.float32]]
 """From rows of token ids, and a mask of those that are not padding, to each token's state."""
 
 
+def _repository(model: str) -> str:
+    return DEFAULT_MODEL_AS_BERT if model == DEFAULT_MODEL and not HAS_ONNX_RUNTIME else model
+
+
 def _folder(model: str) -> Path:
-    return Path(settings.HOME.cache, "models", model)
+    return Path(settings.HOME.cache, "models", _repository(model))
 
 
 def _downloaded(model: str) -> tuple[str, ...] | None:
@@ -46,6 +57,8 @@ def _downloaded(model: str) -> tuple[str, ...] | None:
 
 def _forms(model: str) -> list[tuple[str, ...]]:
     """In order of preference. ONNX is faster, but every process would hold its own copy of a large vocabulary."""
+    if not HAS_ONNX_RUNTIME:
+        return [BERT_FILES]
     return [BERT_FILES, ONNX_FILES] if model == MULTILINGUAL_MODEL else [ONNX_FILES, BERT_FILES]
 
 
@@ -55,7 +68,9 @@ def download(model: str) -> None:
         return
     print(f"Downloading the embedding model {model} to {_folder(model)}", file=sys.stderr)
     if not any(all(_fetch(model, name) for name in files) for files in _forms(model)):
-        raise EmbedderDown(f"Hugging Face has no {model} with {TOKENIZER}, and {WEIGHTS} or model.safetensors.")
+        weights = " or ".join(files[-1] for files in _forms(model))
+        why = "" if HAS_ONNX_RUNTIME else " A model in ONNX form needs the onnxruntime package, which is not installed."
+        raise EmbedderDown(f"Hugging Face has no {model} with {TOKENIZER}, and {weights}.{why}")
 
 
 def _fetch(model: str, name: str) -> bool:
@@ -65,7 +80,7 @@ def _fetch(model: str, name: str) -> bool:
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # It logs each retry.
     try:
         if not (_folder(model) / name).exists():
-            huggingface_hub.hf_hub_download(model, name, local_dir=_folder(model))
+            huggingface_hub.hf_hub_download(_repository(model), name, local_dir=_folder(model))
     except Exception as error:  # The hub's client passes on the errors of several libraries.
         first = error.__cause__ or error
         if any(getattr(getattr(said, "response", None), "status_code", None) == 404 for said in (error, first)):
