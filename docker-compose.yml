@@ -11,6 +11,7 @@ x-hub: &hub
     MEMORYHUB_PUBLIC_URL: ${MEMORYHUB_PUBLIC_URL:-}
     MEMORYHUB_HOSTS: web
   volumes:
+    - home:/data
     - models:/cache
   depends_on:
     postgres: {condition: service_healthy}
@@ -72,5 +73,6 @@ services:
       test: [CMD, memoryhub, alive, beat]
 
 volumes:
+  home:
   models:
   postgres:
