@@ -31,6 +31,8 @@ from memoryhub.review.models import Flag, FlagStatus
 from memoryhub.spaces.models import Space
 
 MEDIA_TYPE = CONTENT_TYPE_PLAIN_0_0_4
+COUNTERS = {"retrievals_total", "outcomes_total"}
+"""A space's metrics that never fall. `utility_total` does, when a lower outcome replaces another."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ def _of_spaces(slugs: dict[int, str]) -> Iterator[Metric]:
     now = timezone.now()
 
     def measure(name: str, about: str, rows: QuerySet[Any], value: Aggregate | None = None, **by: list[str]) -> Metric:
-        kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+        kind = CounterMetricFamily if name in COUNTERS else GaugeMetricFamily
         family = kind(f"memoryhub_{name}", about, labels=["space", *by])
         grouped = rows.filter(space__in=slugs).values_list("space", *by).annotate(value=value or Count("*"))
         found = {tuple(group): amount for *group, amount in grouped}
