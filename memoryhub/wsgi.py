@@ -15,6 +15,6 @@ from memoryhub.operations.traffic import CountingHandler  # noqa: E402
 application = CountingHandler()
 request_started.connect(spare_health_check)
 
-# Before gunicorn forks, so that web processes share the views' memory, and a new one answers at once.
+# Before gunicorn forks, except on macOS, so that web processes share the views' memory and a new one answers at once.
 import_module(settings.ROOT_URLCONF)
 gc.freeze()

@@ -12,7 +12,7 @@ os.environ.setdefault("CELERY_SKIP_CHECKS", "1")  # Django's checks import every
 
 app = Celery("memoryhub", include=[f"{__package__}.tasks"])
 app.conf.update(
-    **broker_settings(),
+    **broker_settings(settings.REDIS_URL),
     beat_scheduler=f"{__package__}.scheduler:Scheduler",
     beat_schedule={
         name: {"task": f"memoryhub.{name}", "schedule": seconds, "options": {"expires": 5 * seconds}}

@@ -15,9 +15,8 @@ logger = logging.getLogger(__name__)
 _silent_until = 0.0
 
 
-def broker_settings(**transport_options: Any) -> dict[str, Any]:
+def broker_settings(url: str, **transport_options: Any) -> dict[str, Any]:
     """Celery's settings for reaching Redis, which the worker, beat and whoever nudges them must agree on."""
-    url = settings.REDIS_URL
     return {
         # Unlike `broker_url`, these two do not yield to another application's CELERY_BROKER_URL.
         "broker_read_url": url,
@@ -31,11 +30,11 @@ def broker_settings(**transport_options: Any) -> dict[str, Any]:
 
 
 @cache
-def _producer() -> Any:
+def _producer(url: str) -> Any:
     from celery import Celery  # Slow to import, and most commands send nothing.
 
     app = Celery(set_as_current=False)
-    app.conf.update(broker_settings(max_retries=0, socket_timeout=1, socket_connect_timeout=1))
+    app.conf.update(broker_settings(url, max_retries=0, socket_timeout=1, socket_connect_timeout=1))
     return app
 
 
@@ -46,7 +45,7 @@ def nudge() -> None:
     if time.monotonic() < _silent_until:
         return
     try:
-        _producer().send_task(RUN_JOBS_TASK, retry=False, ignore_result=True, expires=60)
+        _producer(settings.REDIS_URL).send_task(RUN_JOBS_TASK, retry=False, ignore_result=True, expires=60)
     except OperationalError as error:
         _silent_until = time.monotonic() + SILENCE_AFTER_FAILURE
         logger.info("Redis cannot be reached (%s). Jobs wait in PostgreSQL.", error)
@@ -56,7 +55,7 @@ def redis_answers() -> bool:
     from kombu.exceptions import OperationalError
 
     try:
-        with _producer().connection_for_write() as link:
+        with _producer(settings.REDIS_URL).connection_for_write() as link:
             link.ensure_connection(max_retries=0)
     except OperationalError:
         return False

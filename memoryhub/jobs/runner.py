@@ -1,8 +1,8 @@
 """Running jobs under a lease. A job whose worker died is taken again, so every handler must bear that.
 
-A worker shares itself between spaces in three ways. Decisions, such as an erasure, have places of their own, so they
-never wait for an import or a slow service. No space may take all of either kind of place (see `places.py`). And work
-that waits on an outside service gives its place up when others want it (see `turns.py`).
+A worker shares itself between spaces in three ways. Decisions such as an erasure, imports, and all other jobs each
+have places of their own, so that none waits for another sort. No space may take all the places of a sort (see
+`places.py`). And work that waits on an outside service gives its place up when others want it (see `turns.py`).
 """
 
 import logging
@@ -33,7 +33,12 @@ Progress = Callable[[float], None]
 Handler = Callable[[Job, Progress], dict[str, Any]]
 
 logger = logging.getLogger(__name__)
-_decision_places, _other_places = Places(3), Places(6)
+_places = [
+    (Places(3), DECISIONS),
+    (Places(3), [JobKind.IMPORT]),
+    (Places(6), [kind for kind in JobKind if kind not in (*DECISIONS, JobKind.IMPORT)]),
+]
+"""Each sort of place, and the kinds of job that take it. The worker has three threads more than these."""
 _claiming = threading.Lock()
 
 
@@ -47,7 +52,7 @@ def run_next(handlers: Mapping[str, Handler]) -> bool:
         job = _claim()
         if job is None:
             return False
-        places = _places_for(job.kind)
+        places = next(places for places, kinds in _places if job.kind in kinds)
         places.take(job.space_id)
     try:
         _run(job, handlers)
@@ -55,10 +60,6 @@ def run_next(handlers: Mapping[str, Handler]) -> bool:
         with _claiming:
             places.give_back(job.space_id)
     return True
-
-
-def _places_for(kind: str) -> Places:
-    return _decision_places if kind in DECISIONS else _other_places
 
 
 def _run(job: Job, handlers: Mapping[str, Handler]) -> None:
@@ -100,9 +101,11 @@ def _send_to_the_back(job: Job) -> None:
 def _claim() -> Job | None:
     """What a person has asked for, and has not yet seen start, goes first. The rest goes by how long it has waited."""
     unfinished = Job.objects.filter(finished_at=None)
-    due = unfinished.filter(due_at__lte=Now())
-    for places, kinds in ((_decision_places, Q(kind__in=DECISIONS)), (_other_places, ~Q(kind__in=DECISIONS))):
-        due = due.exclude(kinds & Q(space__in=places.spaces_at_their_share()) if places.free else kinds)
+    has_place = Q(pk__in=[])
+    for places, kinds in _places:
+        if places.free:
+            has_place |= Q(kind__in=kinds) & ~Q(space__in=places.spaces_at_their_share())
+    due = unfinished.filter(has_place, due_at__lte=Now())
     # Two routine jobs of a kind would only do each other's work.
     for space, kind in unfinished.filter(routine=True, status=Status.RUNNING, due_at__gt=Now()).values_list(
         "space", "kind"

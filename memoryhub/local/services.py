@@ -48,10 +48,12 @@ def web(bind: str, **options: Any) -> Service:
     workers = os.environ.get("WEB_CONCURRENCY", "2")
     command = _python("gunicorn", "memoryhub.wsgi", "--bind", bind, "--workers", workers)
     command += ["--threads", str(WEB_THREADS), "--graceful-timeout", "3", "--no-control-socket"]
-    # Loading the hub once, before forking, saves memory. But macOS ends a forked process that goes on using the
-    # system's libraries, so there each web process loads it for itself.
-    if sys.platform != "darwin":
-        command += ["--preload"]
+    if sys.platform == "darwin":
+        # macOS's libraries cannot be used on both sides of a fork, so each web process loads the hub for itself.
+        # Objective-C would still end one on suspicion, though gunicorn has no other thread when it forks.
+        command = ["env", "OBJC_DISABLE_INITIALIZE_FORK_SAFETY=YES", *command]
+    else:
+        command += ["--preload"]  # Loading the hub once, before forking, saves memory.
     # Longer than clients and proxies keep an idle connection, or a request could be sent on one that is closing.
     command += ["--keep-alive", "75"]
     # The most that gunicorn allows. A filter by a long key, percent-encoded, is over its default.
@@ -61,7 +63,7 @@ def web(bind: str, **options: Any) -> Service:
 def worker(workers_module: str) -> Service:
     # Threads share one copy of the embedder, and leave no child behind when the worker is killed.
     command = _python("celery", "--app", f"{workers_module}.app", "worker", "--pool", "threads")
-    command += ["--concurrency", "12", "--without-gossip", "--without-mingle", "--without-heartbeat"]
+    command += ["--concurrency", "15", "--without-gossip", "--without-mingle", "--without-heartbeat"]
     # A Celery worker can stall after it reconnects, so it starts afresh when Redis does.
     return Service("worker", command, restarts_with="redis")
 

@@ -60,9 +60,9 @@ def test_nor_does_one_that_is_made_just_as_its_person_gains_a_role(hub, monkeypa
         add_user(name, role="admin", space=None)
         connection.close()
 
-    def after_the_check(user):
+    def after_the_check(user, **options):
         promotion.start(), promotion.join(0.3)
-        return create(user)
+        return create(user, **options)
 
     promotion = threading.Thread(target=promote)
     monkeypatch.setattr(members, "create_sign_in_token", after_the_check)
@@ -76,7 +76,7 @@ def test_a_member_who_is_removed_is_shut_out(hub):
     colleague.get(re.search(r"/sign-in/[\w-]+", post(admin, hub, "members/", name=name, role="viewer").text)[0])
     assert "Only an admin can change these" in html(colleague, hub, "settings/")
     post(admin, hub, "members/remove/", name=name)
-    assert colleague.get(f"/s/{hub.slug}/").status_code == 404
+    assert colleague.get(f"/s/{hub.slug}/")["Location"].startswith("/sign-in/")
 
 
 def test_policy_and_embedder_are_saved_and_the_rest_is_kept(stand_in):

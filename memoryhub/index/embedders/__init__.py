@@ -18,7 +18,8 @@ from memoryhub.spaces.policy import ClientEmbedder, EmbedderSettings, LocalEmbed
 REST_AFTER_FAILURE = 10
 
 logger = logging.getLogger(__name__)
-_down_until: dict[str, float] = {}
+_down_until: dict[tuple[int, str], float] = {}
+"""By space and embedder."""
 
 
 def embed(embedder: EmbedderSettings, texts: Sequence[str], *, patient: bool) -> list[Vector]:
@@ -72,7 +73,7 @@ def embed_memory(space: Space, text: str) -> Vector | None:
 def _embed_now(space: Space, texts: Sequence[str]) -> list[Vector] | None:
     """Raises `MaybeTooLarge` if shorter texts might do. After an outage, requests leave the embedder alone a while."""
     embedder = space.embedder
-    name, started = embedder.model_dump_json(), time.monotonic()
+    name, started = (space.pk, embedder.model_dump_json()), time.monotonic()
     is_resting = started < _down_until.get(name, 0) or health.rest_left(space)
     if not texts or isinstance(embedder, ClientEmbedder) or is_resting:
         return None
@@ -93,25 +94,6 @@ def _embed_now(space: Space, texts: Sequence[str]) -> list[Vector] | None:
             _down_until[name] = time.monotonic() + REST_AFTER_FAILURE
         return None
     return vectors
-
-
-def embed_for_request(embedder: EmbedderSettings, text: str) -> Vector | None:
-    vectors = embed_all_for_request(embedder, [text])
-    return vectors[0] if vectors else None
-
-
-def embed_all_for_request(embedder: EmbedderSettings, texts: Sequence[str]) -> list[Vector] | None:
-    """None if they cannot be had now. After a failure, requests stop waiting for that embedder for a while."""
-    name = embedder.model_dump_json()
-    if isinstance(embedder, ClientEmbedder) or time.monotonic() < _down_until.get(name, 0):
-        return None
-    try:
-        return embed(embedder, texts, patient=False)
-    except EmbedderDown as error:
-        logger.warning("Going by keywords alone: %s", error)
-        if not isinstance(error, TextRefused):
-            _down_until[name] = time.monotonic() + REST_AFTER_FAILURE
-        return None
 
 
 def accept(embedder: EmbedderSettings, embedding: Sequence[float], *, field: str) -> Vector:

@@ -4,7 +4,7 @@ A request that fails may be too large, or the service may be down. A one-word re
 failed request is split in two, and a text that fails by itself is cut to half its length, until it is taken.
 
 A service that names a time to wait gets no further request, not even the one word. The failure is remembered instead,
-and the next run starts with a smaller request.
+and the next run starts with a smaller request. No text is cut unless it has failed while the one word was taken.
 """
 
 import hashlib
@@ -45,6 +45,8 @@ def embed_in_parts(name: str, send: Send, texts: Mapping[UUID, str]) -> Iterator
         if failures[digest] >= (1 if len(part) > 1 else TRIES_BEFORE_CUTTING) and (smaller := _smaller(part)):
             parts += smaller
             continue
+        if failures[digest] == TRIES_BEFORE_CUTTING - 1:
+            send(["Hello"])  # Or a long outage would use up the last try.
         try:
             vectors = send(list(part.values()))
         except MaybeTooLarge as error:

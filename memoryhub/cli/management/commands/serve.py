@@ -23,4 +23,4 @@ class Command(HubCommand):
             "worker": services.worker(settings.WORKERS_MODULE),
             "beat": services.beat(settings.WORKERS_MODULE),
         }[process].command
-        os.execv(command[0], command)
+        os.execvp(command[0], command)
