@@ -28,6 +28,8 @@ class Pruning(Shape):
     summary: Summary
     batch_id: UUID | None
     applied_at: datetime | None
+    applied_by: str | None
+    pruned_count: int | None
 
 
 class Candidate(Shape):
@@ -39,6 +41,7 @@ class Candidate(Shape):
 class Trial(Shape):
     started_at: datetime
     ended_at: datetime | None
+    disturbance: str | None
     tasks: dict[Literal["with", "without"], int]
     utility: dict[Literal["with", "without"], float | None]
     difference: float | None
@@ -50,6 +53,7 @@ def _trial(pruning: models.Pruning) -> dict[str, Any]:
     return {
         "started_at": pruning.trial_started_at,
         "ended_at": pruning.trial_ended_at,
+        "disturbance": pruning.trial_disturbance,
         "tasks": {"with": found.served.tasks, "without": found.withheld.tasks},
         "utility": {"with": found.served.mean, "without": found.withheld.mean},
         "difference": found.difference,
@@ -66,13 +70,23 @@ def preview_pruning(request: Call, body: PreviewRequest = PreviewRequest()) -> A
 @router.get("/prunings", auth=READER, response=Listing[Pruning])
 def list_prunings(request: Call, query: Query[Paged]) -> Any:
     """Newest first, scheduled ones included."""
+    trials.end_if_disturbed(request.space)
     prunings = queries.prunings(request.space)
     return listing(prunings, query, Pruning.model_validate, by=["created_at", "id"], descending=True)
 
 
 @router.get("/prunings/{uid:id}", auth=READER, response=Pruning)
 def get_pruning(request: Call, id: UUID) -> Any:
+    trials.end_if_disturbed(request.space)
     return queries.get_pruning(request.space, id)
+
+
+@router.delete("/prunings/{uid:id}", auth=OPERATOR, response=Pruning)
+def discard_pruning(request: Call, id: UUID) -> Any:
+    """Only a preview that has been neither tried nor applied can be discarded. The answer is what it was."""
+    pruning = queries.get_pruning(request.space, id)
+    actions.discard(pruning)
+    return pruning
 
 
 @router.get("/prunings/{uid:id}/memories", auth=READER, response=Listing[Candidate])
@@ -93,13 +107,17 @@ def apply_pruning(request: Call, id: UUID, body: Input = Input()) -> Any:
 def start_trial(request: Call, id: UUID, body: Input = Input()) -> Any:
     """The memories stay active, and are withheld from a random half of tasks. A space has one trial at a time."""
     pruning = queries.get_pruning(request.space, id)
-    trials.start(pruning)
+    trials.start(pruning, actor=request.actor)
     return _trial(pruning)
 
 
 @router.get("/prunings/{uid:id}/trial", auth=READER, response=Trial)
 def get_trial(request: Call, id: UUID) -> Any:
-    """`difference` is the mean utility without the memories, less that with them, and `interval` is its 95% one."""
+    """`difference` is the mean utility without the memories, less that with them, and `interval` is its 95% one.
+
+    `disturbance` says why the trial ended early, if one of its memories changed.
+    """
+    trials.end_if_disturbed(request.space)
     return _trial(queries.get_pruning(request.space, id))
 
 
@@ -107,5 +125,5 @@ def get_trial(request: Call, id: UUID) -> Any:
 def end_trial(request: Call, id: UUID) -> Any:
     """Its result can still be read."""
     pruning = queries.get_pruning(request.space, id)
-    trials.end(pruning)
+    trials.end(pruning, actor=request.actor)
     return _trial(pruning)

@@ -6,6 +6,7 @@ from memoryhub.accounts.actors import Actor
 from memoryhub.curation.judges import appoint
 from memoryhub.intake.reembedding import change_embedder
 from memoryhub.jobs import outbox
+from memoryhub.pruning import schedule
 from memoryhub.spaces.actions import update_policy
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import EmbedderSettings
@@ -16,7 +17,9 @@ def configure(space: Space, *, policy: dict[str, Any] | None, embedder: Embedder
     if embedder:
         change_embedder(space, embedder)
     if policy:
+        before = space.policy.pruning
         update_policy(space, {name: value for name, value in policy.items() if name != "judge"})
+        schedule.record_change(space, before, actor=actor)
     if policy and "webhook" in policy:
         outbox.start_afresh(space)
     if policy and "judge" in policy:

@@ -15,11 +15,10 @@ from memoryhub.jobs.models import Job, JobKind
 from memoryhub.jobs.queries import queued_within
 from memoryhub.ledger.expiry import expire_due
 from memoryhub.ledger.models import Sighting
-from memoryhub.pruning.models import Pruning
+from memoryhub.pruning import schedule, trials
 from memoryhub.recall.scores import fold_all
-from memoryhub.review.queries import open_hearings
+from memoryhub.review.queries import failed_detectors, open_hearings
 from memoryhub.spaces.models import Space
-from memoryhub.spaces.policy import Rules
 
 SCAN_EVERY = timedelta(hours=1)
 DETECT_AFTER_WRITES_FOR = timedelta(minutes=2)
@@ -53,18 +52,14 @@ def queue_due_jobs(space: Space) -> None:
         request_upkeep(space, JobKind.BUILD_GRAPH)
     if not queued_within(space, JobKind.SCAN, SCAN_EVERY):
         request_upkeep(space, JobKind.SCAN)
-    elif Sighting.objects.filter(space=space, at__gt=timezone.now() - DETECT_AFTER_WRITES_FOR).exists():
+    elif _was_just_written_to(space) or failed_detectors(space).exists():  # Writes wait for a detector that failed.
         request_upkeep(space, JobKind.DETECT)
     if census.due(space):
         request_upkeep(space, JobKind.CENSUS)
-    if _pruning_is_due(space):
+    trials.end_if_disturbed(space)
+    if schedule.is_due(space):
         request_upkeep(space, JobKind.SCHEDULED_PRUNING)
 
 
-def _pruning_is_due(space: Space) -> bool:
-    policy = space.policy.pruning
-    if not policy.every_hours or policy.rules == Rules():
-        return False
-    period = timedelta(hours=policy.every_hours)
-    made = Pruning.objects.filter(space=space, scheduled=True, created_at__gt=timezone.now() - period)
-    return not made.exists() and not queued_within(space, JobKind.SCHEDULED_PRUNING, period)
+def _was_just_written_to(space: Space) -> bool:
+    return Sighting.objects.filter(space=space, at__gt=timezone.now() - DETECT_AFTER_WRITES_FOR).exists()

@@ -63,6 +63,7 @@ _in_a_space = [
     path("pruning/schedule/", pruning.schedule, name="pruning-schedule"),
     path("pruning/<uuid:id>/", pruning.run, name="pruning-run"),
     path("pruning/<uuid:id>/apply/", pruning.apply, name="pruning-apply"),
+    path("pruning/<uuid:id>/discard/", pruning.discard, name="pruning-discard"),
     path("pruning/<uuid:id>/trial/", pruning.start_trial, name="trial-start"),
     path("pruning/<uuid:id>/trial/end/", pruning.end_trial, name="trial-end"),
     path("training/", training.training, name="training"),

@@ -47,6 +47,18 @@ def request_apply(pruning: Pruning, *, actor: Actor) -> Job:
     return enqueue(pruning.space, JobKind.APPLY, actor=actor, pruning_id=str(pruning.id))
 
 
+@transaction.atomic
+def discard(pruning: Pruning) -> None:
+    """Its row stays, out of sight, because the schedule counts its period from the last preview that it made."""
+    Space.objects.select_for_update(no_key=True).get(pk=pruning.space_id)  # As starting a trial does.
+    pruning.refresh_from_db()
+    if pruning.batch_id or pruning.trial_started_at or str(pruning.id) in _about_to_be_applied(pruning.space):
+        raise Conflict("This preview has been tried or applied, so it stays on record.")
+    pruning.candidates.all().delete()
+    pruning.discarded_at = clock.now()
+    pruning.save(update_fields=["discarded_at"])
+
+
 def preview(
     space: Space, id: UUID, rules: Rules, kinds: Sequence[str], *, actor: str, scheduled: bool = False
 ) -> Pruning:
@@ -85,7 +97,7 @@ def apply(pruning: Pruning, *, actor: Actor, progress: Progress = unwatched) -> 
     Batch.objects.bulk_create([batch], ignore_conflicts=True)
     pruning.batch_id = batch.id
     pruning.save(update_fields=["batch"])
-    trials.end(pruning)
+    trials.end(pruning, actor=actor)
     remaining = candidates = pruning.candidates.order_by("memory_id")
     done = 0
     while ids := list(remaining.values_list("memory_id", flat=True)[:CHUNK]):
@@ -96,8 +108,10 @@ def apply(pruning: Pruning, *, actor: Actor, progress: Progress = unwatched) -> 
         remaining = candidates.filter(memory_id__gt=ids[-1])
         done += len(ids)
         progress(done / pruning.count)
-    Pruning.objects.filter(pk=pruning.pk, applied_at=None).update(applied_at=clock.now())
-    return Event.objects.filter(batch=batch).count()
+    count = Event.objects.filter(batch=batch).count()
+    Pruning.objects.filter(pk=pruning.pk, applied_at=None).update(applied_at=clock.now(), pruned=count)
+    trials.end_if_disturbed(pruning.space)  # Another preview may have some of these memories on trial.
+    return count
 
 
 def run_scheduled(space: Space, id: UUID, progress: Progress = unwatched) -> Pruning:
@@ -119,8 +133,10 @@ def _needs_a_person(pruning: Pruning) -> bool:
 @transaction.atomic
 def _forget_unused_before(newest: Pruning) -> None:
     Space.objects.select_for_update(no_key=True).get(pk=newest.space_id)  # As starting a trial does.
-    applying = Job.objects.filter(space=newest.space, kind=JobKind.APPLY, finished_at=None)
     unused = Pruning.objects.filter(space=newest.space, scheduled=True, batch=None, trial_started_at=None)
-    unused.filter(created_at__lt=newest.created_at).exclude(
-        pk__in=[job.arguments["pruning_id"] for job in applying]
-    ).delete()
+    unused.filter(created_at__lt=newest.created_at).exclude(pk__in=_about_to_be_applied(newest.space)).delete()
+
+
+def _about_to_be_applied(space: Space) -> list[str]:
+    applying = Job.objects.filter(space=space, kind=JobKind.APPLY, finished_at=None)
+    return [job.arguments["pruning_id"] for job in applying]

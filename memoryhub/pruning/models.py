@@ -20,9 +20,23 @@ class Pruning(models.Model):
     summary = models.JSONField(help_text="A `previews.Summary`.")
     batch = models.OneToOneField(Batch, models.PROTECT, null=True, help_text="Set when applying starts.")
     applied_at = models.DateTimeField(null=True, help_text="Set when it ends.")
+    pruned = models.PositiveIntegerField(null=True, help_text="How many memories went. Set when applying ends.")
+    discarded_at = models.DateTimeField(null=True)
     trial_started_at = models.DateTimeField(null=True)
     trial_ended_at = models.DateTimeField(null=True)
+    trial_disturbance = models.TextField(null=True, help_text="Why the trial ended early, if it did.")
     trial_halves = models.JSONField(null=True, help_text="With and without, frozen when the trial ends.")
+
+    @property
+    def pruned_count(self) -> int | None:
+        """It is less than `count` if some memories changed after the preview. None until applying starts."""
+        if self.pruned is None and self.batch:
+            return self.batch.events.count()
+        return self.pruned
+
+    @property
+    def applied_by(self) -> str | None:
+        return self.batch.actor if self.batch else None
 
     @property
     def status(self) -> str:

@@ -38,21 +38,33 @@ def _decayed(moment: str) -> str:
 
 
 _RECORDS = f"""
-    WITH recent AS MATERIALIZED (
-        SELECT scope.id AS scope_id, place.at, (SELECT served FROM recall_retrieval WHERE id = retrieval_id) AS served
-        FROM spaces_scope AS scope, LATERAL (
-            SELECT at, retrieval_id FROM recall_scoperetrieval WHERE scope_id = scope.id
-            ORDER BY at DESC, retrieval_id DESC LIMIT %(window)s
-        ) AS place
-        WHERE scope.space_id = %(space)s AND EXISTS (  -- Most scopes have too few to fill a window.
+    WITH full_scopes AS MATERIALIZED (  -- Most scopes have too few retrievals to fill a window.
+        SELECT id AS scope_id FROM spaces_scope AS scope WHERE space_id = %(space)s AND %(window)s > 0 AND EXISTS (
             SELECT FROM recall_scoperetrieval WHERE scope_id = scope.id ORDER BY at OFFSET greatest(%(window)s - 1, 0)
         )
+    ), absences AS MATERIALIZED (
+        -- An undo gives a memory its evidence back. It could not be served until then, so its window skips that time.
+        SELECT memory.id AS memory_id, scope_id AS absent_from, periods
+        FROM ledger_memory AS memory JOIN full_scopes USING (scope_id), LATERAL (
+            SELECT range_agg(tstzrange(at, greatest(at, next_at))) AS periods FROM (
+                SELECT at, after, lead(at) OVER (ORDER BY id) AS next_at FROM ledger_event WHERE memory_id = memory.id
+            ) AS event WHERE after <> 'active' AND at >= active_since
+        ) AS absent
+        WHERE space_id = %(space)s AND state = 'active' AND changed_at > active_since AND periods IS NOT NULL
+    ), recent AS MATERIALIZED (
+        SELECT scope_id, skipped, place.at, (SELECT served FROM recall_retrieval WHERE id = retrieval_id) AS served
+        FROM (
+            SELECT scope_id, tstzmultirange() FROM full_scopes UNION SELECT absent_from, periods FROM absences
+        ) AS wanted (scope_id, skipped), LATERAL (
+            SELECT at, retrieval_id FROM recall_scoperetrieval WHERE scope_id = wanted.scope_id AND NOT skipped @> at
+            ORDER BY at DESC, retrieval_id DESC LIMIT %(window)s
+        ) AS place
     ), windows AS (
-        SELECT scope_id, min(at) AS start, sum(cardinality(served)) AS servings
-        FROM recent LEFT JOIN recall_logedge USING (scope_id)
-        GROUP BY scope_id HAVING min(at) >= coalesce(max(whole_after), '-infinity')
+        SELECT scope_id, skipped, min(at) AS start, sum(cardinality(served)) AS servings
+        FROM recent LEFT JOIN recall_logedge USING (scope_id) GROUP BY scope_id, skipped
+        HAVING count(*) = %(window)s AND min(at) >= coalesce(max(whole_after), '-infinity')
     ), servings AS (
-        SELECT scope_id, id, count(*) AS times FROM recent, unnest(served) AS id GROUP BY scope_id, id
+        SELECT scope_id, skipped, id, count(*) AS times FROM recent, unnest(served) AS id GROUP BY scope_id, skipped, id
     ), logged AS (
         SELECT memory.id, count(*) AS times, sum({_decayed("at")}) AS gain
         FROM recall_retrieval AS retrieval, unnest(served) AS result (id) JOIN ledger_memory AS memory USING (id)
@@ -73,8 +85,10 @@ _RECORDS = f"""
     JOIN recall_score AS score ON score.memory_id = memory.id
     LEFT JOIN recall_credit AS credit ON credit.memory_id = memory.id AND credit.since = active_since
     LEFT JOIN recall_logedge USING (scope_id)
-    LEFT JOIN windows USING (scope_id)
-    LEFT JOIN servings USING (scope_id, id)
+    LEFT JOIN absences ON absences.memory_id = memory.id
+    CROSS JOIN LATERAL (SELECT coalesce(periods, tstzmultirange()) AS skipped) AS own
+    LEFT JOIN windows USING (scope_id, skipped)
+    LEFT JOIN servings USING (scope_id, skipped, id)
     LEFT JOIN logged USING (id),
     LATERAL (SELECT (fresh_since = active_since IS TRUE)::int AS fresh) AS spell
     WHERE memory.space_id = %(space)s AND state = 'active' AND NOT pinned AND kind = ANY(%(kinds)s)

@@ -7,7 +7,7 @@ from decimal import Decimal
 from functools import lru_cache
 
 from memoryhub.pruning.records import Record
-from memoryhub.spaces.policy import CapacityRule, DecayRule, HistoryRule, PeriodicRule
+from memoryhub.spaces.policy import CapacityRule, DecayRule, HistoryRule, PeriodicRule, Rules
 
 UNSCORED = Decimal("0.5")
 
@@ -88,3 +88,20 @@ def capacity(rule: CapacityRule, left: Sequence[Record], size: int) -> list[tupl
 
     going = heapq.nsmallest(max(size - rule.max, 0), left, key=lambda r: (utility(r), r.active_since, r.id))
     return [(record, why(record)) for record in going]
+
+
+def describe(rules: Rules) -> dict[str, str]:
+    """For each rule that is on, which memories it takes."""
+    described = {}
+    if window := rules.periodic:
+        described["periodic"] = f"Served in at most {window.alpha:,} of its scope's last {window.window:,} retrievals."
+    if poor := rules.history:
+        limit = "half the space's mean" if poor.beta is None else f"{poor.beta:g}"
+        described["history"] = f"A utility of at most {limit}, over {poor.n:,} or more outcomes."
+    if rules.credit:
+        described["credit"] = "Tasks go clearly worse with it than with the memories served beside it."
+    if weak := rules.decay:
+        described["decay"] = f"A strength under {weak.floor:g}, at a half-life of {weak.half_life_days:g} days."
+    if rules.capacity:
+        described["capacity"] = f"Among the least useful in a scope that has more than {rules.capacity.max:,}."
+    return described

@@ -18,7 +18,7 @@ class Arm:
 
     @property
     def hidden(self) -> QuerySet[Any, Any] | None:
-        """The ids to leave out. One that has been pinned or has changed state is no longer on trial."""
+        """The ids to leave out. One that has been pinned or has changed state is not, and ends the trial."""
         on_trial = Withheld.objects.filter(trial_id=self.trial_id, memory__changed_at=F("changed_at"))
         return on_trial.values("memory") if self.withholds else None
 

@@ -66,3 +66,61 @@ def test_one_trial_at_a_time_which_applying_ends_and_the_schedule_leaves_alone(h
     assert hub.standing(bad) == "active"
     assert hub.job(f"{pruning}/apply")["count"] == 1
     assert (hub.admin.get(f"{pruning}/trial")["ended_at"] is None, hub.space.trial_id) == (False, None)
+
+
+def run_tasks(hub, names):
+    """A task succeeds only without the bad memory."""
+    for task in map(str, names):
+        hub.agent.post("/outcomes", task_id=task, utility=float(best(hub, task_id=task) == "good"))
+
+
+def prune_from_another_preview(hub, bad):
+    return hub.job(f"/prunings/{hub.job('/prunings', rules={'capacity': {'max': 0}})['pruning_id']}/apply")
+
+
+@pytest.mark.parametrize(
+    ("disturb", "said"),
+    [
+        (prune_from_another_preview, "pruned"),
+        (lambda hub, bad: hub.operator.do("revoke", bad), "revoked"),
+        (lambda hub, bad: hub.operator.do("quarantine", bad), "quarantined"),
+        (lambda hub, bad: hub.operator.do("pin", bad), "pinned"),
+    ],
+)
+def test_a_disturbed_trial_ends_says_why_and_counts_only_the_tasks_before(hub, bad, pruning, disturb, said):
+    hub.operator.post(f"{pruning}/trial")
+    run_tasks(hub, range(4))
+    hub.operator.undo(disturb(hub, bad))
+    run_tasks(hub, range(4, 8))
+
+    trial = hub.admin.get(f"{pruning}/trial")
+    assert trial["ended_at"]
+    assert sum(trial["tasks"].values()) == 4
+    assert f"{said} at least one of its memories" in trial["disturbance"]
+    assert trial["disturbance"] in hub.person().get(f"/s/{hub.slug}/pruning/{pruning.split('/')[-1]}/").text
+
+
+def test_the_schedule_ends_a_disturbed_trial_that_nobody_looks_at(hub, bad, pruning):
+    hub.operator.post(f"{pruning}/trial")
+    hub.operator.do("revoke", bad)
+    queue_due_jobs(hub.space)
+    assert hub.space.trial_id is None
+
+
+def test_a_change_to_another_memory_does_not_disturb_a_trial(hub, pruning):
+    hub.operator.post(f"{pruning}/trial")
+    hub.operator.do("revoke", hub.agent.write("Unrelated"))
+    assert hub.admin.get(f"{pruning}/trial")["ended_at"] is None
+
+
+def test_a_preview_whose_memories_have_all_changed_cannot_be_tried(hub, bad, pruning):
+    hub.operator.undo(hub.operator.do("revoke", bad))
+    assert "have changed since the preview" in hub.operator.refused(f"{pruning}/trial", 409)
+
+
+def test_activity_records_the_start_and_the_end_of_a_trial(hub, pruning):
+    hub.operator.post(f"{pruning}/trial")
+    hub.operator.call("DELETE", f"{pruning}/trial")
+    activity = hub.person().get(f"/s/{hub.slug}/activity/").text
+    assert "Started a trial that withholds 1 memory" in activity
+    assert "Ended a trial after 0 tasks" in activity

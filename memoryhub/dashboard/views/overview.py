@@ -15,6 +15,7 @@ from memoryhub.ledger import queries as ledger
 from memoryhub.ledger.chains import latest_changes
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import State
+from memoryhub.pruning import trials
 from memoryhub.pruning.queries import get_pruning, waiting_preview
 from memoryhub.recall.models import Following
 from memoryhub.recall.queries import went_badly_since
@@ -33,6 +34,7 @@ def overview(request: Visit) -> HttpResponse:
     if request.htmx.target == "first-memory":
         first = Memory.objects.filter(space=space).order_by("created_at").first()
         return show(request, "parts/first_memory.html", {"first": first}) if first else HttpResponse(status=204)
+    trials.end_if_disturbed(space)
     judge = space.policy.judge
     totals = census.TOTALS.of(space)
     following = Following.objects.filter(space=space).exclude(points=[]).first()

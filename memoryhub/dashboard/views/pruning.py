@@ -4,22 +4,26 @@ from uuid import UUID
 
 from django.contrib import messages
 from django.db import transaction
-from django.http import HttpResponse, QueryDict
+from django.http import HttpResponse
+from django_htmx.http import replace_url
 
 from memoryhub import paging
 from memoryhub.curation import census
-from memoryhub.dashboard.pages import Visit, action, admin_action, go, page, show, url, validate
+from memoryhub.curation.settings import configure
+from memoryhub.dashboard.pages import Visit, action, admin_action, go, page, show, url
+from memoryhub.dashboard.pruning_form import FIELDS, read_rules, read_schedule
 from memoryhub.errors import Invalid
 from memoryhub.index.queries import count_active
 from memoryhub.ledger.states import Kind
 from memoryhub.pruning import actions, trials
+from memoryhub.pruning import schedule as timing
 from memoryhub.pruning.actions import PreviewRequest
 from memoryhub.pruning.models import Candidate
 from memoryhub.pruning.previews import Preview, Taken
 from memoryhub.pruning.queries import get_pruning, prunings
+from memoryhub.pruning.rules import describe
 from memoryhub.recall.queries import scored
-from memoryhub.spaces.actions import update_policy
-from memoryhub.spaces.policy import RULE_TYPES, PruningPolicy
+from memoryhub.spaces.policy import RULE_TYPES, Rules
 
 MAX_LIVE = 50_000  # Past this many active memories, a preview is too slow to follow the controls.
 SHOWN = 50
@@ -28,7 +32,13 @@ SHOWN = 50
 @page()
 def pruning(request: Visit) -> HttpResponse:
     policy = request.space.policy.pruning
-    asked = _asked(request.GET) if "tuned" in request.GET else policy
+    try:
+        asked = read_rules(request.GET) if "tuned" in request.GET else policy
+    except Invalid as refusal:
+        if request.htmx.target != "live":
+            raise
+        # In place of the last preview, which is not of these rules. The address keeps the last ones that made sense.
+        return replace_url(show(request, "pruning/_live.html", {"problem": str(refusal)}), False)
     context: dict[str, Any] = {"asked": asked, "policy": policy}
     if count_active(request.space) <= MAX_LIVE:
         preview = Preview(request.space, asked.rules, asked.kinds)
@@ -41,10 +51,15 @@ def pruning(request: Visit) -> HttpResponse:
         }
     if request.htmx.target == "live":
         return show(request, "pruning/_live.html", context)
+    trials.end_if_disturbed(request.space)
     runs = prunings(request.space).exclude(scheduled=True, count=0)
     context |= {
         "controls": {name: getattr(asked.rules, name) or rule.model_construct() for name, rule in RULE_TYPES.items()},
         "kinds": Kind.values,
+        "scheduled": timing.summarize(policy),
+        "schedule_is_on": timing.is_on(policy),
+        "scheduled_rules": describe(policy.rules),
+        "scheduled_runs": timing.runs(request.space),
         "page": paging.page(runs, ["created_at", "id"], cursor=request.GET.get("cursor"), limit=20, descending=True),
     }
     return show(request, "pruning/tune.html", context)
@@ -52,7 +67,9 @@ def pruning(request: Visit) -> HttpResponse:
 
 @action
 def preview(request: Visit) -> HttpResponse:
-    asked = _asked(request.POST)
+    asked = read_rules(request.POST)
+    if asked.rules == Rules():
+        raise Invalid("Tick at least one rule.")
     job = actions.request_preview(
         request.space, PreviewRequest(rules=asked.rules, kinds=asked.kinds), actor=request.actor
     )
@@ -61,19 +78,24 @@ def preview(request: Visit) -> HttpResponse:
 
 @admin_action
 def schedule(request: Visit) -> HttpResponse:
-    timing = {"auto": "auto" in request.POST, "every_hours": request.POST.get("every_hours") or 0}
-    policy = validate(PruningPolicy, _asked(request.POST).model_dump() | timing)
-    update_policy(request.space, {"pruning": policy.model_dump()})
-    messages.success(request, "Saved these rules as the space's policy.")
+    before, policy = request.space.policy.pruning, read_schedule(request.POST)
+    if policy.auto and policy != before and "unconfirmed" in request.POST:
+        fields = [(name, value) for name, values in request.POST.lists() for value in values if name in FIELDS]
+        context = {"scheduled": timing.summarize(policy), "rules": describe(policy.rules), "fields": fields}
+        return show(request, "pruning/confirm_schedule.html", context)
+    configure(request.space, policy={"pruning": policy.model_dump()}, embedder=None, actor=request.actor)
+    messages.success(request, f"Saved these rules. {timing.summarize(policy)}")
     return go(request, url(request, "pruning"))
 
 
 @page()
 def run(request: Visit, id: UUID) -> HttpResponse:
+    trials.end_if_disturbed(request.space)
     found = get_pruning(request.space, id)
     listed = paging.page(found.candidates.all(), ["memory"], cursor=request.GET.get("cursor"), limit=SHOWN)
     context = {
         "run": found,
+        "rules": describe(Rules.model_validate(found.rules)),
         "summary": found.summary,
         "count": found.count,
         "rows": _rows(request, listed.items),
@@ -93,26 +115,21 @@ def apply(request: Visit, id: UUID) -> HttpResponse:
 
 @action
 def start_trial(request: Visit, id: UUID) -> HttpResponse:
-    trials.start(get_pruning(request.space, id))
+    trials.start(get_pruning(request.space, id), actor=request.actor)
     return go(request, url(request, "pruning-run", id))
 
 
 @action
 def end_trial(request: Visit, id: UUID) -> HttpResponse:
-    trials.end(get_pruning(request.space, id))
+    trials.end(get_pruning(request.space, id), actor=request.actor)
     return go(request, url(request, "pruning-run", id))
 
 
-def _asked(form: QueryDict) -> PruningPolicy:
-    """A rule's checkbox is named for it, and its numbers are named like `history.n`."""
-    rules = {
-        name: {number: form[f"{name}.{number}"] for number in rule.model_fields if form.get(f"{name}.{number}")}
-        for name, rule in RULE_TYPES.items()
-        if name in form
-    }
-    if "kinds" not in form:
-        raise Invalid("Tick at least one kind of memory.")
-    return validate(PruningPolicy, {"rules": rules, "kinds": form.getlist("kinds")})
+@action
+def discard(request: Visit, id: UUID) -> HttpResponse:
+    actions.discard(get_pruning(request.space, id))
+    messages.success(request, "Discarded the preview. No memory was changed.")
+    return go(request, url(request, "pruning"))
 
 
 def _rows(request: Visit, candidates: Sequence[Candidate | Taken]) -> list[tuple[Candidate | Taken, Any]]:

@@ -172,7 +172,7 @@ _TABLES = [
         "pruning",
         pruning.Pruning,
         """id created_at actor scheduled rules kinds count summary batch applied_at trial_started_at trial_ended_at
-        trial_halves""",
+        trial_halves trial_disturbance pruned discarded_at""",
     ),
     Table(
         "candidate", pruning.Candidate, "pruning memory rule why changed_at", space="pruning__space", owners="pruning"

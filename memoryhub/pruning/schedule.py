@@ -1,0 +1,74 @@
+"""When a space's own rules are run, and the record of who changed that."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from memoryhub import clock
+from memoryhub.accounts.actors import Actor
+from memoryhub.jobs.models import Job, JobKind, Status
+from memoryhub.ledger.batches import Setting, record_setting
+from memoryhub.ledger.models import Memory
+from memoryhub.ledger.states import State
+from memoryhub.pruning.models import Pruning
+from memoryhub.pruning.rules import describe
+from memoryhub.spaces.models import Space
+from memoryhub.spaces.policy import PruningPolicy, Rules
+
+RETRY_AFTER = timedelta(hours=1)
+"""After a run that could judge no memory, as in a new space, where there are no outcomes yet."""
+
+
+@dataclass(frozen=True)
+class Runs:
+    last: Pruning | None
+    next_at: datetime | None
+    """None if the schedule is off, or while there is no memory that its rules could take."""
+
+    @property
+    def is_due(self) -> bool:
+        return self.next_at is not None and self.next_at <= clock.now()
+
+
+def is_on(policy: PruningPolicy) -> bool:
+    return policy.every_hours > 0 and policy.rules != Rules()
+
+
+def runs(space: Space) -> Runs:
+    policy = space.policy.pruning
+    last = Pruning.objects.filter(space=space, scheduled=True).order_by("created_at").last()
+    prunable = Memory.objects.filter(space=space, state=State.ACTIVE, pinned=False, kind__in=policy.kinds)
+    if not is_on(policy) or not prunable.exists():
+        return Runs(last, None)
+    period = timedelta(hours=policy.every_hours)
+    if last is None or not last.summary["considered"]:
+        return Runs(last, clock.now())
+    return Runs(last, last.created_at + (period if _judged_any(last) else RETRY_AFTER))
+
+
+def is_due(space: Space) -> bool:
+    """A run that has failed is not tried again by itself until a period has passed."""
+    since = timezone.now() - timedelta(hours=space.policy.pruning.every_hours)
+    jobs = Job.objects.filter(space=space, kind=JobKind.SCHEDULED_PRUNING, created_at__gt=since)
+    return not jobs.exclude(status=Status.DONE).exists() and runs(space).is_due
+
+
+def _judged_any(run: Pruning) -> bool:
+    rules_on = sum(settings is not None for settings in run.rules.values())
+    return bool(sum(note["count"] for note in run.summary["unjudged"]) < rules_on * run.summary["considered"])
+
+
+def summarize(policy: PruningPolicy) -> str:
+    if not is_on(policy):
+        return "Nothing is scheduled."
+    period = "hour" if policy.every_hours == 1 else f"{policy.every_hours:,} hours"
+    then = "which are pruned without asking anyone" if policy.auto else "and a person decides whether to prune them"
+    return f"Every {period}, the rules pick out {' and '.join(f'{kind}s' for kind in policy.kinds)}, {then}."
+
+
+def record_change(space: Space, before: PruningPolicy, *, actor: Actor) -> None:
+    """Call once the space's policy has been saved."""
+    if (policy := space.policy.pruning) != before:
+        rules = " ".join(f"{name.capitalize()}: {sentence}" for name, sentence in describe(policy.rules).items())
+        record_setting(space, Setting.SCHEDULE, f"{summarize(policy)} {rules}".strip(), actor=actor)
