@@ -21,30 +21,41 @@ LINK_LIFETIME = timedelta(hours=24)
 @transaction.atomic
 def add_user(name: str, *, role: Role, space: Space | None) -> User:
     """Give a person, new or known, a role in one space or in all."""
-    name = User.normalize_username(name)
+    name = queries.stored_name(name)
     try:
         User._meta.get_field("username").clean(name, None)
     except ValidationError as error:
         raise Invalid(error.messages[0], field="name") from None
     user = hold_user(name) or User.objects.create_user(name)
+    had_left = not user.memberships.exists()  # Whoever is given the name now may be someone else.
     _, is_new_there = Membership.objects.update_or_create(user=user, space=space, defaults={"role": role})
-    if is_new_there and user.vouched_by_a_space:
+    if had_left or (is_new_there and user.vouched_by_a_space):
         _start_afresh(user)
     return user
 
 
 @transaction.atomic
-def remove_user(name: str, *, space: Space | None) -> None:
-    """Take away a person's role in one space, or else all their roles and every way in. Their name stays on record."""
-    user = hold_user(User.normalize_username(name))
+def remove_user(name: str, *, space: Space | None) -> Role | None:
+    """Take away a person's role in one space, or else all their roles. Their name stays on record.
+
+    With their last role goes every way in. Returns the role that they still have in every space, if they have one.
+    """
+    user = hold_user(queries.stored_name(name))
     roles = Membership.objects.filter(user=user, **{"space": space} if space else {})
     if user is None or not roles.exists():
         raise NotFound(f"{name} has no role{' given for this space alone' if space else ''}.")
     if space is None and list(queries.hub_admins()) == [user]:
         raise Conflict(f"{name} is the last admin of every space. Add another first.")
+    wider = user.memberships.filter(space=None).first() if space else None
+    if wider and Role.values.index(wider.role) > Role.values.index(roles.get().role):
+        raise Conflict(
+            f"Nothing was changed. {name} has the role {wider.role} in every space, and only their role in this one "
+            f"keeps them from being {wider.role} here too. To shut them out, remove them from every space."
+        )
     roles.delete()
-    if space is None:
+    if not user.memberships.exists():
         _start_afresh(user)
+    return Role(wider.role) if wider else None
 
 
 def hold_user(name: str) -> User | None:
@@ -74,7 +85,7 @@ def ensure_admin() -> User:
     """The first admin, who is made if there is none."""
     if admin := queries.first_admin():
         return admin
-    if User.objects.filter(username="admin").exists():
+    if User.objects.filter(username=queries.stored_name("admin")).exists():
         raise Conflict("There is no admin. Make one with `memoryhub user add NAME --role admin`.")
     return add_user("admin", role=Role.ADMIN, space=None)
 
@@ -102,10 +113,11 @@ def revoke_key(id_or_handle: str) -> ApiKey:
     return key
 
 
-def create_sign_in_token(user: User) -> str:
+def create_sign_in_token(user: User, *, is_invitation: bool = False) -> str:
     SignInLink.objects.filter(expires_at__lt=timezone.now()).delete()
     token = secrets.token_urlsafe(32)
-    SignInLink.objects.create(digest=digest(token), user=user, expires_at=timezone.now() + LINK_LIFETIME)
+    expires_at = timezone.now() + LINK_LIFETIME
+    SignInLink.objects.create(digest=digest(token), user=user, expires_at=expires_at, is_invitation=is_invitation)
     return token
 
 
@@ -113,8 +125,12 @@ def _cancel_sign_in_links(user: User) -> None:
     SignInLink.objects.filter(user=user).delete()
 
 
-def redeem_sign_in_token(token: str) -> User | None:
+def find_sign_in_link(token: str) -> SignInLink | None:
     links = SignInLink.objects.filter(digest=digest(token), expires_at__gt=timezone.now(), user__is_active=True)
-    link = links.select_related("user").first()
+    return links.select_related("user").first()
+
+
+def redeem_sign_in_token(token: str) -> User | None:
+    link = find_sign_in_link(token)
     # Of two requests that found the link, only one deletes it.
-    return link.user if link and links.delete()[0] else None
+    return link.user if link and link.delete()[0] else None

@@ -20,7 +20,7 @@ def guessing(name: str, address: str) -> Iterator[None]:
     now = clock.now()
     Guess.objects.filter(at__lte=now - WINDOW).delete()
     # Stored before it is counted, or guesses made at the same moment would not see one another.
-    guess = Guess.objects.create(at=now, name=_disguised(name), address=_disguised(address))
+    guess = Guess.objects.create(at=now, name=_disguised(name.casefold()), address=_disguised(address))
     for field, limit in LIMITS.items():
         earlier = Guess.objects.filter(**{field: getattr(guess, field)}).exclude(pk=guess.pk).order_by("-at")
         if blocking := earlier[limit - 1 : limit].first():

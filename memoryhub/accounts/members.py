@@ -6,7 +6,7 @@ from django.db.models import Q, QuerySet
 from memoryhub.accounts.actions import add_user, create_sign_in_token, hold_user, remove_user
 from memoryhub.accounts.actors import Role
 from memoryhub.accounts.models import Membership, User
-from memoryhub.accounts.queries import runs_the_hub
+from memoryhub.accounts.queries import runs_the_hub, stored_name
 from memoryhub.errors import Conflict, Forbidden, Invalid, NotFound
 from memoryhub.spaces.models import Space
 
@@ -23,7 +23,7 @@ def members(space: Space) -> QuerySet[Membership]:
 def set_role(space: Space, name: str, role: Role, *, by: User) -> User:
     if role == Role.AGENT:
         raise Invalid("is for keys, not people", field="role")
-    name = User.normalize_username(name)
+    name = stored_name(name)
     _require_power_over(name, by)
     newcomer = User.objects.filter(username=name, vouched_by_a_space=True).exclude(memberships__space=space).first()
     if newcomer and not may_sign_in_as(by, newcomer):  # Adding them would sign them out of another admin's space.
@@ -31,10 +31,10 @@ def set_role(space: Space, name: str, role: Role, *, by: User) -> User:
     return add_user(name, role=role, space=space)
 
 
-def remove(space: Space, name: str, *, by: User) -> None:
-    name = User.normalize_username(name)
+def remove(space: Space, name: str, *, by: User) -> Role | None:
+    name = stored_name(name)
     _require_power_over(name, by)
-    remove_user(name, space=space)
+    return remove_user(name, space=space)
 
 
 def may_sign_in_as(admin: User, user: User) -> bool:
@@ -47,6 +47,7 @@ def may_sign_in_as(admin: User, user: User) -> bool:
 
 @transaction.atomic
 def sign_in_token(space: Space, name: str, *, by: User) -> str:
+    name = stored_name(name)
     hold_user(name)
     membership = members(space).filter(user__username=name).first()
     if membership is None:
@@ -57,7 +58,7 @@ def sign_in_token(space: Space, name: str, *, by: User) -> str:
         )
     if not runs_the_hub(by):
         User.objects.filter(pk=membership.user_id).update(vouched_by_a_space=True)
-    return create_sign_in_token(membership.user)
+    return create_sign_in_token(membership.user, is_invitation=True)
 
 
 def _require_power_over(name: str, admin: User) -> None:

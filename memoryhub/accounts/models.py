@@ -55,6 +55,7 @@ class SignInLink(models.Model):
     digest = models.CharField(primary_key=True)
     user = models.ForeignKey(User, models.CASCADE)
     expires_at = models.DateTimeField()
+    is_invitation = models.BooleanField(default=False, help_text="An admin made it for a member, in the dashboard.")
 
 
 class Guess(models.Model):

@@ -61,6 +61,16 @@ def access_by_user(user: User, slug: str) -> Access:
     return Access(Actor(f"user:{user.username}", Role(role), Trust.TRUSTED), space)
 
 
+def stored_name(typed: str) -> str:
+    """A person's name as it is stored, in whatever case it was typed. A new name stays as it was typed.
+
+    Older installations may have two people whose names differ only in case, so the exact spelling comes first.
+    """
+    name = User.normalize_username(typed)
+    stored = list(User.objects.order_by("id").values_list("username", flat=True))
+    return name if name in stored else next((each for each in stored if each.casefold() == name.casefold()), name)
+
+
 def named(spaces: QuerySet[Space], slug: str) -> Space:
     space = spaces.filter(slug=slug).first() if re.fullmatch(SLUG, slug) else None
     if space is None:

@@ -54,6 +54,7 @@ def test_a_person_who_leaves_is_listed_and_shut_out_of_every_space(hub, command)
         return [line.split()[1:] for line in command("user", "list")[1].splitlines() if line.split()[0] == browser.name]
 
     assert roles() == [["admin", "(all)"], ["viewer", hub.slug]]
+    command("user", "add", browser.name, "--role", "admin", "--space", hub.slug)
     assert command("user", "remove", browser.name, "--space", hub.slug)[0] == 0
     assert (roles(), browser.get(f"/s/{hub.slug}/").status_code) == ([["admin", "(all)"]], 200)
     assert command("user", "remove", browser.name)[0] == 0

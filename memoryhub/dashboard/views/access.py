@@ -39,7 +39,7 @@ def add_key(request: Visit) -> HttpResponse:
 @admin_action
 def revoke_key(request: Visit, id: UUID) -> HttpResponse:
     if not ApiKey.objects.filter(space=request.space, pk=id).exists():
-        raise NotFound(f"This space has no key {id}.")
+        raise NotFound("This space has no such key.")
     messages.success(request, f"Revoked the key {actions.revoke_key(str(id)).handle}. What it wrote stays.")
     return go(request, url(request, "settings"))
 
@@ -57,8 +57,10 @@ def add_member(request: Visit) -> HttpResponse:
 @admin_action
 def remove_member(request: Visit) -> HttpResponse:
     name = parse(Person, request.POST).name
-    members.remove(request.space, name, by=request.user)
-    messages.success(request, f"Removed {name}.")
+    if wider := members.remove(request.space, name, by=request.user):
+        messages.success(request, f"{name} can still come here as {wider}, which is their role in every space.")
+    else:
+        messages.success(request, f"Removed {name}.")
     return go(request, url(request, "settings"))
 
 

@@ -12,9 +12,10 @@ from django.shortcuts import redirect
 from django.utils.http import url_has_allowed_host_and_scheme
 
 from memoryhub import clock
-from memoryhub.accounts.actions import redeem_sign_in_token, set_password
+from memoryhub.accounts.actions import find_sign_in_link, redeem_sign_in_token, set_password
 from memoryhub.accounts.guesses import guessing
 from memoryhub.accounts.models import User
+from memoryhub.accounts.queries import access_by_user, first_admin, spaces_of_user, stored_name
 from memoryhub.dashboard.pages import Visit, page, show
 from memoryhub.errors import TooMany
 
@@ -25,6 +26,9 @@ _LINKED_AT = "followed_link_at"
 
 class SignInForm(AuthenticationForm):
     error_messages = AuthenticationForm.error_messages | {"invalid_login": "That name and password do not match."}
+
+    def clean_username(self) -> str:
+        return stored_name(self.cleaned_data["username"])
 
     def clean(self) -> dict[str, Any]:
         if self.errors or self.request is None:
@@ -54,14 +58,22 @@ def sign_in(request: Visit) -> HttpResponse:
     return redirect(wanted if wanted.startswith("/") and url_has_allowed_host_and_scheme(wanted, None) else "home")
 
 
-@page(None)
+@page(None, method=("GET", "POST"))
 def follow_link(request: Visit, token: str) -> HttpResponse:
-    if user := redeem_sign_in_token(token):
-        auth.login(request, user)
-        request.session[_LINKED_AT] = clock.now().timestamp()
-    elif not request.user.is_authenticated:
-        return show(request, "sign_in.html", {"spent": True}, status=403)
-    return redirect("home")
+    link = find_sign_in_link(token)
+    if link and request.user.is_authenticated and link.user != request.user and request.method == "GET":
+        # Such as an admin who tries the link that they are about to send. Asking first also leaves it unused.
+        return show(request, "switch_user.html", {"other": link.user.username})
+    if not (link and (user := redeem_sign_in_token(token))):
+        if not request.user.is_authenticated:
+            return show(request, "sign_in.html", {"spent": True}, status=403)
+        messages.info(request, f"That link has been used, or has expired. You are still {request.user.username}.")
+        return redirect("home")
+    auth.login(request, user)
+    request.session[_LINKED_AT] = clock.now().timestamp()
+    # The first admin gets a new link whenever the hub starts. Anyone else is locked out when this session ends.
+    request.session["needs_password"] = not user.has_usable_password() and user != first_admin()
+    return redirect("password" if link.is_invitation and not user.has_usable_password() else "home")
 
 
 @page(None, method="POST")
@@ -72,6 +84,9 @@ def sign_out(request: Visit) -> HttpResponse:
 
 @page(method=("GET", "POST"))
 def password(request: Visit) -> HttpResponse:
+    if len(spaces := spaces_of_user(request.user)[:2]) == 1:  # So that a new member sees where they have arrived.
+        access = access_by_user(request.user, spaces[0].slug)
+        request.space, request.actor = access.space, access.actor
     data = request.POST if request.method == "POST" else None
     just_linked = clock.now().timestamp() < request.session.get(_LINKED_AT, 0) + FORGOTTEN_WITHIN.total_seconds()
     asks_old = request.user.has_usable_password() and not just_linked
@@ -81,6 +96,7 @@ def password(request: Visit) -> HttpResponse:
     set_password(request.user, form.cleaned_data["new_password1"])
     auth.update_session_auth_hash(request, request.user)  # Keeps this session. The others end.
     request.session.pop(_LINKED_AT, None)
+    request.session.pop("needs_password", None)
     messages.success(request, "Your password is set, and you have been signed out everywhere else.")
     return redirect("home")
 

@@ -29,7 +29,8 @@ class Command(HubCommand):
             return columns([("NAME", "ROLE", "SPACE"), *((name, role, slug or "(all)") for name, role, slug in rows)])
         name, slug = options["name"], options["space"]
         if action == "remove":
-            remove_user(name, space=space_named(slug))
+            if wider := remove_user(name, space=space_named(slug)):
+                return f"Removed the role given for {slug}. {name} is still {wider} there, as in every space."
             return f"Removed {name}{f' from {slug}' if slug else ''}. Keys that they made go on working."
         add_user(name, role=Role(options["role"]), space=space_named(slug))
         return f"{name} is {options['role']} in {slug or 'every space'}. `memoryhub login {name}` gives their link."
