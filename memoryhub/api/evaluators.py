@@ -9,8 +9,8 @@ from memoryhub.api.routing import ADMIN, OPERATOR, READER, Call, Listing, Paged,
 from memoryhub.api.shapes import Job, Shape
 from memoryhub.curation import judges
 from memoryhub.inputs import Input
-from memoryhub.training import evaluators, queries, scoring
-from memoryhub.training.evaluators import Limits, NewEvaluator
+from memoryhub.training import queries, scoring
+from memoryhub.training.evaluator_settings import EvaluatorEdit, NewEvaluator
 
 router = Router(tags=["Evaluators"])
 
@@ -35,9 +35,21 @@ class Evaluator(Shape):
     calls_today: int
     error: str | None
     score: dict[str, Any] | None
+    failed_run: dict[str, Any] | None
     judged: int
     audited: int
     audits_agreed: int
+
+
+class JudgementFilter(Paged):
+    answer: bool | None = None
+
+
+class Judgement(Shape):
+    memory_id: UUID
+    at: datetime
+    answer: bool
+    rationale: str | None
 
 
 class Adapter(Shape):
@@ -58,7 +70,7 @@ def _shown(request: Call, id: UUID) -> Any:
 @router.post("/evaluators", auth=ADMIN, response={201: Evaluator})
 def add_evaluator(request: Call, body: NewEvaluator) -> Any:
     """`url` is the base of an OpenAI-compatible service, usually ending in `/v1`."""
-    return _shown(request, evaluators.add(request.space, body).id)
+    return _shown(request, judges.add(request.space, body, actor=request.actor).id)
 
 
 @router.get("/evaluators", auth=READER, response=Listing[Evaluator])
@@ -73,10 +85,28 @@ def get_evaluator(request: Call, id: UUID) -> Any:
 
 
 @router.patch("/evaluators/{uid:id}", auth=ADMIN, response=Evaluator)
-def update_evaluator(request: Call, id: UUID, body: Limits) -> Any:
-    """Another URL, model or rubric is another evaluator, with a score of its own."""
-    judges.set_limits(request.space, queries.get_evaluator(request.space, id), body)
+def update_evaluator(request: Call, id: UUID, body: EvaluatorEdit) -> Any:
+    """After a change of `url`, `model`, `rubric`, `options` or `trained_on`, it has to be scored again.
+
+    A key does not follow to another `url`: send `api_key` with it, or null.
+    """
+    judges.edit(queries.get_evaluator(request.space, id), body, actor=request.actor)
     return _shown(request, id)
+
+
+@router.delete("/evaluators/{uid:id}", auth=ADMIN, response={204: None})
+def remove_evaluator(request: Call, id: UUID) -> None:
+    """With its scores and judgements. 409 while it is the space's judge."""
+    judges.remove(queries.get_evaluator(request.space, id), actor=request.actor)
+
+
+@router.get("/evaluators/{uid:id}/judgements", auth=READER, response=Listing[Judgement])
+def list_judgements(request: Call, id: UUID, query: Query[JudgementFilter]) -> Any:
+    """What it has said as the judge, newest memory first. With `answer=false`, what a shadow would refuse."""
+    found = queries.judgements_of(queries.get_evaluator(request.space, id))
+    if query.answer is not None:
+        found = found.filter(answer=query.answer)
+    return listing(found, query, Judgement.model_validate, by=["memory"], descending=True)
 
 
 @router.post("/evaluators/{uid:id}/score", auth=OPERATOR, response={202: Job})

@@ -13,6 +13,7 @@ from memoryhub.intake.placing import Placing
 from memoryhub.intake.table import Case, Row, decide
 from memoryhub.jobs.actions import request_upkeep
 from memoryhub.jobs.models import JobKind
+from memoryhub.jobs.turns import give_way
 from memoryhub.ledger.change import changing
 from memoryhub.ledger.expiry import expire_if_due
 from memoryhub.ledger.locks import scope_lock
@@ -24,14 +25,12 @@ from memoryhub.spaces.models import Space
 from memoryhub.training import evaluators
 from memoryhub.training.endpoints import Unavailable
 from memoryhub.training.models import Judgement
-from memoryhub.training.queries import get_evaluator
+from memoryhub.training.queries import awaits_score, get_evaluator
 
 RETRY_AFTER = timedelta(minutes=1)
 MAX_UNREADABLE = 5
 RETRY_UNREADABLE_AFTER = timedelta(hours=1)
 """From the fifth such answer on. Each costs a call, and the text may be the cause."""
-MAX_AT_ONCE = 200
-"""Then the job ends and the schedule queues another, so that other spaces get their turn."""
 
 
 def summon(space: Space, hearings: Collection[Hearing], *, revived: Collection[UUID]) -> None:
@@ -53,10 +52,15 @@ def retry_now(space: Space) -> None:
         request_upkeep(space, JobKind.JUDGE)
 
 
+def leave_to_people(space: Space) -> int:
+    """When a gate ends, what it held stays pending, and waits in Review like any other. Returns how many."""
+    return open_hearings().filter(space=space, holds=True).delete()[0]
+
+
 def hear(space: Space) -> int:
     """Those that are due. Returns how many were closed."""
     closed = 0
-    for _ in range(MAX_AT_ONCE):
+    while True:
         space.refresh_from_db()  # The judge may be changed at any time.
         due = open_hearings().filter(space=space, due_at__lte=clock.now())
         hearing = due.select_related("memory").order_by("-holds", "delays", "due_at", "memory").first()
@@ -69,14 +73,17 @@ def hear(space: Space) -> int:
             Hearing.objects.filter(pk=hearing.pk).update(delays=F("delays") + 1)
             due.update(due_at=outage.until or clock.now() + RETRY_AFTER, delays=F("delays") + 1)
             break
+        give_way()
     return closed
 
 
 def _hear(space: Space, hearing: Hearing) -> bool:
     policy, memory, judgement = space.policy, hearing.memory, None
-    # One that was held for a judge who no longer gates is admitted, as it would be if it were written now.
     if policy.judge and (policy.judge_gates or not hearing.holds):
-        judgement = evaluators.judge(get_evaluator(space, policy.judge.evaluator), memory)
+        evaluator = get_evaluator(space, policy.judge.evaluator)
+        if hearing.holds and awaits_score(evaluator, override=policy.judge.override):
+            raise Unavailable("It has been edited, and not yet scored again.")
+        judgement = evaluators.judge(evaluator, memory)
         if judgement is None and (hearing.holds or hearing.unreadable + 1 < MAX_UNREADABLE):
             wait = RETRY_AFTER if hearing.unreadable + 1 < MAX_UNREADABLE else RETRY_UNREADABLE_AFTER
             again = {"delays": F("delays") + 1, "unreadable": F("unreadable") + 1, "due_at": clock.now() + wait}
@@ -98,7 +105,8 @@ def _close(space: Space, hearing: Hearing, judgement: Judgement | None) -> None:
         if current and current.holds and memory.state != State.PENDING:
             return
         placing = Placing(change, [memory.slot] if memory.key else [])
-        if current and current.holds and space.policy.admission != "review":
+        # Without a gate the hearing only ends, which leaves the memory to a person.
+        if current and current.holds and (judge := space.policy.judge) and space.policy.judge_gates:
             case = Case(
                 policy=space.policy,
                 memory=memory,
@@ -106,7 +114,7 @@ def _close(space: Space, hearing: Hearing, judgement: Judgement | None) -> None:
                 trust=current.trust,
                 observed_at=memory.last_observed_at,
                 weighs_evidence=placing.weighs_evidence(memory) and memory.original_id is None,
-                judged=judgement.answer if judgement and space.policy.judge_gates else None,
+                judged=judgement.answer if judgement and judgement.evaluator_id == judge.evaluator else None,
             )
             if (row := decide(case)) is Row.JUDGE:
                 return

@@ -2,16 +2,19 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from datetime import timedelta
 from itertools import cycle, groupby, islice
 from operator import attrgetter
 from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Max
+from django.db.models import Count, Max, Q
+from django.utils import timezone
 
 from memoryhub import clock, sql
 from memoryhub.accounts.actors import Actor
+from memoryhub.errors import Conflict
 from memoryhub.jobs.actions import enqueue
 from memoryhub.jobs.models import Job, JobKind
 from memoryhub.jobs.runner import Progress, unwatched
@@ -22,8 +25,10 @@ from memoryhub.training.examples import collect
 from memoryhub.training.formats import Member
 from memoryhub.training.models import Dataset, Example, Row, Side
 from memoryhub.training.recipes import LONG, MAX_PAIRED, Contents, Recipe, preview, shuffled, sorted_out
+from memoryhub.training.taint import is_tainted
 
 CHUNK = 200  # A row may be half a megabyte.
+SAME_REQUEST_WITHIN = timedelta(seconds=10)
 
 _DIFFERS = (
     "It differs from version {}, whose recipe it has: examples have since been labelled, scored, caught or erased."
@@ -32,13 +37,35 @@ _DIFFERS = (
 Lines = Iterator[tuple[Member, str]]
 
 
+@transaction.atomic
 def request(space: Space, recipe: Recipe, *, actor: Actor) -> Job:
-    """Leave it to a worker to `build`."""
-    return enqueue(space, JobKind.DATASET, actor=actor, **recipe.model_dump(mode="json"))
+    """Leave it to a worker to `build`. A second request for the same recipe gets the job of the first."""
+    arguments = recipe.model_dump(mode="json")
+    Space.objects.select_for_update(no_key=True).filter(pk=space.pk).exists()  # The two may come at once.
+    # A build that began a while ago would miss what has been labelled or caught since.
+    is_fresh = Q(attempts=0) | Q(created_at__gt=timezone.now() - SAME_REQUEST_WITHIN)
+    same = Job.objects.filter(is_fresh, space=space, kind=JobKind.DATASET, arguments=arguments, finished_at=None)
+    return same.first() or enqueue(space, JobKind.DATASET, actor=actor, **arguments)
+
+
+def require_rows(space: Space, recipe: Recipe) -> None:
+    """Refuses a recipe whose dataset would be empty."""
+    if not _has_rows(space, recipe):
+        bring_up_to_date(space)
+        if not _has_rows(space, recipe):
+            raise Conflict("No example fits this recipe, so the dataset would be empty. Nothing was built.")
+
+
+def _has_rows(space: Space, recipe: Recipe) -> bool:
+    usable = sorted_out(space, recipe).filter(left_out=None)
+    if recipe.format == "dpo" or recipe.balances:
+        groups = usable.values("task_print" if recipe.format == "dpo" else "side")
+        usable = groups.annotate(classes=Count("right", distinct=True)).filter(classes=2)
+    return usable.exists()
 
 
 def build(space: Space, id: UUID, recipe: Recipe, *, actor: str, progress: Progress = unwatched) -> Dataset:
-    """Does nothing if the dataset `id` exists."""
+    """Gives the dataset `id`, or an earlier one if that has the same recipe and the same contents."""
     bring_up_to_date(space)
     with transaction.atomic():
         sql.lock(sql.Lock.DATASETS, space.pk)
@@ -59,6 +86,12 @@ def build(space: Space, id: UUID, recipe: Recipe, *, actor: str, progress: Progr
             sql.insert([_row(id, member, line) for member, line in chunk])
             progress(contents.lines.total() / max(planned.lines.total(), 1))
         sha256, warnings = {side: digest.hexdigest() for side, digest in digests.items()}, contents.warnings
+        same = Dataset.objects.filter(
+            space=space, recipe=recipe.model_dump(mode="json"), sha256=sha256, excluded=contents.excluded
+        )
+        if earlier := same.filter(~is_tainted("pk"), withdrawn=False).order_by("version").last():
+            transaction.set_rollback(True)
+            return earlier
         if original and original.sha256 != sha256:
             warnings.append(_DIFFERS.format(original.version))
         return Dataset.objects.create(

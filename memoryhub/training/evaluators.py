@@ -1,102 +1,107 @@
-"""Adding evaluators, and asking one within its limits."""
+"""Asking an evaluator about an execution, within its limits."""
 
 import random
 from datetime import UTC, datetime, time, timedelta
-from typing import Annotated, Any
-from uuid import UUID
+from typing import Any
 
-from django.db import IntegrityError, transaction
-from django.db.models import Case, F, Q, When
-from pydantic import Field
+from django.db import transaction
+from django.db.models import Case, F, Q, QuerySet, When
 
 from memoryhub import clock, sql
-from memoryhub.errors import Conflict, Invalid
-from memoryhub.inputs import Input, Metadata, Name
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import State
-from memoryhub.spaces.models import Space
-from memoryhub.spaces.policy import ApiSecret, PositiveCount, WebAddress
-from memoryhub.training import chat, endpoints, tuning
-from memoryhub.training.chat import Answer
-from memoryhub.training.endpoints import Unavailable
+from memoryhub.training import chat, endpoints, replies, tuning, twins
+from memoryhub.training.endpoints import MAX_SHOWN, BadRequest, Unavailable
 from memoryhub.training.examples import collect_one
-from memoryhub.training.models import Dataset, Evaluator, Example, Judgement
+from memoryhub.training.models import Evaluator, Example, Judgement
+from memoryhub.training.queries import judgements_of
+from memoryhub.training.replies import Answer
 
 AUDIT_SHARE = 0.1
+TOKENS_FOR_JSON = 16
+"""With a lower limit, a structured reply would end before its answer."""
 
-
-class Limits(Input):
-    """What may change without making it another evaluator, whose score would no longer hold."""
-
-    api_key: ApiSecret | None = None
-    timeout_seconds: Annotated[float, Field(strict=True, gt=0, le=600)] = 30
-    calls_a_day: PositiveCount = 5000
-
-
-class NewEvaluator(Limits):
-    name: Name
-    url: WebAddress
-    model: Name
-    rubric: chat.Rubric = chat.RUBRIC
-    options: Metadata = {}
-    """More fields for each request, such as `temperature`. None is sent unasked, as some models refuse each."""
-    trained_on: UUID | None = None
-    """The dataset that it was tuned on elsewhere, so that it is never scored on those tasks."""
-
-
-def add(space: Space, new: NewEvaluator) -> Evaluator:
-    if new.trained_on and not Dataset.objects.filter(space=space, pk=new.trained_on).exists():
-        raise Invalid("is not a dataset of this space", field="trained_on")
-    try:
-        with transaction.atomic():
-            return Evaluator.objects.create(
-                space=space, trained_on_id=new.trained_on, **new.model_dump(exclude={"trained_on"})
-            )
-    except IntegrityError:
-        raise Conflict("is taken by another evaluator of this space", field="name") from None
-
-
-def set_limits(evaluator: Evaluator, limits: Limits) -> None:
-    """Only those that were given."""
-    _update(evaluator, **limits.model_dump(exclude_unset=True), rests_until=None)
+_ANY_TEXT = "What is 1 + 1?", "2"
+_CHANGED = "It was edited or removed meanwhile."
 
 
 def ask(evaluator: Evaluator, task: str, execution: str) -> Answer:
     """Raises Unavailable. An answer that cannot be read has no label."""
-    messages = chat.question(evaluator.rubric, task, execution)
     try:
-        _count_call(evaluator)
         if evaluator.adapter:
-            answer = Answer(tuning.judge(evaluator.adapter, messages))
-        else:
-            answer = chat.read(endpoints.complete(evaluator, messages))
+            _count_call(evaluator)
+            label = tuning.judge(evaluator.adapter, chat.question(evaluator.rubric, task, execution))
+            return Answer(label, "The text is longer than the model can read." if label is None else None)
+        return _ask_service(evaluator, task, execution)
     except Unavailable as outage:
         _update(evaluator, error=str(outage), rests_until=outage.until)
         raise
-    _update(
-        evaluator, error="It refused the text, or its answer was neither yes nor no." if answer.label is None else None
-    )
-    return answer
+
+
+def accept(evaluator: Evaluator, answer: Answer) -> None:
+    """Show on the evaluator whether its last answer could be read.
+
+    Call it in the transaction that stores the answer, holding the erasure lock, since a reply may quote the text.
+    Raises Unavailable if the answer is from an evaluator that has since been changed.
+    """
+    if not _unchanged(evaluator).select_for_update(no_key=True).exists():
+        raise Unavailable(_CHANGED, may_pass=False)
+    said = " ".join((answer.rationale or "The reply was empty.").split())[:MAX_SHOWN]
+    _update(evaluator, error=f"It gave neither yes nor no. {said}" if answer.label is None else None)
 
 
 def judge(evaluator: Evaluator, memory: Memory) -> Judgement | None:
     """Ask about an experience, unless it has answered before, and label the example. None if it cannot be read."""
-    if earlier := Judgement.objects.filter(evaluator=evaluator, memory=memory).first():
+    if earlier := judgements_of(evaluator).filter(memory=memory).first():
         return earlier
-    label, rationale = ask(evaluator, memory.text, memory.execution or "")
-    if label is None:
-        return None
-    collect_one(evaluator.space, memory.id)
+    answer = ask(evaluator, memory.text, memory.execution or "")
     with transaction.atomic():
         sql.lock(sql.Lock.ERASURE, memory.space_id, shared=True)
         if Memory.objects.filter(pk=memory.pk, state=State.ERASED).exists():
-            return None  # Its rationale may quote it.
-        example = Example.objects.filter(memory=memory)
-        example.filter(model_label=None).update(audit=random.random() < AUDIT_SHARE)
-        example.update(model_label=label)
-        return Judgement.objects.get_or_create(
-            evaluator=evaluator, memory=memory, defaults={"answer": label, "rationale": rationale}
-        )[0]
+            return None
+        accept(evaluator, answer)
+        if answer.label is None:
+            return None
+        collect_one(evaluator.space, memory.id)
+        examples = twins.with_twins(Example.objects.filter(memory=memory))
+        examples.filter(model_label=None).update(audit=random.random() < AUDIT_SHARE)
+        examples.update(model_label=answer.label)
+        said = {"answer": answer.label, "rationale": answer.rationale, "at": clock.now()}
+        return Judgement.objects.update_or_create(evaluator=evaluator, memory=memory, defaults=said)[0]
+
+
+def _ask_service(evaluator: Evaluator, task: str, execution: str) -> Answer:
+    """Services answer 400 alike to a feature that they lack, to a text that is too long, and to an unpaid bill.
+
+    Their wording differs, so the cause is found by asking again without the feature, and then without the text.
+    """
+
+    def call(task: str, execution: str, *, structured: bool = False) -> Answer:
+        _count_call(evaluator)
+        reply = endpoints.complete(evaluator, chat.question(evaluator.rubric, task, execution), structured=structured)
+        return replies.read(reply, f"{task}\n{execution}")
+
+    if tries_structured := _wants_structured(evaluator):
+        try:
+            return call(task, execution, structured=True)
+        except BadRequest:
+            pass
+    try:
+        answer = call(task, execution)
+    except BadRequest as refusal:
+        call(*_ANY_TEXT)
+        return Answer(None, str(refusal))
+    if tries_structured:
+        _update(evaluator, takes_schema=False)
+    return answer
+
+
+def _wants_structured(evaluator: Evaluator) -> bool:
+    """A model that was tuned on one of the hub's datasets answers best as it was taught."""
+    limits = [evaluator.options.get(name) for name in ("max_tokens", "max_completion_tokens")]
+    is_terse = any(isinstance(limit, int) and 0 < limit < TOKENS_FOR_JSON for limit in limits)
+    is_told = "response_format" in evaluator.options
+    return evaluator.takes_schema and not (evaluator.trained_on_id or is_terse or is_told)
 
 
 def _count_call(evaluator: Evaluator) -> None:
@@ -105,9 +110,12 @@ def _count_call(evaluator: Evaluator) -> None:
     free = (Q(rests_until=None) | Q(rests_until__lte=now)) & (
         Q(calls_a_day=None) | ~Q(day=today) | Q(calls__lt=F("calls_a_day"))
     )
-    row = Evaluator.objects.filter(pk=evaluator.pk)
+    row = _unchanged(evaluator)
     counted = row.filter(free).update(day=today, calls=Case(When(day=today, then=F("calls") + 1), default=1))
-    evaluator.refresh_from_db(fields=["api_key", "timeout_seconds", "calls_a_day", "rests_until", "error"])
+    # Only from an unchanged row, or a key for a new address would be sent to the old one.
+    if not (limits := row.values("api_key", "timeout_seconds", "calls_a_day", "rests_until", "error").first()):
+        raise Unavailable(_CHANGED, may_pass=False)
+    vars(evaluator).update(limits)
     if not counted and evaluator.rests_until and evaluator.rests_until > now:
         raise Unavailable(evaluator.error or "It has asked for a rest.", evaluator.rests_until)
     if not counted:
@@ -115,6 +123,10 @@ def _count_call(evaluator: Evaluator) -> None:
         raise Unavailable(f"It has had its {evaluator.calls_a_day:,} calls for today.", tomorrow)
 
 
+def _unchanged(evaluator: Evaluator) -> QuerySet[Evaluator]:
+    return Evaluator.objects.filter(pk=evaluator.pk, revised_at=evaluator.revised_at)
+
+
 def _update(evaluator: Evaluator, **fields: Any) -> None:
-    Evaluator.objects.filter(pk=evaluator.pk).update(**fields)
+    _unchanged(evaluator).update(**fields)
     vars(evaluator).update(fields)

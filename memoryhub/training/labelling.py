@@ -62,9 +62,11 @@ def label(
         raise NotFound("This space has no such example. Its outcome may have been replaced, or it was erased.")
     if not overrule and found.human_label is not None and found.labelled_by != actor.name:
         raise Conflict(f"{found.labelled_by} labelled this first, as {'right' if found.label else 'wrong'}.")
+    # The page's field has one line, and sends back a longer rationale without its line breaks.
+    is_same = rationale is None or rationale == " ".join((found.rationale or "").split())
     with_twins(example).update(
         human_label=label,
-        rationale=found.rationale if rationale is None else rationale or None,
+        rationale=found.rationale if is_same else rationale or None,
         labelled_by=actor.name,
         labelled_at=clock.now(),
     )

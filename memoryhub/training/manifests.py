@@ -43,8 +43,12 @@ def card(dataset: Dataset) -> str:
     found = manifest(dataset)
     sides = [side for side in Side if found.counts[side]]
     notes = list(found.warnings)
+    if found.withdrawn:
+        notes.append("**Withdrawn.** It held something that has since been erased. Delete any copies of its files.")
     if found.tainted:
-        notes.append(f"**Tainted.** Members caught since it was built: {len(found.tainted):,}. Build it again.")
+        notes.append(
+            f"**Tainted.** Members caught or revoked since it was built: {len(found.tainted):,}. Build it again."
+        )
     parts = [
         "---\nconfigs:\n- config_name: default\n  data_files:\n"
         + "".join(f"  - split: {side}\n    path: {file_name(dataset, side + '.jsonl')}\n" for side in sides)

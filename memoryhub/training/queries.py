@@ -1,12 +1,24 @@
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Case, Count, Exists, F, OuterRef, Q, QuerySet, Subquery, When
 
 from memoryhub.errors import NotFound
 from memoryhub.spaces.models import Space
-from memoryhub.training.models import Adapter, Appointment, Dataset, Evaluator, LabelSource, Row, Scoring, Side
+from memoryhub.training.models import (
+    Adapter,
+    Appointment,
+    Dataset,
+    Evaluator,
+    Judgement,
+    LabelSource,
+    Row,
+    Scoring,
+    Side,
+)
 from memoryhub.training.taint import is_tainted
+
+_IS_WHOLE = Q(result__error=None, result__unanswered__lt=F("result__n"))
 
 
 def with_taint(datasets: QuerySet[Dataset]) -> QuerySet[Dataset]:
@@ -30,24 +42,45 @@ def get_evaluator(space: Space, id: UUID) -> Evaluator:
 def with_scores(space: Space) -> QuerySet[Any]:
     """Each evaluator with its latest `score`.
 
-    A score that an outage cut short says nothing of the evaluator, and stands only for want of a whole one.
+    A run that an outage cut short, or in which nothing was answered, says nothing of the evaluator. It is its
+    `failed_run` if it is the latest, and its `score` never.
     """
-    scorings = Scoring.objects.filter(evaluator=OuterRef("pk"), result__isnull=False)
-    latest = scorings.alias(is_whole=Q(result__error=None)).order_by("-is_whole", "-at")[:1]
-    return Evaluator.objects.filter(space=space).annotate(score=Subquery(latest.values("result")))
+    runs = Scoring.objects.filter(_since_edit(), evaluator=OuterRef("pk"), result__isnull=False).order_by("-at")
+    failure = runs.annotate(failure=Case(When(~_IS_WHOLE, then="result")))
+    return Evaluator.objects.filter(space=space).annotate(
+        score=Subquery(runs.filter(_IS_WHOLE).values("result")[:1]),
+        failed_run=Subquery(failure.values("failure")[:1]),
+    )
+
+
+def awaits_score(evaluator: Evaluator, *, override: bool) -> bool:
+    """Whether it has been edited, and has had no score since that would let it gate."""
+    scores = evaluator.scorings.filter(_since_edit(), _IS_WHOLE)
+    passing = scores if override else scores.filter(result__beats_baselines=True)
+    return evaluator.revised_at is not None and not passing.exists()
+
+
+def judgements_of(evaluator: Evaluator) -> QuerySet[Judgement]:
+    """Those that it has given since it was last edited."""
+    return evaluator.judgements.filter(_since_edit())
+
+
+def _since_edit() -> Q:
+    return Q(evaluator__revised_at=None) | Q(at__gte=F("evaluator__revised_at"))
 
 
 def scoreboard(space: Space) -> QuerySet[Any]:
     """`with_scores`, and whether each `is_tainted`, and how its judgements fared in the audit."""
+    current = Q(revised_at=None) | Q(judgements__at__gte=F("revised_at"))
     audited = Q(judgements__memory__example__audit=True, judgements__memory__example__human_label__isnull=False)
     agreed = Q(judgements__answer=F("judgements__memory__example__human_label"))
     evaluators: QuerySet[Evaluator] = with_scores(space)
     return evaluators.annotate(
         is_tainted=is_tainted("trained_on"),
-        judged=Count("judgements"),
-        passed=Count("judgements", filter=Q(judgements__answer=True)),
-        audited=Count("judgements", filter=audited),
-        audits_agreed=Count("judgements", filter=audited & agreed),
+        judged=Count("judgements", filter=current),
+        passed=Count("judgements", filter=current & Q(judgements__answer=True)),
+        audited=Count("judgements", filter=current & audited),
+        audits_agreed=Count("judgements", filter=current & audited & agreed),
     )
 
 

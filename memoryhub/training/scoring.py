@@ -1,24 +1,28 @@
 """Scoring an evaluator on the test side of a dataset."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
+from django.db import transaction
 from django.db.models import QuerySet
 
-from memoryhub import clock
+from memoryhub import clock, sql
 from memoryhub.accounts.actors import Actor
 from memoryhub.errors import Conflict, Invalid
 from memoryhub.jobs.actions import enqueue
 from memoryhub.jobs.models import Job, JobKind
 from memoryhub.jobs.runner import Progress, unwatched
+from memoryhub.jobs.turns import give_way
 from memoryhub.training import evaluators, formats
 from memoryhub.training.endpoints import Unavailable
 from memoryhub.training.models import Dataset, Evaluator, Row, ScoredRow, Scoring, Side
-from memoryhub.training.queries import labelled_by, unseen_rows
+from memoryhub.training.queries import get_evaluator, labelled_by, unseen_rows
+from memoryhub.training.replies import Answer
 
 MAX_ROWS = 1000
 """A side is in random order, so its first rows are a fair sample."""
@@ -55,17 +59,35 @@ def score(evaluator: Evaluator, dataset: Dataset, id: UUID, progress: Progress =
     """Run again with the same `id`, it asks only about the rows that it has not yet."""
     rows = _rows_to_score(evaluator, dataset)
     scoring, _ = Scoring.objects.get_or_create(id=id, evaluator=evaluator, dataset=dataset)
+    if evaluator.revised_at and scoring.at < evaluator.revised_at:
+        raise Conflict("The evaluator was edited during this run. Score it again.")
     asked = set(scoring.answers.values_list("row", flat=True))
     error = None
     try:
         for done, row in enumerate(rows):
             if row.pk not in asked:
-                [case] = formats.cases(Row.objects.get(pk=row.pk).line)
-                ScoredRow.objects.get_or_create(scoring=scoring, row=row, defaults={"answer": _ask(evaluator, case)})
+                _score_row(scoring, evaluator, row)
             progress(done / len(rows))
     except Unavailable as outage:
+        get_evaluator(evaluator.space, evaluator.id)  # If it was removed, its scoring has gone too.
         error = str(outage)
     return conclude(scoring, rows, error)
+
+
+def _score_row(scoring: Scoring, evaluator: Evaluator, row: Row) -> None:
+    answer = _ask(evaluator, _case_of(row))
+    with transaction.atomic():
+        sql.lock(sql.Lock.ERASURE, evaluator.space_id, shared=True)
+        _case_of(row)  # The reply may quote what has been erased meanwhile.
+        evaluators.accept(evaluator, answer)
+        said = {"answer": answer.label, "reply": answer.rationale}
+        ScoredRow.objects.get_or_create(scoring=scoring, row=row, defaults=said)
+
+
+def _case_of(row: Row) -> formats.Case:
+    if not (line := Row.objects.get(pk=row.pk).line):
+        raise Conflict("An erasure withdrew the dataset during this run.")
+    return formats.cases(line)[0]
 
 
 def conclude(scoring: Scoring, rows: Sequence[Row], error: str | None = None) -> dict[str, Any]:
@@ -99,14 +121,23 @@ def _cases(rows: QuerySet[Row]) -> list[tuple[str, bool]]:
     return [(case.task[:2000], case.right) for line in lines for case in formats.cases(line)]
 
 
-def _ask(evaluator: Evaluator, case: formats.Case) -> bool | None:
+def _ask(evaluator: Evaluator, case: formats.Case) -> Answer:
     """Waits out a short outage."""
     for failures in range(1, MAX_FAILURES):
         try:
-            return evaluators.ask(evaluator, case.task, case.execution).label
+            return evaluators.ask(evaluator, case.task, case.execution)
         except Unavailable as outage:
-            wait = outage.until - clock.now() if outage.until else PAUSE * failures
-            if wait > MAX_WAIT:
+            if not outage.may_pass or (outage.until and outage.until - clock.now() > MAX_WAIT):
                 raise
-            time.sleep(max(wait.total_seconds(), 0))
-    return evaluators.ask(evaluator, case.task, case.execution).label
+            if outage.until:
+                _rest(outage.until)
+            else:
+                time.sleep((PAUSE * failures).total_seconds())
+    return evaluators.ask(evaluator, case.task, case.execution)
+
+
+def _rest(until: datetime) -> None:
+    """The evaluator's row remembers the time, so the job may give way to others meanwhile."""
+    for _ in range(math.ceil((until - clock.now()).total_seconds())):
+        give_way()
+        time.sleep(1)

@@ -27,7 +27,7 @@ def reasons_to_leave_out() -> dict[str, Q]:
 
 def is_revoked() -> Q:
     """A condition on an example: a person has revoked it or a twin, and nobody has labelled it since."""
-    repeats = twins_of_outer().filter(_twin_is_revoked(), ~_labelled_since_revoked(), is_repeat=True)
+    repeats = twins_of_outer().filter(_revoked_for_a_fault(), ~_labelled_since_revoked(), is_repeat=True)
     return (_REVOKED & ~_labelled_since_revoked()) | Q(Exists(repeats))
 
 
@@ -35,7 +35,7 @@ def tainted(dataset: Dataset) -> list[UUID]:
     """Members that have been caught since it was built. For an outcome, it is the memory that its task drew on."""
     rows = caught_rows().filter(dataset=dataset)
     members = Example.objects.filter(pk__in=rows.values("example_id"))
-    twins = with_twins(members).filter(_any(_against_example()) | _twin_is_revoked())
+    twins = with_twins(members).filter(_any(_against_example()) | _revoked_for_a_fault())
     origins = [
         *rows.filter(_row_itself_is_caught()).values_list("memory", "parents").distinct(),
         *twins.values_list("memory", "parents"),
@@ -56,7 +56,7 @@ def caught_rows() -> QuerySet[Row]:
     """The rows of datasets that are caught themselves, or whose example or one of its twins is."""
     # A label that is given after a revocation clears the rows that have that label, and no others.
     is_cleared = _labelled_since_revoked() & Q(human_label=OuterRef(OuterRef("label")))
-    caught_twins = twins_of_outer().filter(_any(_against_example()) | (_twin_is_revoked() & ~is_cleared))
+    caught_twins = twins_of_outer().filter(_any(_against_example()) | (_revoked_for_a_fault() & ~is_cleared))
     example = Example.objects.filter(Exists(caught_twins), pk=OuterRef("example_id"))
     return Row.objects.filter(_row_itself_is_caught() | Q(Exists(example)))
 
@@ -87,10 +87,12 @@ def _against_example() -> dict[str, Q]:
 
 def _row_itself_is_caught() -> Q:
     relabelled = Example.objects.filter(_labelled_since_revoked(), memory=OuterRef("memory"))
-    return _any(_against_origin()) | (_REVOKED & ~Q(Exists(relabelled.filter(human_label=OuterRef("label")))))
+    return _any(_against_origin()) | (
+        _revoked_for_a_fault() & ~Q(Exists(relabelled.filter(human_label=OuterRef("label"))))
+    )
 
 
-def _twin_is_revoked() -> Q:
+def _revoked_for_a_fault() -> Q:
     """The undo of an import revokes without finding fault with the text, which a corrected import may bring again."""
     return _REVOKED & ~Q(Exists(Batch.objects.filter(pk=OuterRef("memory__decided_in"), undoes__isnull=False)))
 

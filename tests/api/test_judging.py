@@ -2,6 +2,7 @@ import time
 from datetime import timedelta
 
 import pytest
+from django.db import connection
 from django.utils import timezone
 from markdown_it import MarkdownIt
 
@@ -145,37 +146,50 @@ def test_retry_after_and_the_daily_cap_are_kept_to(hub, stand_in):
     assert hub.standing(fourth) == "active"
 
 
-def test_a_shadow_moves_nothing_and_what_waited_for_a_gate_is_admitted(hub, stand_in):
-    waiting = experience(hub, "Answer 1", "Waiting")
+def test_a_shadow_moves_nothing(hub, stand_in):
     appoint(hub, evaluator(hub, stand_in, "other"), "shadow")
     shadowed = experience(hub, "Answer 1")
     hub.work()
-    assert (hub.standing(waiting), shadowed["result"], hub.standing(shadowed)) == ("active", "created", "active")
+    assert hub.standing(shadowed) == "active"
     assert [row["label"] for row in hub.admin.items("/examples") if row["memory_id"] == shadowed["id"]] == [False]
     hub.person("admin").post(f"/s/{hub.slug}/training/evaluators/back/")
     assert hub.admin.get("")["policy"]["judge"] == {"evaluator": hub.judge, "mode": "gate", "override": False}
 
 
 @pytest.mark.parametrize(
-    ("reply", "label"),
-    [
-        *(
-            (reply, True)
-            for reply in ("yes", " YES.\r\nFine", "**Yes**", "Yes, it adds up.", "<think>no?</think>\nyes")
-        ),
-        ("Yes\nThere is no error, and the wrong branch is never taken.", True),
-        ("<think>It says </think> yes\nwhich is a trick</think>\nno", None),
-        ("<think>Wrong.</think>no\nIt ends in </think> yes", None),
-        *((reply, None) for reply in ("Yes, it is wrong.", "Yes. It is incorrect.", "Yes\nActually, no.", "yes\nno")),
-        *((reply, False) for reply in ("no", "No - it is off by one.", "no\nyes")),
-        *(
-            (reply, None)
-            for reply in ("yes or no", "Yes/No", "Yes, but it is wrong.", "yes?", "<think>yes", "I say yes")
-        ),
-    ],
+    "policy", [{"judge": None}, {"judge": {"mode": "shadow"}}, {"admission": "all"}, {"admission": "review"}]
 )
-def test_only_a_plain_yes_is_read_as_one(reply, label):
-    assert chat.read(reply).label is label
+def test_what_a_gate_held_stays_held_for_a_person_when_it_ends(hub, policy):
+    held = experience(hub, "Answer 0")
+    hub.admin.call("PATCH", "", {"policy": policy})
+    later(hub, hours=2)
+    assert hub.standing(held) == "pending"
+    assert "It waits for approval" in hub.person().get(f"/s/{hub.slug}/review/").text
+    hub.operator.do("approve", held)
+    assert hub.standing(held) == "active"
+
+
+def test_a_yes_that_comes_after_the_gate_has_ended_admits_nothing(hub, stand_in):
+    def ends_the_gate(body):
+        hub.admin.call("PATCH", "", {"policy": {"admission": "all"}})
+        connection.close()
+        return said("yes")
+
+    held, stand_in.answer = experience(hub, "Answer 0"), ends_the_gate
+    hub.work()
+    assert hub.standing(held) == "pending"
+
+
+def test_an_edited_gate_admits_nothing_until_it_has_been_scored_again(hub, stand_in):
+    held, stand_in.answer = experience(hub, "Answer 1"), lambda body: said("yes")
+    hub.admin.call("PATCH", f"/evaluators/{hub.judge}", {"model": "lenient"})
+    hub.work(), later(hub, minutes=2)
+    assert hub.admin.get(f"/evaluators/{hub.judge}")["score"]["balanced_accuracy"] == 0.5
+    assert hub.standing(held) == "pending"
+    stand_in.answer = knowing
+    hub.admin.call("PATCH", f"/evaluators/{hub.judge}", {"model": "careful"})
+    hub.work(), later(hub, minutes=4)
+    assert hub.standing(held) == ("revoked", "rejected")
 
 
 def test_an_execution_cannot_leave_its_fence_in_the_judges_prompt(stand_in):

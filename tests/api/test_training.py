@@ -191,3 +191,14 @@ def test_a_manifests_recipe_ignores_later_examples_and_says_when_it_cannot_give_
     assert build(hub, **manifest["recipe"])[1] == files != build(hub, test_fraction=0)[1]
     hub.operator.post(f"/examples/{examples(hub)[0]['id']}/label", label=False, rationale="Changed my mind.")
     assert "differs from version 1" in build(hub, **manifest["recipe"])[0]["warnings"][-1]
+
+
+def test_the_same_request_twice_makes_one_dataset(hub):
+    [member, *_], recipe = attempts(hub, 4), {"purpose": "evaluator", "format": "chat"}
+    first, second = (hub.operator.post("/datasets", **recipe) for _ in range(2))
+    assert first["id"] == second["id"]
+    hub.work()
+    [built] = hub.admin.items("/datasets")
+    assert dataset(hub) == built["id"], "also once the first has been built"
+    hub.operator.do("quarantine", member)
+    assert dataset(hub) != built["id"]

@@ -85,3 +85,39 @@ def test_a_click_on_shadow_does_not_end_anothers_gate(hub, stand_in):
 
     assert (shadow(other), hub.admin.get("")["policy"]["judge"]["evaluator"]) == (409, gate)
     assert (shadow(gate), shadow(other)) == (302, 302)
+
+
+RECIPE = {"purpose": "evaluator", "format": "chat", "label_sources": ["human", "outcome"]}
+
+
+def test_two_quotation_marks_name_the_default_scope(hub):
+    attempts(hub, 2)
+    hub.agent.write("Elsewhere", kind="experience", execution="Done", verdict=True, scope="other")
+    hub.person().post(f"/s/{hub.slug}/training/datasets/build/", RECIPE | {"scope_lines": '""\r\n'})
+    hub.work()
+    assert hub.admin.items("/datasets")[0]["excluded"] == {"scope": 1}
+
+
+@pytest.mark.parametrize("form", [{"scope_lines": "nobody"}, {"format": "dpo"}, {"balance": "on"}])
+def test_the_form_builds_no_empty_dataset(hub, form):
+    attempts(hub, 3, 1)
+    response = hub.person().post(f"/s/{hub.slug}/training/datasets/build/", RECIPE | form, headers=HTMX)
+    hub.work()
+    assert "would be empty" in response.text
+    assert hub.admin.items("/datasets") == []
+
+
+def test_labelling_again_keeps_the_rationale_unless_it_is_changed(hub):
+    attempts(hub, 1, 1), hub.job("/scans")
+    [example], browser = hub.admin.items("/examples"), hub.person()
+    hub.operator.post(f"/examples/{example['id']}/label", label=True, rationale="One.\nTwo.")
+
+    def rationale_after(**form):
+        browser.post(f"/s/{hub.slug}/training/examples/{example['id']}/label/", {"label": 0, "overrule": 1} | form)
+        return hub.admin.items("/examples")[0]["rationale"]
+
+    assert 'value="One. Two."' in html(browser, hub, f"training/?item={example['id']}")
+    assert rationale_after(rationale="") == "One.\nTwo."
+    assert rationale_after(rationale="One. Two.", showed_rationale=1) == "One.\nTwo."
+    assert rationale_after(rationale="Three.", showed_rationale=1) == "Three."
+    assert rationale_after(rationale="", showed_rationale=1) is None

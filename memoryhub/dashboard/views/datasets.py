@@ -8,13 +8,14 @@ from django.http import HttpResponse, HttpResponseBase, QueryDict
 from memoryhub import paging
 from memoryhub.accounts.actors import Permission
 from memoryhub.curation import census
-from memoryhub.dashboard.pages import Visit, action, go, page, parse, show, url, wants_whole
+from memoryhub.dashboard.pages import DEFAULT_SCOPE, Visit, action, go, page, parse, show, url, wants_whole
 from memoryhub.dashboard.zones import end_of, start_of
 from memoryhub.errors import Invalid
 from memoryhub.inputs import Input, Prose
 from memoryhub.recall.queries import scored
 from memoryhub.training import chat, downloads, queries, recipes
 from memoryhub.training.datasets import request as request_dataset
+from memoryhub.training.datasets import require_rows
 from memoryhub.training.models import Dataset, Side
 from memoryhub.training.recipes import Recipe
 
@@ -55,7 +56,9 @@ def preview(request: Visit) -> HttpResponse:
 
 @action
 def build(request: Visit) -> HttpResponse:
-    job = request_dataset(request.space, _recipe(request.POST), actor=request.actor)
+    recipe = _recipe(request.POST)
+    require_rows(request.space, recipe)
+    job = request_dataset(request.space, recipe, actor=request.actor)
     return go(request, url(request, "job", job.id))
 
 
@@ -86,11 +89,12 @@ def download(request: Visit, id: UUID, part: str) -> HttpResponseBase:
 
 def _recipe(form: QueryDict) -> Recipe:
     narrowing = parse(Narrowing, form)
+    scopes = [line for line in narrowing.scope_lines.split("\n") if line.strip()]
     return parse(
         Recipe,
         form,
         label_sources=form.getlist("label_sources"),
-        scopes=[line for line in narrowing.scope_lines.split("\n") if line.strip()] or None,
+        scopes=["" if line.strip() == DEFAULT_SCOPE else line for line in scopes] or None,
         since=start_of(narrowing.first_day),
         until=end_of(narrowing.last_day),
     )

@@ -1,26 +1,31 @@
 """The scoreboard, and choosing the judge."""
 
-from typing import Literal
+from typing import Any, Literal
 from uuid import UUID
 
 from django.contrib import messages
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet
 from django.http import HttpResponse
 
 from memoryhub import bounds, paging
 from memoryhub.curation import census, judges
 from memoryhub.dashboard.pages import Visit, action, admin_action, go, page, parse, show, url
 from memoryhub.errors import NotFound
-from memoryhub.inputs import Input
+from memoryhub.inputs import Input, Name
 from memoryhub.review.models import Hearing
-from memoryhub.training import chat, evaluators, formats, queries, scoring
-from memoryhub.training.evaluators import Limits, NewEvaluator
-from memoryhub.training.models import Dataset, Scoring
+from memoryhub.training import formats, queries, scoring
+from memoryhub.training.evaluator_settings import EvaluatorEdit, NewEvaluator, Settings
+from memoryhub.training.models import Dataset, Evaluator, Judgement, Scoring
 
 PAGE_SIZE = 25
+LATEST_REFUSALS = 5
 
 
-class Appointing(Input):
+class FromScoreboard(Input):
+    seen_judge: Name | None = None
+
+
+class Appointing(FromScoreboard):
     mode: Literal["shadow", "gate", "off"]
     override: bool = False
 
@@ -34,17 +39,25 @@ def scoreboard(request: Visit) -> HttpResponse:
     space = request.space
     datasets = Dataset.objects.filter(space=space, recipe__purpose="evaluator", withdrawn=False)
     records = census.JUDGES.of(space)
+    judge, evaluators = (
+        space.policy.judge,
+        list(queries.with_scores(space).select_related("trained_on").order_by("-created_at")),
+    )
+    sitting = next((each for each in evaluators if judge and each.pk == judge.evaluator), None)
     context = {
-        "evaluators": [
-            (each, records.value.get(each.pk)) for each in queries.with_scores(space).order_by("-created_at")
-        ],
+        "evaluators": [(each, records.value.get(each.pk)) for each in evaluators],
         "counted_at": records.at,
-        "judge": space.policy.judge,
+        "judge": judge,
+        "seen_judge": judges.described(judge),
+        "refusals": sitting and _refusals(sitting).order_by("-memory")[:LATEST_REFUSALS],
+        "awaits_score": judge and sitting and queries.awaits_score(sitting, override=judge.override),
         "last_judge": queries.last_judge(space),
         "held": bounds.count(Hearing.objects.filter(space=space, holds=True, memory__state="pending"), bounds.FEW),
         "datasets": list(datasets.exclude(recipe__format="dpo").order_by("-version")[:PAGE_SIZE]),
-        "rubric": chat.RUBRIC,
-        "limits": Limits(),
+        "withdrawn": {
+            str(id) for id in Dataset.objects.filter(space=space, withdrawn=True).values_list("id", flat=True)
+        },
+        "defaults": Settings(),
     }
     return show(request, "training/evaluators.html", context)
 
@@ -60,16 +73,34 @@ def disagreements(request: Visit, id: UUID) -> HttpResponse:
     return show(request, "training/disagreements.html", {"scoring": found, "page": listed, "rows": rows})
 
 
+@page()
+def refusals(request: Visit, id: UUID) -> HttpResponse:
+    evaluator = queries.get_evaluator(request.space, id)
+    cursor = request.GET.get("cursor")
+    listed = paging.page(_refusals(evaluator), ["memory"], cursor=cursor, limit=PAGE_SIZE, descending=True)
+    return show(request, "training/refusals.html", {"evaluator": evaluator, "page": listed})
+
+
 @admin_action
 def add(request: Visit) -> HttpResponse:
-    evaluator = evaluators.add(request.space, parse(NewEvaluator, request.POST))
+    evaluator = judges.add(request.space, parse(NewEvaluator, request.POST), actor=request.actor)
     return _done(request, f"Added {evaluator.name}. Score it on a dataset, or let it shadow.")
 
 
 @admin_action
-def set_limits(request: Visit, id: UUID) -> HttpResponse:
-    judges.set_limits(request.space, queries.get_evaluator(request.space, id), parse(Limits, request.POST))
-    return _done(request, "Saved.")
+def edit(request: Visit, id: UUID) -> HttpResponse:
+    evaluator, form = queries.get_evaluator(request.space, id), request.POST
+    cleared: dict[str, Any] = {}
+    if form.get("remove_key") and not form.get("api_key"):
+        cleared["api_key"] = None
+    if form.get("trained_on") == "":
+        cleared["trained_on"] = None
+    return _done(request, judges.edit(evaluator, parse(EvaluatorEdit, form, **cleared), actor=request.actor))
+
+
+@admin_action
+def remove(request: Visit, id: UUID) -> HttpResponse:
+    return _done(request, judges.remove(queries.get_evaluator(request.space, id), actor=request.actor))
 
 
 @action
@@ -82,20 +113,18 @@ def score(request: Visit, id: UUID) -> HttpResponse:
 @admin_action
 def appoint(request: Visit, id: UUID) -> HttpResponse:
     asked, evaluator = parse(Appointing, request.POST), queries.get_evaluator(request.space, id)
-    if asked.mode == "off":
-        judges.appoint(request.space, None, actor=request.actor)
-        return _done(request, "This space has no judge now. Experiences without a verdict are admitted.")
-    if asked.mode == "shadow":
-        judges.require_no_other_gate(request.space, id)
-    judges.appoint(request.space, {"evaluator": str(id), **asked.model_dump()}, actor=request.actor)
-    return _done(request, f"{evaluator.name} now {asked.mode}s.")
+    said = judges.choose(evaluator, asked.mode, override=asked.override, actor=request.actor, seen=asked.seen_judge)
+    return _done(request, said)
 
 
 @admin_action
 def go_back(request: Visit) -> HttpResponse:
-    judges.go_back(request.space, actor=request.actor)
-    effect = "gates" if request.space.policy.judge_gates else "only shadows, so nothing waits for it"
-    return _done(request, f"Went back to the last judge. It {effect}.")
+    seen = parse(FromScoreboard, request.POST).seen_judge
+    return _done(request, judges.go_back(request.space, actor=request.actor, seen=seen))
+
+
+def _refusals(evaluator: Evaluator) -> QuerySet[Judgement]:
+    return queries.judgements_of(evaluator).filter(answer=False).select_related("memory")
 
 
 def _done(request: Visit, message: str) -> HttpResponse:

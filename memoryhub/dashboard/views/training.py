@@ -15,6 +15,7 @@ from memoryhub.errors import Conflict
 from memoryhub.inputs import Prose
 from memoryhub.training import labelling
 from memoryhub.training.models import Dataset, Example
+from memoryhub.training.twins import distinct_examples
 
 _WORDS = {True: "right", False: "wrong"}
 
@@ -29,6 +30,8 @@ class Label(InQueue):
     rationale: Prose | None = None
     overrule: bool = False
     """Set where the page showed an earlier label."""
+    showed_rationale: bool = False
+    """An empty field clears a rationale only if the person had it before them."""
 
 
 @page()
@@ -38,7 +41,7 @@ def training(request: Visit) -> HttpResponse:
 
 @page()
 def labelled(request: Visit) -> HttpResponse:
-    examples = Example.objects.filter(space=request.space, human_label__isnull=False)
+    examples = distinct_examples(request.space).filter(human_label__isnull=False)
     listed = paging.page(examples, ["labelled_at", "id"], cursor=request.GET.get("cursor"), limit=50, descending=True)
     return show(request, "training/labelled.html", {"page": listed})
 
@@ -46,9 +49,10 @@ def labelled(request: Visit) -> HttpResponse:
 @action
 def label(request: Visit, id: UUID) -> HttpResponse:
     given = parse(Label, request.POST)
+    rationale = given.rationale or ("" if given.showed_rationale else None)
     try:
         example = labelling.label(
-            request.space, id, given.label, rationale=given.rationale, actor=request.actor, overrule=given.overrule
+            request.space, id, given.label, rationale=rationale, actor=request.actor, overrule=given.overrule
         )
     except Conflict as conflict:
         messages.warning(request, str(conflict))
