@@ -1,6 +1,5 @@
 """A memory's text as words, with what a lexicon and their shapes say about them. There is no parser."""
 
-import threading
 import tomllib
 import unicodedata
 from collections import defaultdict
@@ -10,7 +9,8 @@ from importlib.resources import files
 from typing import NamedTuple
 
 import regex
-import Stemmer
+
+from memoryhub.index.terms import stem
 
 _BY_CHARACTER = r"\p{Han}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _UNSPACED = rf"{_BY_CHARACTER}\p{{Hiragana}}\p{{Katakana}}ー"
@@ -27,8 +27,6 @@ _NUMBER_PADDING = regex.compile(r",(?=\d{3})|[:.]00$|^0+(?=\d)")
 _GRAMMAR = frozenset({"copula", "auxiliary", "preposition", "function", "negation", "party"})
 _ASIDES = frozenset({"change", "addition"})
 MAX_SUBJECT = 14
-
-_thread = threading.local()  # A stemmer must not be shared between threads.
 
 
 class Word(NamedTuple):
@@ -69,12 +67,6 @@ def _fold(text: str) -> str:
     return unicodedata.normalize("NFC", bare).replace("’", "'")
 
 
-def _stem(form: str) -> str:
-    if not hasattr(_thread, "stemmer"):
-        _thread.stemmer = Stemmer.Stemmer("english")
-    return str(_thread.stemmer.stemWord(form))
-
-
 class _Lexicon:
     def __init__(self) -> None:
         lists = tomllib.loads(files(__package__).joinpath("lexicon.toml").read_text("utf-8"))
@@ -90,7 +82,7 @@ class _Lexicon:
                 if _IS_UNSPACED.match(entry):
                     self.forms[entry].add(name)
                 else:
-                    self.stems["_".join(map(_stem, entry.split("_")))].add(name)
+                    self.stems["_".join(map(stem, entry.split("_")))].add(name)
         self.openers = {entry.partition("_")[0] for entry in [*self.forms, *self.stems] if "_" in entry}
         unspaced = sorted(filter(_IS_UNSPACED.match, self.forms), key=len, reverse=True)
         self.unspaced = regex.compile("|".join(unspaced))
@@ -106,7 +98,7 @@ _LEXICON = _Lexicon()
 def _word(written: str, first: bool) -> Word:
     form = _fold(written)
     number = form.lstrip("-")[:1].isdigit() or form in _LEXICON.numbers
-    stem = _LEXICON.numbers.get(form) or _NUMBER_PADDING.sub("", form) if number else _stem(form)
+    stem = _LEXICON.numbers.get(form) or _NUMBER_PADDING.sub("", form) if number else stem(form)
     classes = _LEXICON.classes(form, stem)
     if written.isupper() and form not in {"i", "not", "no", "never"} and (len(written) > 1 or not first):
         classes -= _GRAMMAR  # "US", "IT", "plan A"
