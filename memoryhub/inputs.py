@@ -149,7 +149,7 @@ def faults(errors: Iterable[Mapping[str, Any]]) -> Iterator[tuple[str, str]]:
     """Pydantic's errors as (field, cause), with fields spelled like `memories[3].text`."""
     for error in errors:
         path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"])
-        cause = _CAUSES.get(error["type"]) or re.sub(r"^(Value error,|Input) ", "", error["msg"])
+        cause = _CAUSES.get(error["type"]) or re.sub(r"^(Value error,|Input|String|List) ", "", error["msg"])
         yield path.lstrip("."), cause
 
 
@@ -166,6 +166,8 @@ def refusing(named: Callable[[str], str] = str) -> Iterator[None]:
 _CAUSES = {
     "missing": "is required",
     "extra_forbidden": "is not a known field",
+    "uuid_parsing": "should be an id, such as 0193a5c8-7b1e-7c3a-9f10-5d2b6e8a4c71",
+    "string_pattern_mismatch": "has a form or a character that is not allowed here",
     "model_type": "should be a JSON object",
     "model_attributes_type": "should be a JSON object",
 }

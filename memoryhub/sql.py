@@ -42,6 +42,7 @@ class Lock(IntEnum):
     """Shared by whatever copies content, so that no copy is committed after an erasure has looked for it."""
     REEMBEDDING = 0x6D680010
     NATIVE_IMPORTS = 0x6D680011
+    FORMS = 0x6D680019
     EXAMPLES = 0x6D680020
 
 

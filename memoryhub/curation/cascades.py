@@ -4,18 +4,19 @@ import hashlib
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Count, QuerySet
 
 from memoryhub import bounds, sql
 from memoryhub.accounts.actors import Actor, Permission
 from memoryhub.curation.decisions import Decision
 from memoryhub.errors import Conflict
 from memoryhub.ledger import embargoes, verbs
-from memoryhub.ledger.change import changing
-from memoryhub.ledger.models import Memory, Sighting
-from memoryhub.ledger.states import LIVE, State
+from memoryhub.ledger.change import Change, changing
+from memoryhub.ledger.models import Embargo, Event, Memory, Sighting
+from memoryhub.ledger.states import LIVE, Cause, State
 from memoryhub.ledger.verbs import Verb
 from memoryhub.recall import lineage
 from memoryhub.recall.models import Retrieval
@@ -29,6 +30,14 @@ from memoryhub.training.models import Dataset, Row
 
 class Outdated(Conflict):
     """The memories that a decision would reach are no longer those that the person was shown."""
+
+
+class Counted(NamedTuple):
+    """The filters of a source's page when it was made, and the `digest` of what they reached."""
+
+    since: datetime | None
+    cascade: bool
+    digest: str
 
 
 @dataclass(frozen=True)
@@ -84,6 +93,8 @@ def cascade(
         if root.state not in {*verbs.APPLIES_TO[verb], State.QUARANTINED}:
             raise Conflict(f"This memory is {root.state}, so it cannot be {verb}d.")
         reach = _as_expected(Reach.of(space, [id]), expected)
+        if (verb != Verb.REVOKE or root.cause == Cause.OPERATOR) and (first := _same_cascade(change, reach)):
+            return first
         if verb == Verb.REVOKE:
             verbs.apply(change, verb, [root])
         if confirm_flags:
@@ -112,16 +123,42 @@ def quarantine_source(
     cascade: bool,
     actor: Actor,
     reason: str | None = None,
-    expected: str | None = None,
+    counted: Counted | None = None,
 ) -> Decision:
-    """Quarantine everything that a source or a key has written since some time."""
+    """Quarantine everything that a source or a key has written since some time.
+
+    It may reach fewer memories than the person has `counted`, but no others.
+    """
     with changing(space, Verb.QUARANTINE, actor=actor, reason=reason, ruling=True) as change:
-        reach = _as_expected(reach_of_source(space, origin, since, cascade=cascade), expected)
+        reach = reach_of_source(space, origin, since, cascade=cascade)
+        if counted and reach.digest != counted.digest:
+            shown = _as_expected(reach_of_source(space, origin, counted.since, cascade=counted.cascade), counted.digest)
+            if not set(reach.ids) <= set(shown.ids):
+                raise Outdated("Nothing was changed, because this reaches more memories than were counted.")
+        if cascade and (first := _same_cascade(change, reach)):
+            return first
         if cascade:
             embargoes.impose(change, reach.roots, reach.descendants)
         else:
             verbs.apply(change, Verb.QUARANTINE, change.load_standings(reach.roots))
     return Decision(change.batch.id, change.changed)
+
+
+def _same_cascade(change: Change, reach: Reach) -> Decision | None:
+    """The person's own cascade from these roots, if it still holds all of them. A second would outlast its undo."""
+    in_force = Embargo.objects.filter(
+        memory__in=reach.ids,
+        lifted_in=None,
+        cascade__stands=True,
+        cascade__batch__actor=change.batch.actor,
+        cascade__batch__verb=change.batch.verb,
+    )
+    sizes = in_force.values_list("cascade").annotate(size=Count("*")).filter(size=len(reach.ids))
+    for id, _ in sizes:
+        if set(Embargo.objects.filter(cascade=id, is_root=True).values_list("memory", flat=True)) == set(reach.roots):
+            change.ruling = False  # So that it leaves no empty batch.
+            return Decision(id, list(Event.objects.filter(batch=id).values_list("memory", flat=True).distinct()))
+    return None
 
 
 def _as_expected(reach: Reach, expected: str | None) -> Reach:

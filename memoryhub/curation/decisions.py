@@ -15,6 +15,7 @@ from memoryhub.ledger.batches import Setting
 from memoryhub.ledger.change import Change, changing
 from memoryhub.ledger.models import Batch, Event, Memory
 from memoryhub.ledger.verbs import Verb
+from memoryhub.recall import scores
 from memoryhub.review import actions as flags
 from memoryhub.review.models import Flag, FlagStatus
 from memoryhub.spaces.models import Space
@@ -30,15 +31,25 @@ class Decision:
 
 
 def rule(
-    space: Space, verb: Verb, id: UUID, *, actor: Actor, reason: str | None = None, seen: UUID | None = None
+    space: Space,
+    verb: Verb,
+    id: UUID,
+    *,
+    actor: Actor,
+    reason: str | None = None,
+    seen: UUID | None = None,
+    shown_at: datetime | None = None,
 ) -> Decision:
-    """A verb on one memory. `seen` is the `decided_in` that the person had before them."""
+    """A verb on one memory. `seen` is its `decided_in` on the page that the person had, which was `shown_at`."""
     if verb != Verb.REVOKE:
         actor.require(Permission.CURATE)
     with changing(
         space, verb if actor.is_person else "retract", actor=actor, reason=reason, ruling=actor.is_person
     ) as change:
         memory = change.load_one(id, seen)
+        if verb in verbs.ACTIVATING:
+            change.load_holders([memory.slot])
+            change.require_seen_holder(memory.slot, shown_at)
         if not actor.is_person:
             verbs.retract(change, [memory])
         elif _apply(change, verb, [memory]):
@@ -57,12 +68,17 @@ def rule_many(
     since: datetime | None = None,
     batch_id: UUID | None = None,
 ) -> Decision:
-    """Skips the memories whose state the verb does not apply to, and those that have changed `since`."""
+    """Skips the memories whose state the verb does not apply to, and those that have changed `since`.
+
+    Nor does it replace a holder that has come since.
+    """
     with changing(space, verb, actor=actor, reason=reason, ruling=True, batch_id=batch_id) as change:
         if batch_id and Batch.objects.filter(undoes=batch_id).exists():
             return Decision(batch_id, [], list(ids))
         memories = change.load_standings(ids)
         newer = {memory for memory in memories if since and memory.changed_at > since}
+        if verb in verbs.ACTIVATING:
+            newer.update(change.behind_unseen_holders(memories, since))
         unfit = _apply(change, verb, [memory for memory in memories if memory not in newer])
     return Decision(change.batch.id, change.changed, [memory.id for memory in (*newer, *unfit)])
 
@@ -104,6 +120,7 @@ def undo(space: Space, batch: Batch, *, actor: Actor, reason: str | None = None)
                 flags.undo(batch, change.batch, except_for=[*decision.skipped, *skipped])
         decision.changed.extend(change.changed)
         decision.skipped.extend(skipped)
+        scores.rejoin_spells(space, change.changed)
     return decision
 
 

@@ -37,6 +37,7 @@ class Shown(NamedTuple):
 
     decided_in: UUID
     flags: Collection[UUID]
+    at: datetime | None = None
 
 
 def settle_flag(space: Space, flag: Flag, status: FlagStatus, *, actor: Actor, reason: str | None = None) -> Decision:
@@ -63,6 +64,9 @@ def review(
     """Settle what a memory waits for: its open flags, or those of them that were `shown`, and its being held."""
     with changing(space, "confirm", actor=actor, reason=reason, ruling=True) as change:
         memory = change.load_one(id, shown.decided_in if shown else None)
+        if shown and choice == Choice.KEEP and memory.state in WAITING:
+            change.load_holders([memory.slot])
+            change.require_seen_holder(memory.slot, shown.at)
         its = unsettled(space).filter(memory=id)
         unseen = list(its.exclude(pk__in=shown.flags).values_list("pk", flat=True)) if shown else []
         if _decide(change, choice, [memory], its.exclude(pk__in=unseen), may_approve=not unseen):
@@ -92,6 +96,8 @@ def review_many(
             if shown_at:
                 newer = {memory.id for memory in memories if memory.changed_at > shown_at}
                 newer.update(theirs.filter(created_at__gt=shown_at).values_list("memory", flat=True))
+                if choice == Choice.KEEP:
+                    newer.update(memory.id for memory in change.behind_unseen_holders(memories, shown_at))
             skipped = _decide(change, choice, [memory for memory in memories if memory.id not in newer], theirs)
         decision.changed.extend(change.changed)
         decision.skipped.extend([*newer, *skipped])

@@ -115,6 +115,8 @@ def briefly_changed_from(new: str, old: str) -> SafeString:
 def when(moment: datetime | None) -> str:
     if moment is None:
         return "never"
+    if zones.is_plain_day(moment):
+        return at(moment)
     seconds = (timezone.now() - moment).total_seconds()
     words = "just now"
     for unit, length in _UNITS:
@@ -128,6 +130,8 @@ def when(moment: datetime | None) -> str:
 @register.filter
 def at(moment: datetime) -> str:
     """With its weekday, for logs, where people look for "last Tuesday"."""
+    if zones.is_plain_day(moment):
+        return _time(moment, dateformat.format(moment, "j M Y"))
     local = zones.local(moment)
     return _time(
         moment, dateformat.format(local, "D j M, H:i" if local.year == timezone.localdate().year else "j M Y, H:i")
@@ -135,7 +139,7 @@ def at(moment: datetime) -> str:
 
 
 def _time(moment: datetime, words: str) -> SafeString:
-    exact = dateformat.format(zones.local(moment), "D j M Y, H:i:s T")
+    exact = dateformat.format(zones.local(moment), "D j M Y" if zones.is_plain_day(moment) else "D j M Y, H:i:s T")
     return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(timespec="seconds"), exact, words)
 
 

@@ -1,6 +1,7 @@
 """The fields of a write that a form spells in its own way."""
 
 import json
+import re
 from datetime import date
 from typing import Any
 
@@ -10,6 +11,7 @@ from memoryhub.dashboard.pages import parse
 from memoryhub.dashboard.zones import end_of, local, start_of
 from memoryhub.errors import Invalid
 from memoryhub.inputs import Input, Prose
+from memoryhub.intake.writes import Revision
 from memoryhub.ledger.models import Memory
 
 
@@ -27,6 +29,24 @@ def spelled(memory: Memory) -> Spelled:
         last_day=local(memory.expires_at).date() if memory.expires_at else None,
         metadata_json=json.dumps(memory.metadata, ensure_ascii=False) if memory.metadata else "",
     )
+
+
+def revision_of(form: QueryDict, memory: Memory) -> Revision:
+    """A browser changes the line ends of a field that nobody has touched, so such a field counts as left out."""
+    typed = form.copy()
+    fields = written_fields(form, memory)
+    for name in ("text", "execution"):
+        if (stored := getattr(memory, name)) and _lines(form.get(name, "")) == _lines(stored):
+            fields[name] = stored
+    if form.get("value") == "".join(_lines(memory.value or "")):
+        del typed["value"]
+    elif form.get("value") == "":
+        fields["value"] = None
+    return parse(Revision, typed, **fields)
+
+
+def _lines(text: str) -> list[str]:
+    return re.split(r"\r\n?|\n", text)
 
 
 def written_fields(form: QueryDict, editing: Memory | None = None) -> dict[str, Any]:

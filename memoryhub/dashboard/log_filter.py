@@ -6,13 +6,13 @@ from functools import cached_property
 from typing import Any, Literal
 from uuid import UUID
 
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
 
 from memoryhub import bounds, paging, sql
 from memoryhub.dashboard.zones import end_of, start_of
 from memoryhub.inputs import Input, Prose
 from memoryhub.ledger.queries import scope_named
-from memoryhub.recall import lineage, queries
+from memoryhub.recall import lineage, phrasing, queries
 from memoryhub.recall.models import Outcome, Retrieval, ScopeRetrieval
 from memoryhub.spaces.models import Space
 
@@ -21,6 +21,17 @@ OUTCOMES: dict[str, dict[str, object]] = {
     "bad": {"outcome__utility__lt": Outcome.GOOD_FROM},
     "none": {"outcome": None},
 }
+
+
+def logged_task(space: Space, typed: str) -> str | None:
+    """The task whose id was typed into a search box, if there is one."""
+    tasks = Retrieval.objects.filter(_of_task(typed), space=space).values_list("task_id", flat=True)
+    return next(iter(tasks[:1]), None) if typed else None
+
+
+def _of_task(typed: str) -> Q:
+    """An id that has been pasted often brings white space with it."""
+    return Q(task_id__in={typed, typed.strip()})
 
 
 class LogFilter(Input):
@@ -38,13 +49,14 @@ class LogFilter(Input):
         log = queries.retrievals(
             space,
             scope=self.scope,
-            task_id=self.task_id,
             memories=self._served,
             since=start_of(self.since),
             until=end_of(self.until),
         )
-        for word in self.q.split()[:32]:
-            log = log.filter(query__icontains=word)
+        if self.task_id is not None:
+            log = log.filter(_of_task(self.task_id))
+        if words := self.q.split()[:32]:
+            log = log.filter(Q(*(("query__iregex", phrasing.pattern(word)) for word in words)) | _of_task(self.q))
         return log.filter(**OUTCOMES.get(self.outcome or "", {}))
 
     def page(self, space: Space, *, limit: int, whole: bool) -> paging.Page[Retrieval]:
@@ -76,6 +88,6 @@ class LogFilter(Input):
 
     def _picks(self, space: Space) -> Iterator[QuerySet[Any, Any]]:
         if self.task_id is not None:
-            yield Retrieval.objects.filter(space=space, task_id=self.task_id).values("id")
+            yield Retrieval.objects.filter(_of_task(self.task_id), space=space).values("id")
         if self._served:
             yield Retrieval.objects.filter(served__overlap=sql.array(self._served)).values("id")

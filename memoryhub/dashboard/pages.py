@@ -5,7 +5,6 @@ import logging
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
-from urllib.parse import urlencode
 from uuid import UUID
 
 import psutil
@@ -28,9 +27,11 @@ from memoryhub import bounds, outages
 from memoryhub.accounts import queries as accounts
 from memoryhub.accounts.actors import Actor, Permission
 from memoryhub.accounts.models import User
+from memoryhub.dashboard.refusals import explain
+from memoryhub.dashboard.resubmitting import only_once
 from memoryhub.dashboard.zones import zone_of
 from memoryhub.errors import Refusal
-from memoryhub.inputs import Input, refusing
+from memoryhub.inputs import Input, Moment, refusing
 from memoryhub.jobs.queries import SILENT_AFTER, silent_services
 from memoryhub.review.queries import failed_detectors
 from memoryhub.review.queue import count_to_review
@@ -59,6 +60,13 @@ class Visit(HttpRequest):
     actor: Actor
 
 
+class Shown(Input):
+    """What a person had before them: a memory's `decided_in`, and the time at which the page was made."""
+
+    seen: UUID | None = None
+    shown_at: Moment | None = None
+
+
 class Place(Input):
     """Where one is in a queue."""
 
@@ -84,11 +92,12 @@ def page(
                     access = accounts.access_by_user(request.user, slug)
                     request.space, request.actor = access.space, access.actor
                     access.actor.require(permission)
+                    return only_once(request, lambda: view(request, **arguments))
                 return view(request, **arguments)
             except Refusal as refusal:
                 if request.htmx:
-                    return _plain(str(refusal), refusal.status)
-                return show(request, "refusal.html", {"message": str(refusal)}, status=refusal.status)
+                    return _plain(explain(refusal), refusal.status)
+                return show(request, "refusal.html", {"message": explain(refusal)}, status=refusal.status)
 
         @functools.wraps(view)
         def guarded(request: Visit, **arguments: Any) -> HttpResponseBase:
@@ -158,10 +167,9 @@ def public_url(request: Visit) -> str:
     return settings.PUBLIC_URL or request.build_absolute_uri("/").rstrip("/")
 
 
-def announce(request: Visit, message: str, batch_id: UUID, **place: object) -> None:
-    """Say what was done, and offer to undo it. Undoing a decision at a `place` in the queue returns there."""
-    query = urlencode({name: value for name, value in place.items() if value})
-    messages.success(request, message, extra_tags=url(request, "undo", batch_id) + (f"?{query}" if query else ""))
+def announce(request: Visit, message: str, batch_id: UUID, query: str = "") -> None:
+    """Say what was done, and offer to undo it. A message's tags are its button's address, and any other label."""
+    messages.success(request, message, extra_tags=f"{url(request, 'undo', batch_id)}?{query}".rstrip("?"))
 
 
 def go(request: Visit, to: str) -> HttpResponse:

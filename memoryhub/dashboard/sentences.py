@@ -3,6 +3,7 @@
 from memoryhub import clock
 from memoryhub.intake.placing import UNSCREENED
 from memoryhub.jobs.models import JobKind
+from memoryhub.ledger.keys import is_generated
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import Cause, State
 from memoryhub.ledger.verbs import Verb
@@ -43,6 +44,7 @@ _WAITS_FOR = {
 _LEFT_OUT = {
     "embargoed": "under embargo",
     "flagged": "flagged for injection or a secret",
+    "revoked": "revoked by a person",
     "scope": "of other scopes",
     "time": "from another time",
     "too_long": "too long",
@@ -108,6 +110,13 @@ def why_served(memory: Memory) -> str:
     if memory.expires_at and memory.expires_at <= clock.now():
         return f"Not served: {_BECAUSE[Cause.EXPIRED]}."
     return "Served: it is the current memory of its key." if memory.key else "Served: it is active."
+
+
+def key_has_no_answer(memory: Memory) -> bool:
+    """Whether it is in quarantine, and nothing is served under its key meanwhile."""
+    if memory.state != State.QUARANTINED or memory.key is None or is_generated(memory.key):
+        return False
+    return not Memory.objects.filter(scope=memory.scope_id, key=memory.key, state=State.ACTIVE).exists()
 
 
 def trial_verdict(trial: Comparison) -> str:

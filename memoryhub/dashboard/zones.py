@@ -2,10 +2,15 @@
 
 from datetime import date, datetime, time, timedelta
 from functools import cache
+from typing import Annotated, Any
 from zoneinfo import available_timezones
 
 from django.http import HttpRequest
 from django.utils import timezone
+from pydantic import ValidatorFunctionWrapHandler, WrapValidator
+
+from memoryhub.errors import Invalid
+from memoryhub.inputs import in_utc
 
 COOKIE = "memoryhub_zone"
 
@@ -15,18 +20,38 @@ _FIRST, _LAST = date.min + timedelta(days=2), date.max - timedelta(days=2)
 _known = cache(available_timezones)
 
 
+def _day_or_moment(typed: Any, read: ValidatorFunctionWrapHandler) -> date:
+    moment: datetime = read(typed)
+    if ":" not in str(typed):
+        return moment.date()
+    return in_utc(moment) if moment.tzinfo else moment
+
+
+DayOrMoment = Annotated[datetime, WrapValidator(_day_or_moment)]
+"""A form sends a day. An address may have a whole time in its place."""
+
+
 def zone_of(request: HttpRequest) -> str:
     name = request.COOKIES.get(COOKIE)
     return name if name and name in _known() else "UTC"
 
 
+def is_plain_day(moment: datetime) -> bool:
+    """A date without a time is stored as midnight in UTC. It is the same day in every zone."""
+    return moment.utcoffset() == timedelta(0) and moment.time() == time.min
+
+
 def local(moment: datetime) -> datetime:
-    return timezone.localtime(moment) if _FIRST <= moment.date() <= _LAST else moment
+    return timezone.localtime(moment) if _FIRST <= moment.date() <= _LAST and not is_plain_day(moment) else moment
 
 
-def aware(moment: datetime) -> datetime:
-    """One without an offset is in the reader's zone."""
-    return moment if moment.tzinfo else _on(moment.date(), moment.time())
+def moment_of(day: date | None, at: time | None, otherwise: time) -> datetime | None:
+    """From a field for a day and an optional one for the time. Without an offset, it is in the reader's zone."""
+    if day is None and at is not None:
+        raise Invalid("A time needs a day beside it.")
+    if isinstance(day, datetime):
+        return day if day.tzinfo else _on(day.date(), day.time())
+    return _on(day, at.replace(tzinfo=None) if at else otherwise) if day else None
 
 
 def start_of(day: date | None) -> datetime | None:

@@ -65,7 +65,8 @@ def revise(
 
 def draft_revision(space: Space, memory: Memory, revision: Revision, actor: Actor) -> Draft:
     draft = draft_one(space, _as_write(memory, revision), actor)
-    if not actor.is_person:  # Or rewording a rumour would launder it.
+    # Or a rumour would be laundered by an agent that rewords it, or by a person who only tidies its tags.
+    if not actor.is_person or (revision.trust is None and _has_same_words(memory, revision)):
         draft.trust = min(draft.trust, memory.trust, key=rank)
     return draft
 
@@ -111,6 +112,11 @@ def admitting(space: Space, drafts: Sequence[Draft], verb: str, **batch: Any) ->
         admission.finish()
 
 
+def _has_same_words(memory: Memory, revision: Revision) -> bool:
+    execution = revision.execution if "execution" in revision.model_fields_set else memory.execution
+    return folded(revision.text) == folded(memory.text) and execution_of(execution) == execution_of(memory.execution)
+
+
 def _as_write(memory: Memory, revision: Revision) -> Write:
     given = {name: getattr(revision, name) for name in revision.model_fields_set}
     fixed: dict[str, Any] = {"scope": memory.scope.name, "kind": memory.kind, "key": memory.key}
@@ -122,9 +128,9 @@ def _as_write(memory: Memory, revision: Revision) -> Write:
     kept = ["execution", "tags", "metadata", "source", "derived_from"]
     if memory.expires_at is None or memory.expires_at > clock.now():
         kept.append("expires_at")
-    if folded(revision.text) == folded(memory.text):  # These two speak of the old words, and not of new ones.
+    if folded(revision.text) == folded(memory.text):  # A value or a verdict speaks of the old words only.
         kept.append("value")
-        if execution_of(given.get("execution", memory.execution)) == execution_of(memory.execution):
-            kept.append("verdict")
+    if _has_same_words(memory, revision):
+        kept.append("verdict")
     # What is kept was checked when it was written.
     return Write.model_construct(**{name: getattr(memory, name) for name in kept} | given | fixed)

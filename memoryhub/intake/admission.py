@@ -244,7 +244,10 @@ class Admission:
         memory.last_observed_at = observed_at if risen else max(observed_at, memory.last_observed_at)
         memory.trust = draft.trust
         if "expires_at" in draft.write.model_fields_set:  # Not into the past, or `as_of` would deny what was served.
-            memory.expires_at = draft.write.expires_at and max(draft.write.expires_at, self.change.now)
+            expires_at = draft.write.expires_at and max(draft.write.expires_at, self.change.now)
+            if self.change.ruling and expires_at != memory.expires_at:
+                self.change.redate(memory, expires_at)
+            memory.expires_at = expires_at
         else:
             forgive_expiry(self.change, memory)
         if draft.write.verdict is not None:

@@ -45,6 +45,11 @@ def get_batch(space: Space, id: UUID) -> Batch:
     return batch
 
 
+def is_reversal(batch: Batch) -> bool:
+    """Whether it took a decision back. The undo of such a batch is a redo, and so is no reversal."""
+    return batch.undoes is not None and not is_reversal(batch.undoes)
+
+
 def decisions(space: Space) -> QuerySet[Batch]:
     """Every batch but plain writes."""
     return Batch.objects.filter(space=space).exclude(verb="write")

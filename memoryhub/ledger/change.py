@@ -32,6 +32,7 @@ _MUTABLE = [
     *("changed_at", "blocks_any_spacing", "sightings", "trust", "verdict", "last_observed_at", "expires_at"),
 ]
 STANDING = TypeAdapter(Standing)
+REDATED = "redated"
 
 
 @contextmanager
@@ -135,6 +136,12 @@ class Change:
         others = (holder for holder in self.holders(slot) if holder.decided_in != self.batch.id)
         return next((holder for holder in others if shown_at and holder.changed_at > shown_at), None)
 
+    def behind_unseen_holders(self, memories: Collection[Memory], shown_at: datetime | None) -> list[Memory]:
+        """Those that could become active only by replacing such a holder."""
+        inactive = [memory for memory in memories if not memory.is_active]
+        self.load_holders(memory.slot for memory in inactive)
+        return [memory for memory in inactive if self.unseen_holder(memory.slot, shown_at)]
+
     def require_seen_holder(self, slot: Slot, shown_at: datetime | None) -> None:
         if holder := self.unseen_holder(slot, shown_at):
             raise Conflict(
@@ -176,6 +183,12 @@ class Change:
     def pin(self, memory: Memory, pinned: bool) -> None:
         standing = replace(memory.standing, pinned=pinned, decided_in=None)
         self.set_standing(memory, standing, "pinned" if pinned else "unpinned")
+
+    def redate(self, memory: Memory, expires_at: datetime | None) -> None:
+        """Set its expiry in a way that can be undone. No other event records one, since any write may move it."""
+        self.set_standing(memory, replace(memory.standing, decided_in=None), REDATED)
+        self._events[-1].was |= {"expires_at": memory.expires_at and memory.expires_at.isoformat()}
+        memory.expires_at = expires_at
 
     def set_standing(self, memory: Memory, standing: Standing, cause: str, reason: str | None = None) -> None:
         was = memory.standing if memory.id in self._memories else None

@@ -1,9 +1,10 @@
 from collections.abc import Collection
 from dataclasses import replace
+from datetime import datetime
 from uuid import UUID
 
 from memoryhub.ledger import embargoes
-from memoryhub.ledger.change import STANDING, Change
+from memoryhub.ledger.change import REDATED, STANDING, Change
 from memoryhub.ledger.expiry import forgive_expiry
 from memoryhub.ledger.models import Batch, Event, Memory, Tenure
 from memoryhub.ledger.states import LIVE, Cause, Standing, State
@@ -32,7 +33,7 @@ def undo(change: Change, batch: Batch, ids: Collection[UUID]) -> list[UUID]:
     undone one after another. A memory that returns keeps its `active_since`, and with that the scores and evidence
     that it had gathered. A cascade has to be undone in one change, since its embargoes all go at once.
     """
-    before, after = _ends(batch, ids)
+    (before, after), expiries = _ends(batch, ids), _expiries_before(batch, ids)
     memories = change.load_standings({*ids, *embargoes.turn(change, batch)})
     change.load_holders(memory.slot for memory in memories)
     barred = embargoes.left_by_undo(batch, ids)
@@ -45,6 +46,8 @@ def undo(change: Change, batch: Batch, ids: Collection[UUID]) -> list[UUID]:
         if memory.decided_in != after[memory.id] or escaping or (returning and rivals):
             skipped.append(memory.id)
         elif standing is not None:
+            if memory.id in expiries:
+                change.redate(memory, expiries[memory.id])
             if returning and memory.cause == Cause.EXPIRED:
                 forgive_expiry(change, memory)
             if returning and memory.cause == Cause.FALSIFIED:
@@ -68,6 +71,11 @@ def _joined_by(batch: Batch, memories: Collection[Memory]) -> set[Memory]:
     activations = Event.objects.filter(batch=batch, memory__in=successors, after=State.ACTIVE)
     activated = set(activations.exclude(before=State.ACTIVE).values_list("memory", flat=True))
     return {memory for memory in replaced if memory.superseded_by_id not in activated}
+
+
+def _expiries_before(batch: Batch, ids: Collection[UUID]) -> dict[UUID, datetime | None]:
+    redatings = Event.objects.filter(batch=batch, memory__in=ids, cause=REDATED).order_by("-id")
+    return {id: at and datetime.fromisoformat(at) for id, at in redatings.values_list("memory", "was__expires_at")}
 
 
 def _ends(batch: Batch, ids: Collection[UUID]) -> tuple[dict[UUID, Standing | None], dict[UUID, UUID]]:

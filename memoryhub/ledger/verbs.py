@@ -21,6 +21,7 @@ class Verb(StrEnum):
     UNPIN = "unpin"
 
 
+ACTIVATING = (Verb.APPROVE, Verb.REPROMOTE)
 _NOT_ERASED = (State.ACTIVE, *WAITING, *RETIRED)
 APPLIES_TO: dict[Verb, tuple[State, ...]] = {
     Verb.APPROVE: WAITING,
@@ -36,7 +37,7 @@ def apply(change: Change, verb: Verb, memories: Sequence[Memory]) -> list[Memory
     """Returns the memories whose state the verb does not apply to, which are left alone."""
     fit = [memory for memory in memories if memory.state in APPLIES_TO[verb]]
     unfit = [memory for memory in memories if memory.state not in APPLIES_TO[verb]]
-    if verb in {Verb.APPROVE, Verb.REPROMOTE}:
+    if verb in ACTIVATING:
         change.load_holders(memory.slot for memory in fit)
         embargoes.lift(change, fit)
     for memory in fit:

@@ -2,6 +2,7 @@
 
 import operator
 import re
+import unicodedata
 from dataclasses import dataclass, field
 from functools import reduce
 
@@ -14,6 +15,11 @@ from memoryhub.index.terms import count_terms
 from memoryhub.ledger.models import Memory
 
 MAX_CONDITIONS = 32
+MAX_PHRASE = 1000
+
+_LOOKALIKES = ["'\u2018\u2019\u02bc", "-\u2010\u2011\u2013\u2014"]
+_ANY_LOOKALIKE = {mark: f"[{marks}]" for marks in _LOOKALIKES for mark in marks}
+_ANY_SPACE = "[[:space:]\u00a0\u202f]+"
 
 # Phones curl their quotes, and a phrase is still open while it is being typed. "-5" is a number.
 _PIECE = re.compile(r'(-(?=[^\s\d-]))?(?:["“”„]([^"“”„]*)["“”„]?|(\S+))')
@@ -26,10 +32,11 @@ class Piece:
 
     @property
     def matches(self) -> Q:
-        """A word in any of its forms, and a phrase letter for letter, case aside."""
+        """A word in any of its forms, and a phrase as `pattern` finds it."""
         if not self.quoted and (terms := list(count_terms(self.text))):
             return sql.exists(Entry.objects.filter(pk=OuterRef("pk"), terms__has_keys=terms))
-        return Q(text__icontains=self.text) | Q(execution__icontains=self.text) | Q(key__icontains=self.text)
+        phrase = pattern(self.text)
+        return Q(text__iregex=phrase) | Q(execution__iregex=phrase) | Q(key__iregex=phrase)
 
 
 @dataclass
@@ -55,6 +62,17 @@ class Phrasing:
         for piece in self.excluded:
             memories = memories.exclude(piece.matches)
         return memories
+
+
+def pattern(phrase: str) -> str:
+    """For `iregex`: the phrase letter for letter, with any white space, and any kind of apostrophe or dash."""
+    if len(phrase) > MAX_PHRASE:
+        raise Invalid(f"A phrase can have up to {MAX_PHRASE:,} characters.")
+    spellings = {unicodedata.normalize(form, phrase) for form in ("NFC", "NFD")} | {phrase}
+    return "|".join(
+        _ANY_SPACE.join("".join(_ANY_LOOKALIKE.get(c) or re.escape(c) for c in word) for word in re.split(r"\s+", each))
+        for each in sorted(spellings)
+    )
 
 
 def read(typed: str) -> Phrasing:

@@ -1,6 +1,7 @@
 """Keeping the counters in step with the log."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from uuid import UUID
 
 from django.db import transaction
 
@@ -62,6 +63,23 @@ _FOLD = """
     SELECT count(*) FROM drained
 """
 
+# In a first spell, the totals are the spell's own. Of a later one, only what has been counted since is known.
+_REJOIN = """
+    UPDATE recall_score AS score SET
+        fresh_since = active_since,
+        fresh_retrievals = CASE WHEN is_first THEN retrievals ELSE fresh_retrievals END,
+        fresh_outcomes = CASE WHEN is_first THEN outcomes ELSE fresh_outcomes END,
+        fresh_utility_sum = CASE WHEN is_first THEN utility_sum ELSE fresh_utility_sum END,
+        fresh_gain = fresh_gain + (
+            SELECT coalesce(sum(power(0.5::float, least(900, date_part('epoch', folded_at - at) / %(half_life)s))), 0)
+            FROM recall_retrieval WHERE served @> ARRAY[memory.id] AND at >= active_since AND at < fresh_since
+        )
+    FROM ledger_memory AS memory, LATERAL (SELECT NOT EXISTS (
+        SELECT FROM ledger_event WHERE memory_id = memory.id AND after = 'active' AND at < active_since
+    ) AS is_first) AS spell
+    WHERE memory.id = ANY(%(ids)s) AND score.memory_id = memory.id AND fresh_since > active_since
+"""
+
 
 def open_scores(memories: Sequence[Memory]) -> None:
     """Every memory has a score from the start, so that a list sorted by one needs no outer join."""
@@ -81,6 +99,13 @@ def fold(space: Space) -> None:
                 "half_life": HALF_LIFE.total_seconds(),
             }
             [(drained,)] = sql.rows(_FOLD, parameters)
+
+
+@transaction.atomic
+def rejoin_spells(space: Space, ids: Collection[UUID]) -> None:
+    """After an undo has put `active_since` back: what was counted before a memory's last return counts again."""
+    sql.lock(sql.Lock.SCORES, space.pk)
+    sql.execute(_REJOIN, {"ids": list(ids), "half_life": HALF_LIFE.total_seconds()})
 
 
 def update(space: Space) -> None:

@@ -1,11 +1,14 @@
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
 from django.db.models import Count, Q, QuerySet
 
+from memoryhub import sql
 from memoryhub.accounts.actors import IMPORT_VERB
 from memoryhub.errors import NotFound
+from memoryhub.ledger.models import Batch
 from memoryhub.ledger.states import State
 from memoryhub.review.findings import PAIRS, Signal
 from memoryhub.review.models import Detector, Flag, FlagStatus, Hearing
@@ -75,3 +78,26 @@ def signal_records(space: Space, counts: dict[str, dict[str, int]] | None = None
         )
         for signal in Signal
     ]
+
+
+def flags_decided_in(batch_id: UUID) -> QuerySet[Flag]:
+    """Those that the batch settled or reopened, also if it has been undone since."""
+    undos = list(Batch.objects.filter(undoes=batch_id).values_list("id", flat=True))
+    return Flag.objects.filter(Q(settled_in=batch_id) | Q(reopened_in__in=[batch_id, *undos]))
+
+
+def glimpse_flags(batch_ids: Collection[UUID]) -> dict[UUID, tuple[int, Flag]]:
+    """For each batch that has any `flags_decided_in` it, their number and one of them."""
+    found = sql.rows(
+        """
+        SELECT batch.id, count(*), min(flag.id::text)::uuid
+        FROM unnest(%(ids)s::uuid[]) AS batch (id), LATERAL (
+            SELECT id FROM review_flag WHERE settled_in_id = batch.id
+            UNION SELECT id FROM review_flag
+            WHERE reopened_in_id = ANY(batch.id || ARRAY(SELECT id FROM ledger_batch WHERE undoes_id = batch.id))
+        ) AS flag GROUP BY batch.id
+        """,
+        {"ids": list(batch_ids)},
+    )
+    flags = Flag.objects.select_related("memory").in_bulk([flag_id for *_, flag_id in found])
+    return {id: (count, flags[flag_id]) for id, count, flag_id in found}

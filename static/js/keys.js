@@ -1,5 +1,5 @@
 // Single-key shortcuts. An element with data-key is pressed, or focused, by that key.
-import { peek } from "./page.js";
+import { isBusy, peek } from "./page.js";
 
 const keysAreOn = () => localStorage.getItem("keys") !== "off";
 
@@ -7,16 +7,6 @@ document.addEventListener("click", ({ target }) => {
   const box = document.getElementById("keys-on");
   if (target === box) localStorage.setItem("keys", box.checked ? "on" : "off");
   else if (box && !target.contains(box)) box.checked = keysAreOn();
-});
-
-// While a decision or a move is on its way, the page shows what is already past, so keys must not act on it.
-let busy = 0;
-addEventListener("pageshow", () => (busy = 0));
-document.addEventListener("htmx:beforeRequest", ({ detail: { xhr, requestConfig, boosted } }) => {
-  if (requestConfig.verb !== "post" && !boosted) return;
-  busy += 1;
-  const leaves = () => xhr.getResponseHeader("HX-Redirect") || xhr.getResponseHeader("HX-Refresh");
-  xhr.addEventListener("loadend", () => (busy -= leaves() ? 0 : 1));
 });
 
 function currentRow() {
@@ -47,7 +37,7 @@ document.addEventListener("keydown", (event) => {
     target.blur();
     return event.preventDefault(); // Or the browser would empty a search box.
   }
-  if (busy || (key === "Enter" && target.closest("a, button, summary"))) return;
+  if (isBusy() || (key === "Enter" && target.closest("a, button, summary"))) return;
   const keyed = [...document.querySelectorAll("[data-key]")].findLast((element) => element.dataset.key === key);
   if (actions[key]) actions[key]();
   else if (!keyed || event.repeat) return; // A key that is held down must not decide a whole queue.

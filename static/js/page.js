@@ -11,6 +11,10 @@ document.addEventListener("click", ({ target }) => {
   }
 });
 
+// The pages since the last list. After a decision the referrer is the page itself, so it cannot say where Back leads.
+const trail = document.querySelector("main .head [data-key=Escape]") ? JSON.parse(sessionStorage.getItem("trail") ?? "[]") : [];
+addEventListener("pagehide", () => sessionStorage.setItem("trail", JSON.stringify([...trail, location.href].slice(-50))));
+
 // Two links that work as they are, but would lose the list's ticks or its filters.
 document.addEventListener("click", (event) => {
   const link = event.target.closest("[data-unpeek], [data-back]");
@@ -20,7 +24,8 @@ document.addEventListener("click", (event) => {
     document.getElementById("preview").replaceChildren();
   } else if (link) {
     const others = link.dataset.back.split(" ").filter(Boolean).map((page) => new URL(`../${page}/`, link.href).href);
-    if ([`${link.href}?`, ...others].some((start) => document.referrer.startsWith(start))) link.href = document.referrer;
+    const leadsBack = (address) => address.split("?")[0] === link.href.split("?")[0] || others.some((start) => address.startsWith(start));
+    link.href = trail.findLast(leadsBack) ?? link.href;
   }
 });
 
@@ -92,7 +97,28 @@ document.addEventListener("htmx:sendError", () => showFailure("The hub cannot be
 document.addEventListener("htmx:afterSwap", ({ detail }) => detail.requestConfig.triggeringEvent && clearFailure());
 
 // Signing in again changes the token, and a form that was open meanwhile must still work.
+// Otherwise it keeps the page's own token, by which the hub knows a form that has been sent twice.
+const tokenNow = () => document.cookie.match(/memoryhub_csrf=(\w+)/)?.[1];
+const tokenAtFirst = tokenNow();
 document.addEventListener("htmx:configRequest", ({ detail }) => {
-  const token = document.cookie.match(/memoryhub_csrf=(\w+)/)?.[1];
-  if (token && detail.verb === "post") detail.parameters.csrfmiddlewaretoken = token;
+  if (tokenNow() && tokenNow() !== tokenAtFirst && detail.verb === "post") detail.parameters.csrfmiddlewaretoken = tokenNow();
 });
+
+// While a decision or a move is on its way, the page shows what is already past, so nothing may act on it.
+let busy = 0;
+export const isBusy = () => busy > 0;
+addEventListener("pageshow", () => (busy = 0));
+document.addEventListener("htmx:beforeRequest", ({ detail: { xhr, requestConfig, boosted } }) => {
+  if (!boosted && (requestConfig.verb !== "post" || requestConfig.triggeringEvent?.type !== "submit")) return;
+  busy += 1;
+  const leaves = () => xhr.getResponseHeader("HX-Redirect") || xhr.getResponseHeader("HX-Refresh");
+  xhr.addEventListener("loadend", () => (busy -= leaves() ? 0 : 1));
+});
+
+// The second click of a double click would otherwise decide the next item of a queue, if the first was quick.
+document.addEventListener("click", (event) => {
+  const button = event.target.closest("form[method=post] button:not([type=button])");
+  if (!button || !(isBusy() || event.detail > 1)) return;
+  event.preventDefault();
+  event.stopPropagation();
+}, true);

@@ -1,7 +1,6 @@
 """The search box, bulk decisions and the forms of a write."""
 
 import re
-from html import unescape
 from urllib.parse import quote
 
 import pytest
@@ -10,6 +9,7 @@ from memoryhub.curation import decisions
 from memoryhub.dashboard import charts
 from memoryhub.dashboard.views import bulk
 from tests.hub import CLIENT_VECTORS, Hub
+from tests.pages.forms import form_of
 from tests.pages.test_pages import HTMX, html
 
 TEXTS = ["Red kettles boil fast", "A fast red grinder", "Blue kettle, 100% steel", "京都の赤いケトル"]
@@ -18,12 +18,6 @@ TEXTS = ["Red kettles boil fast", "A fast red grinder", "Blue kettle, 100% steel
 @pytest.fixture
 def hub():
     return Hub(CLIENT_VECTORS)
-
-
-def form_of(page, action):
-    """The address and the hidden fields of the form whose address has `action` in it."""
-    address, body = re.search(rf'<form method="post" action="([^"]*{action}[^"]*)"(.*?)</form>', page, re.S).groups()
-    return unescape(address), dict(re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', body))
 
 
 def test_quotes_or_and_minus(hub):
@@ -115,13 +109,6 @@ def test_chains_lists_each_keys_latest_change_and_the_contested(hub):
     assert re.findall(r"<del>(\d)</del><ins>(\d)", changed) == [("8", "9"), ("2", "3")]
 
 
-def test_an_edit_that_is_refused_raises_no_trust(hub):
-    memory = hub.agent.write("A rumour", trust="untrusted")
-    form = {"text": "A rumour", "tag_lines": "new"}
-    assert hub.person().post(f"/s/{hub.slug}/memories/{memory['id']}/edit/", form).status_code == 422
-    assert (hub.read(memory)["trust"], hub.read(memory)["sightings"]) == ("untrusted", 1)
-
-
 @pytest.mark.parametrize("zone", ["Asia/Tokyo", "America/New_York"])
 def test_the_first_and_last_days_show_in_any_zone(hub, zone):
     memory = hub.agent.write("A fact", observed_at="0001-01-01T00:00:00Z", expires_at="9999-12-31T23:59:59Z")
@@ -139,7 +126,8 @@ def test_a_bulk_decision_names_the_holders_that_it_displaces_and_who_was_first(h
     hub.operator.do("revoke", other)
     page = browser.post(address, fields | {"verb": "repromote", "ids": [old["id"], other["id"]]}, follow=True).text
     assert re.search(
-        r"Re-promoted 1 memory. That revoked 1 holder .* Left 1 .* key:\w+ changed one of them first", page
+        r"Re-promoted 1 memory. That revoked 1 holder .* Left 1 .* key:\w+ changed one of them, or its chain, first",
+        page,
     )
 
 

@@ -4,15 +4,16 @@ from datetime import date
 from typing import Any
 from uuid import UUID
 
+from django.contrib import messages
 from django.db.models import Q
 from django.http import HttpResponse
 
 from memoryhub import bounds, paging
 from memoryhub.accounts.actors import Permission
 from memoryhub.curation import census, decisions
+from memoryhub.dashboard import effects, undo_offers
 from memoryhub.dashboard.display import counted
 from memoryhub.dashboard.pages import Place, Visit, action, announce, go, go_back, page, parse, show, url, wants_whole
-from memoryhub.dashboard.sentences import DONE
 from memoryhub.dashboard.zones import end_of, start_of
 from memoryhub.inputs import Input, Prose
 from memoryhub.jobs import actions as jobs
@@ -20,6 +21,8 @@ from memoryhub.jobs.models import Job, JobKind, Status
 from memoryhub.jobs.queries import get_job
 from memoryhub.ledger import batches
 from memoryhub.ledger.models import Batch
+from memoryhub.ledger.verbs import Verb
+from memoryhub.review.queries import flags_decided_in, glimpse_flags
 from memoryhub.spaces.models import Space
 
 PAGE_SIZE = 50
@@ -63,6 +66,7 @@ def batch(request: Visit, id: UUID) -> HttpResponse:
     _describe(request.space, [described])
     context = {
         "batch": described,
+        "flags": flags_decided_in(id).select_related("memory").order_by("id")[:PAGE_SIZE],
         "page": paging.page(events, ["id"], cursor=parse(Filter, request.GET).cursor, limit=PAGE_SIZE),
     }
     return show(request, "activity/batch.html", context)
@@ -75,9 +79,11 @@ def job(request: Visit, id: UUID) -> HttpResponse:
     result = found.result or {}
     if found.status != Status.DONE and found.kind != JobKind.IMPORT:  # Its own page polls too.
         return show(request, "activity/job.html", {"job": found})
-    if found.kind in {JobKind.APPLY, JobKind.RULE} and found.actor == request.actor.name:
-        done = "Pruned" if found.kind == JobKind.APPLY else DONE[found.arguments["verb"]]
-        announce(request, f"{done} {counted(result['count'], 'memory')}.", result["batch_id"])
+    if found.kind == JobKind.RULE and found.actor == request.actor.name:
+        asked = [UUID(id) for id in found.arguments["ids"]]
+        announce(request, effects.of_ruling(Verb(found.arguments["verb"]), id, asked), id)
+    if found.kind == JobKind.APPLY and found.actor == request.actor.name:
+        announce(request, f"Pruned {counted(result['count'], 'memory')}.", result["batch_id"])
     if found.kind in _OWN_PAGE:
         return go(request, url(request, _OWN_PAGE[found.kind], id))
     if found.kind == JobKind.DATASET:
@@ -100,22 +106,31 @@ def retry(request: Visit, id: UUID) -> HttpResponse:
 def undo(request: Visit, id: UUID) -> HttpResponse:
     batch = batches.get_batch(request.space, id)
     decision = decisions.undo(request.space, batch, actor=request.actor)
-    message = "Took the undo back." if batch.undoes_id else "Undone."
-    if decision.changed or decision.skipped:
-        message += f" Put back {counted(len(decision.changed), 'memory')}."
-    if decision.skipped:
-        message += f" Skipped {len(decision.skipped):,} that had changed since, lost their key, or are under embargo."
-    announce(request, message, decision.batch_id)
+    message, took_effect = effects.of_undo(batch, decision)
+    if not took_effect:
+        messages.warning(request, message)
+    elif batches.is_reversal(batch):
+        announce(request, message, decision.batch_id)
+    else:
+        undo_offers.offer_redo(request, message, decision.batch_id)
+    undo_offers.offer_the_one_before(request, id)
     if parse(Place, request.GET).item:
         return go(request, f"{url(request, 'review')}?{request.GET.urlencode()}")
     return go_back(request)
 
 
 def _describe(space: Space, listed: list[Any]) -> None:
-    """Give each its `size`, and the `memory_text` of one of its memories. Workers count those that are large."""
+    """Give each its `size`, and the `memory_text` of one of its memories, or else one of its flags.
+
+    Workers count those that are large.
+    """
     large = census.LARGE_BATCHES.kept(space)
     glimpses = batches.glimpse_batches([batch.pk for batch in listed], bounds.FEW if large else None)
     for batch in listed:
         batch.size, batch.memory_text = glimpses[batch.pk]
         if large and isinstance(batch.size, bounds.AtLeast):
             batch.size = large.value.get(batch.pk, batch.size)
+    about_flags = glimpse_flags([batch.pk for batch in listed if not batch.size])
+    for batch in listed:
+        batch.flag_count, batch.flag = about_flags.get(batch.pk, (0, None))
+        batch.is_setting = batch.verb in set(batches.Setting)

@@ -1,25 +1,27 @@
 """One verb on many memories: those that are ticked, or all that match."""
 
 from collections import Counter
+from datetime import datetime
 from functools import cache
 from typing import Annotated
 from uuid import UUID
 
+from django.contrib import messages
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from django.http import HttpResponse
 from pydantic import Field
 
 from memoryhub import bounds, clock
-from memoryhub.curation.decisions import CHUNK, rule_many
-from memoryhub.dashboard.display import counted
+from memoryhub.curation.decisions import CHUNK, Decision, rule_many
+from memoryhub.dashboard import effects
 from memoryhub.dashboard.pages import Visit, action, announce, go, go_back, page, parse, show, url
 from memoryhub.dashboard.selection import Selection
-from memoryhub.dashboard.sentences import DONE
 from memoryhub.errors import Conflict, Invalid
 from memoryhub.inputs import Input, Moment, Prose
 from memoryhub.jobs.actions import enqueue
 from memoryhub.jobs.models import JobKind
 from memoryhub.ledger.models import Event, Memory
+from memoryhub.ledger.queries import last_holder_ids
 from memoryhub.ledger.states import Cause, State
 from memoryhub.ledger.verbs import APPLIES_TO, Verb
 
@@ -117,12 +119,16 @@ def _holders(request: Visit, found: QuerySet[Memory]) -> QuerySet[Memory]:
 
 def _rule(request: Visit, asked: Ruling, ids: list[UUID]) -> None:
     decision = rule_many(request.space, asked.verb, ids, actor=request.actor, reason=asked.reason, since=asked.shown_at)
-    done, displaced = len(set(decision.changed) & set(ids)), len(set(decision.changed) - set(ids))
-    message = f"{DONE[asked.verb]} {counted(done, 'memory')}."
-    if displaced:
-        message += f" That revoked {counted(displaced, 'holder')} of their keys."
-    if done < len(ids):
-        message += f" Left {len(ids) - done:,} that it does not apply to."
-    if first := Event.objects.filter(memory__in=decision.skipped, at__gt=asked.shown_at or clock.now()).first():
-        message += f" {first.actor} changed one of them first."
-    announce(request, message, decision.batch_id)
+    message = effects.of_ruling(asked.verb, decision.batch_id, ids)
+    if asked.shown_at and decision.skipped and (name := _who_was_first(decision, asked.shown_at)):
+        message += f" {name} changed one of them, or its chain, first."
+    if decision.changed:
+        announce(request, message, decision.batch_id)
+    else:
+        messages.warning(request, message)
+
+
+def _who_was_first(decision: Decision, shown_at: datetime) -> str | None:
+    since = Event.objects.filter(at__gt=shown_at).exclude(batch=decision.batch_id).values_list("actor", flat=True)
+    slots = {memory.slot for memory in Memory.objects.filter(pk__in=decision.skipped).only("scope", "key", "original")}
+    return since.filter(memory__in=[*decision.skipped, *last_holder_ids(slots)]).first()

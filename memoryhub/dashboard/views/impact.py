@@ -2,18 +2,18 @@
 
 import heapq
 from collections import Counter
-from datetime import date, datetime, time
+from datetime import datetime, time
 from typing import Any, Literal
 from uuid import UUID
 
 from django.contrib import messages
 from django.db.models import Count
 from django.http import HttpResponse
-from pydantic import field_validator
 
 from memoryhub.curation import cascades, census
-from memoryhub.curation.cascades import Outdated, Reach
+from memoryhub.curation.cascades import Counted, Outdated, Reach
 from memoryhub.dashboard.display import counted
+from memoryhub.dashboard.effects import keys_without_answer
 from memoryhub.dashboard.pages import (
     Visit,
     action,
@@ -27,8 +27,8 @@ from memoryhub.dashboard.pages import (
     url,
     wants_whole,
 )
-from memoryhub.dashboard.zones import aware
-from memoryhub.inputs import Input, Name, Prose, in_utc
+from memoryhub.dashboard.zones import DayOrMoment, moment_of
+from memoryhub.inputs import Input, Moment, Name, Prose
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.queries import get_memory
 from memoryhub.ledger.states import LIVE, State
@@ -61,23 +61,18 @@ class SourceFilter(Input):
 
 
 class Since(origins.Origin):
-    since: datetime | date | None = None
+    since: DayOrMoment | None = None
+    since_time: time | None = None
     alone: bool = False
-
-    @field_validator("since")
-    @classmethod
-    def _within_range(cls, since: date | None) -> date | None:
-        return _moment(since) if since else None
 
     @property
     def moment(self) -> datetime | None:
-        return _moment(self.since) if self.since else None
+        return moment_of(self.since, self.since_time, time.min)
 
 
-def _moment(since: date) -> datetime:
-    """Without an offset, it is in the reader's zone."""
-    moment = since if isinstance(since, datetime) else datetime.combine(since, time.min)
-    return in_utc(aware(moment))
+class AsCounted(Input):
+    counted_since: Moment | None = None
+    counted_alone: bool = False
 
 
 @page()
@@ -105,7 +100,7 @@ def cascade(request: Visit, id: UUID) -> HttpResponse:
         return _look_again(request, outdated)
     held = counted(len(set(decision.changed) - {id}), "descendant")
     done = f"Revoked the memory, and quarantined {held}." if verb == Verb.REVOKE else f"Quarantined it and {held}."
-    announce(request, done, decision.batch_id)
+    announce(request, done + keys_without_answer(decision.batch_id), decision.batch_id)
     return go(request, url(request, "memory", id))
 
 
@@ -140,6 +135,7 @@ def source(request: Visit) -> HttpResponse:
 @action
 def quarantine_source(request: Visit) -> HttpResponse:
     wanted, asked = parse(Since, request.POST), parse(Confirmation, request.POST)
+    shown = parse(AsCounted, request.POST)
     try:
         decision = cascades.quarantine_source(
             request.space,
@@ -148,11 +144,12 @@ def quarantine_source(request: Visit) -> HttpResponse:
             cascade=not wanted.alone,
             actor=request.actor,
             reason=asked.reason,
-            expected=asked.exactly,
+            counted=None if asked.and_newer else Counted(shown.counted_since, not shown.counted_alone, asked.expected),
         )
     except Outdated as outdated:
         return _look_again(request, outdated)
-    announce(request, f"Quarantined {counted(len(decision.changed), 'memory')}.", decision.batch_id)
+    done = f"Quarantined {counted(len(decision.changed), 'memory')}.{keys_without_answer(decision.batch_id)}"
+    announce(request, done, decision.batch_id)
     return go(request, url(request, "sources") + ("?by=actor" if wanted.actor else ""))
 
 

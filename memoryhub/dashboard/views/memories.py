@@ -7,6 +7,7 @@ from django.http import HttpResponse
 
 from memoryhub import clock
 from memoryhub.dashboard.forms import written_fields
+from memoryhub.dashboard.log_filter import logged_task
 from memoryhub.dashboard.pages import Visit, action, announce, go, page, parse, show, url, wants_whole
 from memoryhub.dashboard.selection import Selection
 from memoryhub.dashboard.sentences import why_served
@@ -19,12 +20,6 @@ from memoryhub.recall.queries import scored
 
 PAGE_SIZE = 50
 SUGGESTIONS = 8
-
-_WRITTEN = {
-    Result.DUPLICATE: "That memory was already stored.",
-    Result.BLOCKED: "A person revoked or replaced that memory, so it stays revoked. You can re-promote it here.",
-    Result.HELD: "Stored, and held for review.",
-}
 
 
 @page()
@@ -40,6 +35,7 @@ def memories(request: Visit) -> HttpResponse:
     shown_at, listed = clock.now(), wanted.page(request.space, limit=PAGE_SIZE, whole=wants_whole(request))
     context |= {
         "shown_at": shown_at,
+        "task_id": logged_task(request.space, wanted.q),
         "page": listed,
         "states": [state for state in State.values if state != State.ERASED],
         "kinds": Kind.values,
@@ -53,8 +49,10 @@ def add(request: Visit) -> HttpResponse:
     kind: dict[str, Any] = {"kind": Kind.EXPERIENCE} if request.POST.get("execution") else {}
     write = parse(Write, request.POST, **written_fields(request.POST), **kind)
     written = write_one(request.space, write, actor=request.actor)
-    if written.result in _WRITTEN:
-        messages.info(request, _WRITTEN[written.result])
+    if written.why:
+        messages.info(request, f"{'Stored, but not served' if written.is_new else 'Not served'}. {written.why}")
+    elif written.result == Result.DUPLICATE:
+        messages.info(request, "That memory was already stored.")
     else:
         announce(request, "Added the memory.", written.memory.decided_in)
     return go(request, url(request, "memory", written.memory.id))

@@ -14,15 +14,15 @@ from memoryhub import clock, paging
 from memoryhub.curation.decisions import rule
 from memoryhub.curation.reviewing import settle_flag
 from memoryhub.dashboard import family
-from memoryhub.dashboard.forms import spelled, written_fields
+from memoryhub.dashboard.effects import keys_without_answer
+from memoryhub.dashboard.forms import revision_of, spelled
 from memoryhub.dashboard.log_filter import LogFilter
-from memoryhub.dashboard.pages import Visit, action, announce, go, go_back, page, parse, show, url
-from memoryhub.dashboard.sentences import DONE, why_served
+from memoryhub.dashboard.pages import Shown, Visit, action, announce, go, go_back, page, parse, show, url
+from memoryhub.dashboard.sentences import DONE, key_has_no_answer, why_served
 from memoryhub.errors import Invalid
 from memoryhub.inputs import Input, Prose, Text
 from memoryhub.intake.actions import revise
 from memoryhub.intake.table import Result
-from memoryhub.intake.writes import Revision
 from memoryhub.ledger import queries as ledger
 from memoryhub.ledger.models import Event, Memory
 from memoryhub.ledger.states import Cause
@@ -41,11 +41,7 @@ MAX_ROWS = 10
 PAGE_SIZE = 50
 
 
-class Seen(Input):
-    seen: UUID | None = None
-
-
-class Ruling(Seen):
+class Ruling(Shown):
     verb: Verb
     reason: Prose | None = None
 
@@ -56,7 +52,7 @@ class Doubt(Input):
 
 @page()
 def memory(request: Visit, id: UUID) -> HttpResponse:
-    memories = scored(request.space)
+    shown_at, memories = clock.now(), scored(request.space)
     memory = ledger.get_memory(memories, id)
     chain_ids = ledger.chain_ids(memory)
     latest_events = Prefetch("events", Event.objects.order_by("-id")[:MAX_ROWS], to_attr="latest_events")
@@ -68,7 +64,9 @@ def memory(request: Visit, id: UUID) -> HttpResponse:
         shown += chain.filter(pk=id)
     context = {
         "memory": memory,
+        "shown_at": shown_at,
         "why": why_served(memory),
+        "key_has_no_answer": key_has_no_answer(memory),
         "spelled": spelled(memory),
         "verbs": _verbs_for(memory),
         "strength": memory.score.strength(clock.now()),
@@ -103,9 +101,19 @@ def history(request: Visit, id: UUID) -> HttpResponse:
 @action
 def rule_on(request: Visit, id: UUID) -> HttpResponse:
     asked = parse(Ruling, request.POST)
-    decision = rule(request.space, asked.verb, id, actor=request.actor, reason=asked.reason, seen=asked.seen)
+    decision = rule(
+        request.space,
+        asked.verb,
+        id,
+        actor=request.actor,
+        reason=asked.reason,
+        seen=asked.seen,
+        shown_at=asked.shown_at,
+    )
     replaced = " The memory that it replaces is revoked." if len(decision.changed) > 1 else ""
-    announce(request, f"{DONE[asked.verb]} the memory.{replaced}", decision.batch_id)
+    announce(
+        request, f"{DONE[asked.verb]} the memory.{replaced}{keys_without_answer(decision.batch_id)}", decision.batch_id
+    )
     return go_back(request)
 
 
@@ -113,14 +121,18 @@ def rule_on(request: Visit, id: UUID) -> HttpResponse:
 @transaction.atomic  # The same text again would count as a person's sighting, and raise the memory's trust.
 def edit(request: Visit, id: UUID) -> HttpResponse:
     memory = ledger.get_memory(scored(request.space), id)
-    revision, seen = (
-        parse(Revision, request.POST, **written_fields(request.POST, memory)),
-        parse(Seen, request.POST).seen,
+    revision, shown = revision_of(request.POST, memory), parse(Shown, request.POST)
+    written, batch_id = revise(
+        request.space, memory, revision, actor=request.actor, seen=shown.seen, shown_at=shown.shown_at
     )
-    written, batch_id = revise(request.space, memory, revision, actor=request.actor, seen=seen)
-    if written.result == Result.DUPLICATE:
-        raise Invalid("A memory is known by its text, so an edit has to change that, even to correct a value.")
-    announce(request, "Saved as the next memory in the chain.", batch_id)
+    if not Event.objects.filter(batch=batch_id).exists():
+        raise Invalid("Nothing was saved, because nothing in the form has changed.")
+    message = "Saved the last day." if written.result == Result.DUPLICATE else "Saved as the next memory in the chain."
+    if memory.value and not written.memory.value and request.POST.get("value"):
+        message += " The old value went with the old text."
+    if written.memory.cause == Cause.EXPIRED:
+        message += " That day has passed, so it is not served."
+    announce(request, message + keys_without_answer(batch_id), batch_id)
     return go(request, url(request, "memory", written.memory.id))
 
 

@@ -1,7 +1,7 @@
 """The log, and one retrieval beside the same search now."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import time
 from typing import Any, get_args
 from uuid import UUID
 
@@ -9,9 +9,9 @@ from django.contrib import messages
 from django.http import HttpResponse, HttpResponseBase
 
 from memoryhub.accounts.actors import Permission
-from memoryhub.dashboard.log_filter import OUTCOMES, LogFilter
+from memoryhub.dashboard.log_filter import OUTCOMES, LogFilter, logged_task
 from memoryhub.dashboard.pages import Visit, action, go, page, parse, show, url, validate, wants_whole
-from memoryhub.dashboard.zones import aware
+from memoryhub.dashboard.zones import DayOrMoment, moment_of
 from memoryhub.exchange import log_table
 from memoryhub.index.terms import count_terms
 from memoryhub.inputs import Input, Prose
@@ -36,7 +36,8 @@ class Attempt(Input):
     mode: Mode | None = None
     k: int | None = None
     min_score: float | None = None
-    as_of: datetime | None = None
+    as_of: DayOrMoment | None = None
+    as_of_time: time | None = None
 
 
 class Mark(Input):
@@ -69,6 +70,7 @@ def retrievals(request: Visit) -> HttpResponse:
         "subject": subject,
         "audience": subject and wanted.audience(request.space, whole=wants_whole(request)),
         "outcomes": list(OUTCOMES),
+        "task_id": logged_task(request.space, wanted.q),
     }
     return show(request, "retrievals/list.html", context)
 
@@ -109,10 +111,10 @@ def try_search(request: Visit) -> HttpResponse:
     context: dict[str, Any] = {"kinds": Kind.values, "modes": get_args(Mode)}
     if request.GET.get("query") or request.GET.get("key"):
         attempt = parse(Attempt, request.GET)
-        asked = attempt.model_dump(exclude={"as_of", "tag"}, exclude_none=True)
+        asked = attempt.model_dump(exclude={"as_of", "as_of_time", "tag"}, exclude_none=True)
         more = {
             "tags": [attempt.tag] if attempt.tag else [],
-            "as_of": attempt.as_of and aware(attempt.as_of),
+            "as_of": moment_of(attempt.as_of, attempt.as_of_time, time.max),
             "log": False,
         }
         found = search(request.space, validate(Search, asked | more), actor=request.actor)
@@ -128,7 +130,7 @@ def try_search(request: Visit) -> HttpResponse:
 def mark(request: Visit, id: UUID) -> HttpResponse:
     """Only the utility is the person's. What the agent said it used and did is kept."""
     found, good = queries.get_retrieval(request.space, id), parse(Mark, request.POST).good
-    kept = {"used": found.outcome.used, "execution": found.outcome.execution} if hasattr(found, "outcome") else {}
+    kept = {name: getattr(found.outcome, name) for name in ("used", "input", "execution") if hasattr(found, "outcome")}
     reports.report(request.space, Report(utility=float(good), **kept), actor=request.actor, retrieval_id=id)
     messages.success(request, f"Marked as {'good' if good else 'bad'}.")
     return go(request, url(request, "retrieval", id))

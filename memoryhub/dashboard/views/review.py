@@ -12,8 +12,11 @@ from pydantic import AfterValidator, Field
 from memoryhub import bounds, clock
 from memoryhub.curation import census, reviewing
 from memoryhub.curation.reviewing import Choice
+from memoryhub.dashboard import effects
 from memoryhub.dashboard.display import counted
-from memoryhub.dashboard.pages import Place, Visit, action, announce, count_limit, go, page, parse, show, url
+from memoryhub.dashboard.pages import Place, Shown, Visit, action, count_limit, go, page, parse, show, url
+from memoryhub.dashboard.sentences import key_has_no_answer
+from memoryhub.dashboard.undo_offers import announce_in_review
 from memoryhub.errors import Conflict
 from memoryhub.inputs import Moment, Prose
 from memoryhub.jobs.actions import enqueue
@@ -43,12 +46,11 @@ class InQueue(Place):
     group: Annotated[str, AfterValidator(_known)] | None = None
 
 
-class Verdict(InQueue):
+class Verdict(InQueue, Shown):
     """`item` is the one to show next. `seen` and `flags` are what the page showed of the one decided on."""
 
     choice: Choice
     reason: Prose | None = None
-    seen: UUID | None = None
     flags: Annotated[list[UUID], Field(max_length=FLAGS_SHOWN)] = []
 
 
@@ -87,7 +89,7 @@ def scan(request: Visit) -> HttpResponse:
 @action
 def decide(request: Visit, id: UUID) -> HttpResponse:
     verdict = parse(Verdict, request.POST, lists=("flags",))
-    shown = reviewing.Shown(verdict.seen, verdict.flags) if verdict.seen else None
+    shown = reviewing.Shown(verdict.seen, verdict.flags, verdict.shown_at) if verdict.seen else None
     typed = None
     try:
         decision = reviewing.review(
@@ -103,7 +105,8 @@ def decide(request: Visit, id: UUID) -> HttpResponse:
             Choice.KEEP: "Approved the memory." if decision.changed else "Dismissed the flag.",
             Choice.REVERSE: "Revoked the newer memory.",
         }
-        announce(request, done[verdict.choice], decision.batch_id, item=id, group=verdict.group)
+        message = done[verdict.choice] + effects.keys_without_answer(decision.batch_id)
+        announce_in_review(request, message, decision.batch_id, item=id, group=verdict.group)
     address = _address(request, verdict)
     return push_url(_queue(request, verdict, typed), address) if request.htmx else go(request, address)
 
@@ -120,12 +123,18 @@ def decide_many(request: Visit) -> HttpResponse:
     decision = reviewing.review_many(
         request.space, ids, verdict.choice, actor=request.actor, reason=verdict.reason, shown_at=verdict.shown_at
     )
-    verb = "Kept" if verdict.choice == Choice.KEEP else "Revoked"
-    done = f"{verb} {counted(len(ids) - len(decision.skipped), 'memory')}."
-    left = f" Left {len(decision.skipped):,} that had changed meanwhile." if decision.skipped else ""
-    if verdict.choice == Choice.KEEP and (displaced := len(set(decision.changed) - set(ids))):
-        done += f" That revoked {counted(displaced, 'holder')} of their keys."
-    announce(request, done + left, decision.batch_id)
+    decided, batch_id = len(ids) - len(decision.skipped), decision.batch_id
+    if verdict.choice == Choice.KEEP:
+        outdone = effects.outdone_by_another(batch_id, ids)
+        message = f"Kept {counted(decided - outdone, 'memory')}.{effects.on_chains(batch_id, ids, outdone)}"
+    else:
+        message = f"Revoked {counted(decided, 'memory')}.{effects.keys_without_answer(batch_id)}"
+    if decision.skipped:
+        message += f" Left {len(decision.skipped):,} that had changed meanwhile."
+    if decided:
+        announce_in_review(request, message, batch_id, group=verdict.group)
+    else:
+        messages.warning(request, message)
     return go(request, _address(request, verdict))
 
 
@@ -165,6 +174,7 @@ def _queue(request: Visit, place: InQueue, reason: str | None = None) -> HttpRes
         "reasons": [(flag, records[flag.signal]) for flag in shown],
         "is_held": item.state in WAITING,
         "is_pair": is_pair,
+        "key_has_no_answer": key_has_no_answer(item),
         "other": _other(request, item, shown),
         "descendants": count_descendants(item.id),
         "roots": roots_over(item) if item.returns_to else [],

@@ -1,0 +1,106 @@
+"""What a decision did, in the words of its message. They come from its events, and not from what was asked for.
+
+A message stays in the session for a while, where erasure cannot reach it, so none quotes a memory or a key.
+"""
+
+from collections import Counter
+from collections.abc import Collection
+from uuid import UUID
+
+from django.db.models import OuterRef, Q
+
+from memoryhub import sql
+from memoryhub.curation.decisions import Decision
+from memoryhub.dashboard.display import counted
+from memoryhub.dashboard.sentences import DONE
+from memoryhub.ledger import embargoes
+from memoryhub.ledger.batches import is_reversal
+from memoryhub.ledger.change import REDATED
+from memoryhub.ledger.keys import is_generated
+from memoryhub.ledger.models import Batch, Embargo, Event, Memory
+from memoryhub.ledger.states import State
+from memoryhub.ledger.verbs import ACTIVATING, Verb
+from memoryhub.review.models import Flag, FlagStatus
+
+
+def of_ruling(verb: Verb, batch_id: UUID, asked: Collection[UUID]) -> str:
+    """For a verb on many memories."""
+    states = _last_states(batch_id)
+    moved = states.keys() & set(asked)
+    outdone = outdone_by_another(batch_id, asked) if verb in ACTIVATING else 0
+    message = f"{DONE[verb]} {counted(len(moved) - outdone, 'memory')}.{on_chains(batch_id, asked, outdone)}"
+    if len(moved) < len(asked):
+        message += f" Left {len(asked) - len(moved):,} that it does not apply to."
+    return message + keys_without_answer(batch_id)
+
+
+def outdone_by_another(batch_id: UUID, asked: Collection[UUID]) -> int:
+    """How many of those that were to become active had to make way for another of them."""
+    states = _last_states(batch_id)
+    return sum(states.get(id) == State.REVOKED for id in asked)
+
+
+def on_chains(batch_id: UUID, asked: Collection[UUID], outdone: int) -> str:
+    displaced = len(_last_states(batch_id).keys() - set(asked))
+    message = f" That revoked {counted(displaced, 'holder')} of their keys." if displaced else ""
+    if outdone:
+        message += f" A key has one holder, so {counted(outdone, 'earlier version')} {_is(outdone)} revoked."
+    return message
+
+
+def keys_without_answer(batch_id: UUID) -> str:
+    """A sentence, if it took the holder of a key out of service and left none in its place."""
+    holders = Memory.objects.filter(scope=OuterRef("memory__scope"), key=OuterRef("memory__key"), state=State.ACTIVE)
+    left = Event.objects.filter(~sql.exists(holders), batch=batch_id, before=State.ACTIVE, memory__key__isnull=False)
+    keys = sum(not is_generated(str(key)) for _, key in left.values_list("memory__scope", "memory__key").distinct())
+    return f" {counted(keys, 'key')} now {'has' if keys == 1 else 'have'} no answer." if keys else ""
+
+
+def of_undo(undone: Batch, decision: Decision) -> tuple[str, bool]:
+    """Its message, and whether it did anything."""
+    skipped = len(decision.skipped)
+    why_skipped = f"{counted(skipped, 'memory')} had changed since, lost a key, or come under embargo."
+    if not (done := _undoings(decision.batch_id)):
+        if Batch.objects.filter(undoes=undone).exclude(pk=decision.batch_id).filter(events__isnull=False).exists():
+            return "Nothing was undone, because it has been undone before.", False
+        return f"Nothing was undone. {why_skipped if skipped else 'That decision has no effect now.'}", False
+    message = " ".join(["Redone." if is_reversal(undone) else "Undone.", *done])
+    if skipped:
+        message += f" Skipped {skipped:,} that had changed since, lost their key, or are under embargo."
+    return message + keys_without_answer(decision.batch_id), True
+
+
+def _undoings(batch_id: UUID) -> list[str]:
+    ends: dict[UUID, str] = {}
+    events = Event.objects.filter(batch=batch_id).order_by("id")
+    for id, cause, before, after, was_pinned, is_pinned in events.values_list(
+        "memory", "cause", "before", "after", "was__pinned", "memory__pinned"
+    ):
+        if before != after:
+            ends[id] = f"now {after}"
+        elif cause == REDATED:
+            ends.setdefault(id, "back on the earlier last day")
+        elif was_pinned != is_pinned:
+            ends.setdefault(id, "now pinned" if is_pinned else "no longer pinned")
+        else:
+            ends.setdefault(id, f"still {after}, for the earlier reason")
+    done = [f"{counted(count, 'memory')} {_is(count)} {end}." for end, count in Counter(ends.values()).most_common()]
+    flags = Flag.objects.filter(Q(reopened_in=batch_id) | Q(settled_in=batch_id))
+    for status, count in Counter(flags.values_list("status", flat=True)).items():
+        done.append(f"{counted(count, 'flag')} {_is(count)} {FlagStatus(status)} again.")
+    if not done and _moved_embargoes(Batch.objects.get(pk=batch_id)):
+        done.append("That changed only which memories are under embargo.")
+    return done
+
+
+def _moved_embargoes(undo: Batch) -> bool:
+    theirs = Embargo.objects.filter(Q(placed_in=undo.pk) | Q(lifted_in=undo.pk), cascade__space=undo.space_id)
+    return embargoes.cascade_of(undo) is not None or theirs.exists()
+
+
+def _last_states(batch_id: UUID) -> dict[UUID, str]:
+    return dict(Event.objects.filter(batch=batch_id).order_by("id").values_list("memory", "after"))
+
+
+def _is(count: int) -> str:
+    return "is" if count == 1 else "are"

@@ -1,0 +1,40 @@
+"""Making every form safe to submit twice.
+
+Django masks the CSRF token anew for each page that it renders. So two requests with the same token, address and fields
+are one form, sent twice. The second waits for the first, does nothing, and is sent where the first was sent.
+"""
+
+import json
+from collections.abc import Callable
+
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.utils.crypto import salted_hmac
+
+from memoryhub import sql
+
+_LAST_FORM = "last_form"
+_REDIRECTS = ("Location", "HX-Redirect", "HX-Refresh")
+
+
+def only_once(request: HttpRequest, respond: Callable[[], HttpResponseBase]) -> HttpResponseBase:
+    """A form that is answered with a page or an error may be sent again, as a preview is."""
+    if "csrfmiddlewaretoken" not in request.POST:
+        return respond()
+    form = _fingerprint(request)
+    with sql.alone(sql.Lock.FORMS, int(form[:7], 16)):
+        # Read again, since the first request may have saved the session while this one waited.
+        last = type(request.session)(request.session.session_key).get(_LAST_FORM)
+        if last and last["form"] == form:
+            return HttpResponse(status=last["status"], headers=last["headers"])
+        response = respond()
+        # A query may hold what a person searched for, which erasure would not find in a session.
+        if headers := {name: response[name].partition("?")[0] for name in _REDIRECTS if name in response}:
+            request.session[_LAST_FORM] = {"form": form, "status": response.status_code, "headers": headers}
+            request.session.save()
+        return response
+
+
+def _fingerprint(request: HttpRequest) -> str:
+    files = [(file.name, file.size) for name in request.FILES for file in request.FILES.getlist(name)]
+    sent = [request.get_full_path(), sorted(request.POST.lists()), files]
+    return salted_hmac(__name__, json.dumps(sent), algorithm="sha256").hexdigest()
