@@ -37,7 +37,7 @@ def labels_of(key: str | None, tags: Sequence[str]) -> list[str]:
     return sorted(whole | {NAME_MARK + term for term in _terms(names) if not any(map(str.isdigit, term))})
 
 
-def stem(word: str) -> str:
+def stem_of(word: str) -> str:
     if not hasattr(_thread, "stemmer"):
         _thread.stemmer = snowballstemmer.stemmer("english")
     return str(_thread.stemmer.stemWord(word))
@@ -47,7 +47,7 @@ def _terms(text: str) -> Iterator[str]:
     plain = _IGNORED.sub("", unicodedata.normalize("NFKD", text).casefold())
     for run, word, symbol in _TOKEN.findall(unicodedata.normalize("NFC", plain)):
         if word:
-            yield stem(word[:MAX_TERM])
+            yield stem_of(word[:MAX_TERM])
         elif len(run) > 1:
             yield from (run[start : start + 2] for start in range(len(run) - 1))
             yield from _IDEOGRAPH.findall(run)  # One of these can be a word by itself.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import regex
 
-from memoryhub.index.terms import stem
+from memoryhub.index.terms import stem_of
 
 _BY_CHARACTER = r"\p{Han}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _UNSPACED = rf"{_BY_CHARACTER}\p{{Hiragana}}\p{{Katakana}}ー"
@@ -82,7 +82,7 @@ class _Lexicon:
                 if _IS_UNSPACED.match(entry):
                     self.forms[entry].add(name)
                 else:
-                    self.stems["_".join(map(stem, entry.split("_")))].add(name)
+                    self.stems["_".join(map(stem_of, entry.split("_")))].add(name)
         self.openers = {entry.partition("_")[0] for entry in [*self.forms, *self.stems] if "_" in entry}
         unspaced = sorted(filter(_IS_UNSPACED.match, self.forms), key=len, reverse=True)
         self.unspaced = regex.compile("|".join(unspaced))
@@ -98,7 +98,7 @@ _LEXICON = _Lexicon()
 def _word(written: str, first: bool) -> Word:
     form = _fold(written)
     number = form.lstrip("-")[:1].isdigit() or form in _LEXICON.numbers
-    stem = _LEXICON.numbers.get(form) or _NUMBER_PADDING.sub("", form) if number else stem(form)
+    stem = _LEXICON.numbers.get(form) or _NUMBER_PADDING.sub("", form) if number else stem_of(form)
     classes = _LEXICON.classes(form, stem)
     if written.isupper() and form not in {"i", "not", "no", "never"} and (len(written) > 1 or not first):
         classes -= _GRAMMAR  # "US", "IT", "plan A"
