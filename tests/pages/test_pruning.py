@@ -159,3 +159,15 @@ def test_activity_records_each_change_of_the_schedule_once(hub, admin):
     activity = words(hub.person().get(f"/s/{hub.slug}/activity/"))
     assert activity.count("Every 6 hours") == 1
     assert "Nothing is scheduled." in activity
+
+
+@pytest.mark.parametrize(("used", "unused"), [(True, 0), (False, 1)])
+def test_searches_made_while_a_memory_was_out_of_use_do_not_count_for_its_window(hub, used, unused):
+    memory = hub.agent.write("a", kind="experience")
+    for _ in range(2):
+        hub.agent.serve([memory] if used else [], scope="")
+    revocation = hub.operator.do("revoke", memory)
+    for _ in range(2):
+        hub.agent.serve([], scope="")
+    hub.operator.undo(revocation)
+    assert hub.job("/prunings", rules={"periodic": {"window": 2}})["count"] == unused
