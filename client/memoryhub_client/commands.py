@@ -13,6 +13,9 @@ import anyio
 from memoryhub_client.errors import HubError
 from memoryhub_client.hubs import AsyncHub, Hub
 
+MAX_HOOK_OUTPUT = 10_000
+"""Claude Code puts only a short preview of any longer output before the model."""
+
 
 class _Parser(ArgumentParser):
     def __init__(self, prog: str, description: str) -> None:
@@ -53,7 +56,9 @@ def recall(arguments: Sequence[str] | None = None) -> None:
     prompt = _prompt_in(sys.stdin.buffer.read()) if options.prompt is None else options.prompt
     try:
         with Hub(timeout=5, retries=1) as hub:  # Somebody is waiting at the prompt.
-            block = hub.recall(prompt, scope=options.scope, k=options.k, task_id=options.task)
+            block = hub.recall(
+                prompt, scope=options.scope, k=options.k, task_id=options.task, max_total=MAX_HOOK_OUTPUT
+            )
     except (HubError, ValueError) as error:
         parser.error(str(error))
     sys.stdout.buffer.write(block.encode())

@@ -13,11 +13,14 @@ import httpx
 
 from memoryhub_client import operations
 from memoryhub_client.link import Link, Reply, Steps
+from memoryhub_client.proxies import proxy_for
 from memoryhub_client.tasks import Task, stamping
 
 P = ParamSpec("P")
 T = TypeVar("T")
 Http = TypeVar("Http", httpx.Client, httpx.AsyncClient)
+
+_TRANSPORT_OPTIONS = {"verify", "cert", "http1", "http2", "limits"}
 
 
 class _Method(Generic[P, T]):
@@ -49,6 +52,7 @@ class _Method(Generic[P, T]):
 
 class _Client(Generic[Http]):
     _http_class: type[Http]
+    _transport_class: type[httpx.HTTPTransport | httpx.AsyncHTTPTransport]
 
     def __init__(
         self,
@@ -65,11 +69,19 @@ class _Client(Generic[Http]):
         `timeout` is in seconds, for each attempt. Other options go to httpx, such as `verify` and `proxy`.
         """
         self._link = Link(url, key, space, retries)
+        if not (http_options.get("proxy") or http_options.get("transport")) and http_options.get("trust_env", True):
+            # Left to read the variables itself, httpx would send the key for a hub on this machine to the proxy.
+            # It does not read them when it is given a transport.
+            settings = {name: http_options.pop(name) for name in _TRANSPORT_OPTIONS & http_options.keys()}
+            http_options["transport"] = self._transport_class(proxy=proxy_for(self._link.url), **settings)
         self._http: Http = self._http_class(timeout=timeout, **http_options)
 
     remember = _Method(operations.remember)
     remember_all = _Method(operations.remember_all)
     revise = _Method(operations.revise)
+    propose = _Method(operations.propose)
+    renew = _Method(operations.renew)
+    remove = _Method(operations.remove)
     forget = _Method(operations.forget)
     forget_key = _Method(operations.forget_key)
     read = _Method(operations.read)
@@ -88,6 +100,7 @@ class Hub(_Client[httpx.Client]):
     """One space of a hub. Threads may share it."""
 
     _http_class = httpx.Client
+    _transport_class = httpx.HTTPTransport
 
     def task(self, id: str | UUID | None = None) -> AbstractContextManager[Task[list[UUID]]]:
         """Stamps every search and write in the block, through any client or adapter."""
@@ -122,6 +135,7 @@ class AsyncHub(_Client[httpx.AsyncClient]):
     """`Hub`, with its methods awaited. It belongs to one event loop."""
 
     _http_class = httpx.AsyncClient
+    _transport_class = httpx.AsyncHTTPTransport
 
     def task(self, id: str | UUID | None = None) -> AbstractContextManager[Task[Coroutine[Any, Any, list[UUID]]]]:
         """As `Hub.task`, in a plain `with`. Await its `outcome`."""

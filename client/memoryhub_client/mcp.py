@@ -33,7 +33,7 @@ _EXPLANATIONS: dict[Result, str] = {
     "superseded": "Stored, in place of the earlier version.",
     "repromoted": "This had been retired, and is in use again.",
     "duplicate": "This was already stored.",
-    "blocked": "A person has revoked this, so it stays out of use. Do not store it again.",
+    "blocked": "This stays out of use. Do not store it again.",
     "held": "Stored, but not in use until it has been reviewed.",
     "rejected": "Kept as a failed attempt, which searches do not return.",
     "late": "A newer version is stored, and stays in use.",
@@ -181,13 +181,17 @@ class Tools:
         used: Annotated[
             list[UUID] | None, Field(description="The memories that you relied on. Leave it out to count them all.")
         ] = None,
+        input: Annotated[str, Field(description="The task as it was put to you, in the user's words.")] = "",
+        execution: Annotated[str, Field(description="What you answered or did.")] = "",
     ) -> str:
         """Say how the task went, once you know. It counts for the memories you were given since your last report.
 
         This is how helpful memories are told from harmful ones, so report failures too.
         """
         task_id = self.task_of(context)
-        retrievals = await self._hub.outcome(utility, task_id=task_id, used=used)
+        retrievals = await self._hub.outcome(
+            utility, task_id=task_id, used=used, input=input.strip() or None, execution=execution or None
+        )
         if task_id == self._own_task:
             self._own_task = str(uuid4())
         return "Recorded." if retrievals else "Nothing was recorded, since this task has not looked anything up."
@@ -228,6 +232,7 @@ def create_server(hub: AsyncHub, *, scope: str = "", source: str = "mcp", task_i
             except HubError as error:
                 raise ToolError(str(error)) from error  # The SDK tells a model nothing of any other error.
 
+        # To MCP, whatever does more than add is destructive, even if a person can undo it.
         hints = ToolAnnotations(read_only_hint=reads, destructive_hint=retires, open_world_hint=False)
         server.add_tool(stamped, description=cleandoc(tool.__doc__ or ""), annotations=hints)
 
@@ -244,7 +249,8 @@ def create_server(hub: AsyncHub, *, scope: str = "", source: str = "mcp", task_i
 
 def _receipt(written: Written) -> Receipt:
     memory = written.memory
-    return Receipt(id=memory.id, state=memory.state, result=written.result, note=_EXPLANATIONS[written.result])
+    note = f"{_EXPLANATIONS[written.result]} {written.why or ''}".strip()
+    return Receipt(id=memory.id, state=memory.state, result=written.result, note=note)
 
 
 def _shown(memory: Memory, length: int | None = None) -> Shown:

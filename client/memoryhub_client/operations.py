@@ -1,7 +1,7 @@
 """What a hub can be asked, each written once. They become the methods of `Hub` and of `AsyncHub`."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, Unpack
 from uuid import UUID, uuid4
 
@@ -30,8 +30,6 @@ MAX_BATCH = 1000
 MAX_K = 200
 MAX_PROMPT = 8000
 
-_LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)  # Past, whatever the difference between this clock and the hub's.
-
 
 def remember(link: Link, text: str, **fields: Unpack[WriteFields]) -> Steps[Written]:
     """Writes a memory, which is searchable when this returns."""
@@ -55,31 +53,35 @@ def forget(link: Link, id: Id, *, reason: str | None = None) -> Steps[None]:
     yield from link.post(f"/memories/{_segment(id)}/revoke", {"reason": reason}, repeatable=True)
 
 
-def forget_key(link: Link, key: str, *, scope: str = "", reason: str | None = None) -> Steps[None]:
-    """Leaves the key without a holder, if this caller could have replaced its holder, and withdraws its held writes.
+def propose(link: Link, id: Id, text: str, **fields: Unpack[RevisionFields]) -> Steps[Written]:
+    """Like `revise`, but an edit that this key may not make is `held` for a person instead of being refused."""
+    path = f"/memories/{_segment(id)}/propose"
+    return Written(**(yield from link.post(path, _once({"text": text, **fields}), repeatable=True)))
 
-    Another writer's memory, such as an imported one, cannot be retracted. It is replaced by one that has expired.
+
+def remove(link: Link, id: Id, *, reason: str | None = None, or_ask: bool = False) -> Steps[bool]:
+    """Like `forget`, but also for a key's holder that someone else wrote, if this caller could have replaced it.
+
+    Any other memory is refused. With `or_ask` it is flagged for a person instead, and this returns False.
     """
+    body = {"reason": reason, "or_ask": or_ask}
+    return bool((yield from link.post(f"/memories/{_segment(id)}/remove", body, repeatable=True))["removed"])
+
+
+def forget_key(
+    link: Link, key: str, *, scope: str = "", reason: str | None = None, or_ask: bool = False
+) -> Steps[None]:
+    """Withdraws this caller's writes of the key that wait for review, and removes the key's holder as `remove` does."""
     found = yield from lookup(link, [key], scope=scope)
-    for id in found.held:  # Or a later approval would serve what has been deleted.
-        try:
-            yield from forget(link, id, reason=reason)
-        except Refused as refusal:
-            if refusal.status != 409:  # A person has just ruled on it.
-                raise
-    for holder in found.holders:
-        try:
-            yield from forget(link, holder.id, reason=reason)
-        except Refused as refusal:
-            if refusal.status == 409 and not holder.pinned:
-                return  # It has just stopped being the holder.
-            if refusal.status != 403 or holder.pinned:
-                raise
-            gap = yield from remember(link, "(deleted)", key=key, scope=scope, reason=reason, expires_at=_LONG_AGO)
-            if gap.memory.state == "pending":
-                yield from forget(link, gap.memory.id)  # Approving it would serve the placeholder.
-            if gap.result not in {"created", "superseded", "repromoted"}:
-                raise
+    # The waiting writes go too, or a later approval would serve what has been deleted.
+    for id in [*found.held, *(holder.id for holder in found.holders)]:
+        yield from remove(link, id, reason=reason, or_ask=or_ask)
+
+
+def renew(link: Link, id: Id, expires_at: datetime) -> Steps[bool]:
+    """Moves a served memory's expiry later, unless someone more trusted chose it. Returns whether it was moved."""
+    answer = yield from link.post(f"/memories/{_segment(id)}/renew", {"expires_at": expires_at}, repeatable=True)
+    return bool(answer["renewed"])
 
 
 def read(link: Link, id: Id) -> Steps[Memory | InactiveMemory]:
@@ -115,10 +117,13 @@ def search(link: Link, query: str | None = None, **options: Unpack[SearchOptions
     return Found(**(yield from link.post("/search", body, repeatable=options.get("log") is False)))
 
 
-def recall(link: Link, prompt: str, *, max_length: int = 1000, **options: Unpack[SearchOptions]) -> Steps[str]:
+def recall(
+    link: Link, prompt: str, *, max_length: int = 1000, max_total: int | None = None, **options: Unpack[SearchOptions]
+) -> Steps[str]:
     """A block of text to put before `prompt`, or "" if nothing is found.
 
-    It has `k` memories, 5 by default, with each text cut at `max_length` characters.
+    It has `k` memories, 5 by default, with each text cut at `max_length` characters. With `max_total`, texts are cut
+    shorter until the whole block has no more characters than that, and fewer memories are asked for if need be.
     """
     query = prompt.replace("\x00", " ").strip()
     if len(query) > MAX_PROMPT:  # The question may come before a long paste, or after it.
@@ -126,8 +131,10 @@ def recall(link: Link, prompt: str, *, max_length: int = 1000, **options: Unpack
     if not query:
         return ""
     options.setdefault("k", 5)
+    if max_total is not None:  # Before the search, since whatever it finds is logged as served.
+        options["k"] = min(options["k"], prompts.room_for(max_total))
     found = yield from search(link, query.encode(errors="replace").decode(), **options)
-    return prompts.block_of(found.results, max_length)
+    return prompts.block_of(found.results, max_length, max_total)
 
 
 def keywords(link: Link, text: str, *, scope: Scopes = "") -> Steps[list[Keyword]]:
@@ -150,11 +157,15 @@ def outcome(
     task_id: str | None = None,
     used: Sequence[Id] | None = None,
     execution: str | None = None,
+    input: str | None = None,
 ) -> Steps[list[UUID]]:
-    """Reports a utility from 0 to 1. Gives the retrievals that it counts for: none, if the task never searched."""
+    """Reports a utility from 0 to 1. Gives the retrievals that it counts for: none, if the task never searched.
+
+    `input` is the task as it was put, and `execution` how it was answered. Together they make a training example.
+    """
     if (retrieval_id is None) == (task_id is None):
         raise ValueError("An outcome needs either a retrieval_id or a task_id.")
-    report = {"utility": float(utility), "used": used, "execution": execution}
+    report = {"utility": float(utility), "used": used, "execution": execution, "input": input}
     try:
         if retrieval_id is None:
             answer = yield from link.post("/outcomes", report | {"task_id": task_id}, repeatable=True)

@@ -118,6 +118,8 @@ class Hit(Memory):
 class Written(Shape):
     result: Result
     memory: Memory | InactiveMemory
+    why: str | None = None
+    """Why the write is not served, if it is not."""
 
 
 class Found(Shape):

@@ -20,9 +20,16 @@ class Task(Generic[R]):
     id: str
     _report: Callable[..., R] = field(repr=False)
 
-    def outcome(self, utility: float, *, used: Sequence[Id] | None = None, execution: str | None = None) -> R:
+    def outcome(
+        self,
+        utility: float,
+        *,
+        used: Sequence[Id] | None = None,
+        execution: str | None = None,
+        input: str | None = None,
+    ) -> R:
         """Reports how the task went, from 0 to 1, inside its block or after. A second report replaces the first."""
-        return self._report(utility, task_id=self.id, used=used, execution=execution)
+        return self._report(utility, task_id=self.id, used=used, execution=execution, input=input)
 
     @property
     def meta(self) -> dict[str, Any]:

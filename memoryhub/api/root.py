@@ -20,11 +20,12 @@ from memoryhub.api import (
     recall,
     spaces,
     status,
+    stores,
     training,
 )
 from memoryhub.inputs import parse_json
 
-_MODULES = (spaces, memories, erasure, recall, flags, prunings, training, evaluators, exports, status)
+_MODULES = (spaces, memories, stores, erasure, recall, flags, prunings, training, evaluators, exports, status)
 
 
 class Renderer(BaseRenderer):

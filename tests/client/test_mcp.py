@@ -143,3 +143,19 @@ def test_a_task_is_the_one_given_or_ends_with_a_long_pause(hub, converse, monkey
     converse(conversation)
     tasks = [retrieval["task_id"] for retrieval in hub.admin.items("/retrievals")]
     assert (tasks[2:], len(set(tasks))) == (["given", "given"], 3)
+
+
+def test_the_tools_that_take_a_memory_out_of_use_are_marked_destructive(converse):
+    async def conversation(model):
+        tools = (await model.client.list_tools()).tools
+        assert {tool.name for tool in tools if tool.annotations.destructive_hint} == {"edit", "forget"}
+
+    converse(conversation)
+
+
+def test_the_model_is_told_why_a_memory_is_held(converse):
+    async def conversation(model):
+        answer = await model.client.call_tool("remember", {"text": "Ann's card is 4111 1111 1111 1111."})
+        assert "card number" in answer.structured_content["note"]
+
+    converse(conversation)
