@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from itertools import islice, takewhile
 from typing import Any
 
@@ -26,12 +27,21 @@ from memoryhub_client.chunks import chunks
 from memoryhub_client.errors import Refused
 from memoryhub_client.hubs import Hub
 from memoryhub_client.langgraph_filters import Test, matcher
-from memoryhub_client.langgraph_items import fields_of, namespace_of, scope_of, ttl_of, value_of
+from memoryhub_client.langgraph_items import (
+    as_langmem,
+    fields_of,
+    is_langmem,
+    namespace_of,
+    scope_of,
+    ttl_of,
+    value_as_put,
+    value_of,
+)
 from memoryhub_client.operations import MAX_BATCH, MAX_K
-from memoryhub_client.shapes import Hit, ListOptions, Memory, RevisionFields, Write
+from memoryhub_client.shapes import Hit, InactiveMemory, ListOptions, Memory, RevisionFields, Write, Written
 
 RENEWAL_SLACK = 1.1
-"""A renewal is a write. It goes this far past the TTL, so that a busy item is not renewed at every read."""
+"""A renewal goes this far past the TTL, so that a busy item is not renewed at every read."""
 
 _DELETED = "Deleted from the LangGraph store"
 _MEMORY_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}")  # A UUID of version 7.
@@ -83,43 +93,77 @@ class HubStore(BaseStore):
         if not found and (keyless := self._keyless(scope, op.key)):
             found = self._served(op.key, [keyless], scope)
         self._renew(found if op.refresh_ttl else [])
-        return Item(**_item(found[0])) if found else None
+        return Item(**self._items(found)[0]) if found else None
 
     def _delete(self, scope: str, key: str) -> None:
-        self.hub.forget_key(key, scope=scope, reason=_DELETED)
+        self.hub.forget_key(key, scope=scope, reason=_DELETED, or_ask=True)
         if keyless := self._keyless(scope, key):
-            self.hub.forget(keyless.id, reason=_DELETED)
+            self.hub.remove(keyless.id, reason=_DELETED, or_ask=True)
 
     def _keyless(self, scope: str, key: str) -> Memory | None:
-        """A memory without a key, such as one that a person added, goes by its id."""
+        """A memory without a key, such as one that a person added, goes by its id, or by an earlier version's."""
         try:
             memory = self.hub.read(key) if _MEMORY_ID.fullmatch(key) else None
         except Refused as refusal:
             if refusal.status != 404:
                 raise
             return None
+        seen = set()
+        while memory and memory.superseded_by and memory.id not in seen:
+            seen.add(memory.id)
+            memory = self.hub.read(memory.superseded_by)
         if isinstance(memory, Memory) and (memory.state, memory.scope, memory.key) == ("active", scope, None):
             return memory
         return None
 
     def _write(self, op: PutOp, value: Any) -> Write:
         fields = fields_of(op.namespace, op.key, value, op.ttl)
-        return Write(
-            text=fields["text"],
-            scope=fields["scope"],
-            key=op.key,
-            metadata=fields["metadata"],
-            source=self.source,
-            expires_at=None if op.ttl is None else datetime.now(UTC) + timedelta(minutes=op.ttl),
+        write = Write(
+            text=fields["text"], scope=fields["scope"], key=op.key, metadata=fields["metadata"], source=self.source
         )
+        if op.ttl is not None:
+            write["expires_at"] = datetime.now(UTC) + timedelta(minutes=op.ttl)
+        return write
 
     def _put(self, writes: Sequence[Write]) -> None:
-        for some in chunks(writes, MAX_BATCH):
+        keyed, results = [], []
+        for write in writes:
+            if keyless := self._keyless(write["scope"], str(write["key"])):
+                results.append(self._propose(keyless, write))
+            else:
+                keyed.append(write)
+        for some in chunks(keyed, MAX_BATCH):
             # Only a single write has its vector when it returns.
-            results = [self.hub.remember(**some[0])] if len(some) == 1 else self.hub.remember_all(some)
-            for written in results:
-                if (memory := written.memory).state != "active":
-                    logger.warning("The hub does not serve a put: memory %s is %s.", memory.id, memory.state)
+            answers = [self.hub.remember(**some[0])] if len(some) == 1 else self.hub.remember_all(some)
+            results += answers
+            for write, written in zip(some, answers, strict=True):
+                self._update_ttl(written.memory, write)
+        for written in results:
+            if (memory := written.memory).state != "active":
+                logger.warning(
+                    "The hub does not serve a put: memory %s is %s. %s", memory.id, memory.state, written.why or ""
+                )
+
+    def _update_ttl(self, memory: Memory | InactiveMemory, write: Write) -> None:
+        """In LangGraph each put replaces the TTL, or ends it. In the hub a repeat keeps the TTL in its metadata."""
+        ttl = ttl_of(write["metadata"])
+        if not isinstance(memory, Memory) or memory.state != "active" or ttl == ttl_of(memory.metadata):
+            return
+        if ttl is None and memory.expires_at:
+            lasting = write.copy()
+            lasting["expires_at"] = None
+            self.hub.remember(**lasting)
+        try:
+            self.hub.revise(memory.id, memory.text, metadata=memory.metadata | dict(write["metadata"]))
+        except Refused as refusal:
+            if refusal.status not in {403, 409}:  # Someone else wrote it too, and reads renew it by their TTL.
+                raise
+
+    def _propose(self, memory: Memory, write: Write) -> Written:
+        fields = RevisionFields(metadata=write["metadata"], source=self.source)
+        if "expires_at" in write:
+            fields["expires_at"] = write["expires_at"]
+        return self.hub.propose(memory.id, write["text"], **fields)
 
     def _search(self, op: SearchOp) -> list[SearchItem]:
         if op.limit < 0 or op.offset < 0:
@@ -137,7 +181,28 @@ class HubStore(BaseStore):
                 found = self._listed(prefix, matches, page_size=MAX_BATCH if op.filter else end)
             page = self._served(query or f"Items under {op.namespace_prefix}", [*islice(found, op.offset, end)], prefix)
         self._renew(page if op.refresh_ttl else [])
-        return [SearchItem(**_item(each), score=each.score if isinstance(each, Hit) else None) for each in page]
+        scores = [each.score if isinstance(each, Hit) else None for each in page]
+        return [SearchItem(**item, score=score) for item, score in zip(self._items(page), scores, strict=True)]
+
+    def _items(self, memories: Sequence[Memory]) -> list[dict[str, Any]]:
+        """LangMem reads only items of its own shape. So where it keeps its items, a memory from elsewhere gets that."""
+        items = [_item(memory) for memory in memories]
+        is_langmems = cache(lambda scope: self._is_langmems(scope, memories))
+        for item, memory in zip(items, memories, strict=True):
+            if value_as_put(memory.metadata) is None and is_langmems(memory.scope):
+                item["value"] = as_langmem(item["value"])
+        return items
+
+    def _is_langmems(self, scope: str, at_hand: Sequence[Memory]) -> bool:
+        """Judges by an item of this namespace. A new user's has none yet, and goes by its neighbours."""
+
+        def candidates() -> Iterator[Memory]:
+            yield from (memory for memory in at_hand if memory.scope == scope)
+            for under in filter(None, [scope, scope.rpartition(".")[0]]):
+                yield from self.hub.memories(under=under, source=self.source, order="newest", limit=1).items
+
+        values = (value_as_put(memory.metadata) for memory in candidates())
+        return is_langmem(next(filter(None, values), {}))
 
     def _listed(self, prefix: str, matches: Test, page_size: int) -> Iterator[Memory]:
         options = ListOptions(state="active", order="newest", limit=min(page_size, MAX_BATCH))
@@ -178,19 +243,7 @@ class HubStore(BaseStore):
         for memory in memories:
             ttl = timedelta(minutes=ttl_of(memory.metadata) or 0)
             if ttl and memory.expires_at and memory.expires_at < now + ttl and not memory.pinned:
-                self._extend(memory, now + ttl * RENEWAL_SLACK)
-
-    def _extend(self, memory: Memory, until: datetime) -> None:
-        """By an edit where it may, since a write would bring back an item that was deleted a moment ago."""
-        fields = RevisionFields(expires_at=until, source=self.source, task_id=None)
-        try:
-            self.hub.revise(memory.id, memory.text, **fields)
-        except Refused as refusal:
-            if refusal.status not in {403, 409}:
-                raise
-            if refusal.status == 403 and memory.trust != "trusted":
-                fields["observed_at"] = memory.observed_at  # So that it cannot replace a newer value.
-                self.hub.remember(memory.text, scope=memory.scope, key=memory.key, kind=memory.kind, **fields)
+                self.hub.renew(memory.id, now + ttl * RENEWAL_SLACK)
 
     def _namespaces(self, op: ListNamespacesOp) -> list[tuple[str, ...]]:
         conditions = op.match_conditions or ()

@@ -10,7 +10,8 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-CONTENT = "content"
+CONTENT, KIND = "content", "kind"
+_PROSE_FIELDS = {CONTENT, "text", "memory"}
 _FOLDED_AWAY = re.compile(r"[^\S ]|(?<= ) ")
 
 
@@ -45,13 +46,40 @@ def text_of(value: Mapping[str, Any]) -> str:
 
 
 def value_of(text: str, metadata: Mapping[str, Any]) -> dict[str, Any]:
-    """From the text, since an edit keeps the old metadata. Prose goes into the only field that the value had."""
-    if (value := _as_object(text)) is not None:
-        return value
+    """The value that a graph reads. It comes from the text, because a person's edit changes only that.
+
+    The metadata still has the value as it was put, and gives an edited item its shape back.
+    """
+    original, edited = value_as_put(metadata) or {}, _as_object(text)
+    if edited is None:
+        shaped: dict[str, Any] = _with_prose(original, text)
+        return shaped
+    if not is_langmem(original) or is_langmem(edited):
+        return edited
+    # LangMem cannot read an item without its kind, or whose content is not an object, however it was edited.
+    fields = {name: part for name, part in edited.items() if name != KIND}
+    content = fields[CONTENT] if fields.keys() == {CONTENT} else fields
+    if not isinstance(content, dict):
+        content = _with_prose(original[CONTENT], content)
+    return {KIND: original[KIND], CONTENT: content}
+
+
+def value_as_put(metadata: Mapping[str, Any]) -> dict[str, Any] | None:
+    """None for a memory that did not come from LangGraph."""
     match metadata:
-        case {"langgraph": {"value": dict(original)}} if len(original) == 1:
-            return dict.fromkeys(original, text)
-    return {CONTENT: text}
+        case {"langgraph": {"value": dict(value)}}:
+            return value
+    return None
+
+
+def is_langmem(value: Mapping[str, Any]) -> bool:
+    """LangMem's manager stores the name of a schema as `kind`, and that schema's fields as `content`."""
+    return value.keys() == {KIND, CONTENT} and isinstance(value[KIND], str) and isinstance(value[CONTENT], dict)
+
+
+def as_langmem(value: dict[str, Any]) -> dict[str, Any]:
+    """`Memory` is LangMem's default schema, whose one field is `content`."""
+    return value if is_langmem(value) else {KIND: "Memory", CONTENT: value}
 
 
 def ttl_of(metadata: Mapping[str, Any]) -> float | None:
@@ -59,6 +87,31 @@ def ttl_of(metadata: Mapping[str, Any]) -> float | None:
         case {"langgraph": {"ttl": int(minutes) | float(minutes)}}:
             return minutes
     return None
+
+
+def _with_prose(part: Any, prose: Any) -> Any:
+    """A part of a value, with the prose in place of its main text. Its other fields stay."""
+    if isinstance(part, dict):
+        name = _main_field(part)
+        return part | {name: _with_prose(part.get(name), prose)}
+    if isinstance(part, list):
+        return [_with_prose(part[0] if part else None, prose)]
+    return prose
+
+
+def _main_field(fields: Mapping[str, Any]) -> str:
+    """A record of short values, such as a name and a city, has none. It gains `content`, and loses no value."""
+    with_text = [name for name in sorted(fields) if _most_words(fields[name])]
+    named = [name for name in sorted(fields) if name in _PROSE_FIELDS]
+    with_sentences = [name for name in with_text if _most_words(fields[name]) > 2]
+    only = list(fields) if len(fields) == 1 else with_text if len(with_text) == 1 else []
+    return max(named or only or with_sentences, key=lambda name: _most_words(fields[name]), default=CONTENT)
+
+
+def _most_words(part: Any) -> int:
+    if isinstance(part, dict | list):
+        return max(map(_most_words, part.values() if isinstance(part, dict) else part), default=0)
+    return len(part.split()) if isinstance(part, str) else 0
 
 
 def _stands_for_itself(content: str) -> bool:

@@ -193,8 +193,8 @@ def test_an_item_expires_unless_it_is_read(hub, store_of):
 
     def served_in(minutes):
         with clock.set_to(datetime.now(UTC) + timedelta(minutes=minutes)):
-            return {memory["key"]: memory["sightings"] for memory in hub.agent.items("/memories")}
+            return {memory["key"] for memory in hub.agent.items("/memories")}
 
-    assert served_in(99) == {"read": 2, "imported": 2, "peeked": 1, "lasting": 1}
-    assert served_in(101) == {"read": 2, "imported": 2, "lasting": 1}
-    assert served_in(111) == {"lasting": 1}
+    assert served_in(99) == {"read", "imported", "peeked", "lasting"}
+    assert served_in(101) == {"read", "imported", "lasting"}
+    assert served_in(111) == {"lasting"}

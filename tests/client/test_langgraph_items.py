@@ -37,3 +37,31 @@ def test_a_lone_sentence_is_stored_as_it_is():
 def test_a_label_with_a_period_would_be_another_namespace():
     with pytest.raises(ValueError, match="without a period"):
         fields_of(("ann@example.com",), "k", {})
+
+
+LANGMEM = {"kind": "Memory", "content": {"content": "Ann lives in Leeds."}}
+CORRECTED = {"kind": "Memory", "content": {"content": "York"}}
+
+
+@pytest.mark.parametrize(
+    ("put", "edit", "read"),
+    [
+        (LANGMEM, "York", CORRECTED),
+        (LANGMEM, '{"content": "York"}', CORRECTED),
+        (LANGMEM, '{"content": {"content": "York"}}', CORRECTED),
+        (LANGMEM, '{"kind": "Memory", "content": "York"}', CORRECTED),
+        (LANGMEM, '{"kind": "Memory", "content": {"content": "York"}}', CORRECTED),
+        (
+            {"kind": "Home", "content": {"city": "Leeds"}},
+            '{"city": "York"}',
+            {"kind": "Home", "content": {"city": "York"}},
+        ),
+        ({"text": "Leeds", "topic": "where she lives"}, "York", {"text": "York", "topic": "where she lives"}),
+        ({"note": "She is in Leeds", "by": "Bob", "n": 1}, "York", {"note": "York", "by": "Bob", "n": 1}),
+        ({"rules": ["Be brief", "Be kind"]}, "Be quick", {"rules": ["Be quick"]}),
+        ({"name": "Ann", "city": "Leeds"}, "Moved", {"name": "Ann", "city": "Leeds", "content": "Moved"}),
+        ({"name": "Ann", "phone": "555"}, '{"name": "Ann"}', {"name": "Ann"}),
+    ],
+)
+def test_an_edit_keeps_the_shape_of_the_value(put, edit, read):
+    assert value_of(edit, fields_of(("a",), "k", put)["metadata"]) == read
