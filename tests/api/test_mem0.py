@@ -107,7 +107,6 @@ def test_an_id_lasts_through_updates_and_history_tells_of_them(client, hub):
     client.batch_update([{"memory_id": id, "text": "I live in Braga.", "metadata": {"n": 2}}])
     assert client.update(id, expiration_date="2999-01-01")["expiration_date"] == "2999-01-01"
     assert client.update(id, expiration_date=None)["expiration_date"] is None
-    assert "only with the text" in refusal(422, client.update, id, metadata={"n": 3})
     [found] = client.search("live", filters={"run_id": "r"})["results"]
     assert (found["id"], found["memory"], found["metadata"]) == (id, "I live in Braga.", {"n": 2})
     client.delete(id)
@@ -309,3 +308,108 @@ def test_a_trial_withholds_from_a_filtered_search_too(client, hub):
 )
 def test_a_search_that_is_not_understood_says_why(notes, options, cause):
     assert refusal(422, notes.search, "note", **options).startswith(cause)
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"excludes": "health"},
+        {"includes": "sport"},
+        {"custom_instructions": "Store nothing medical."},
+        {"agent_custom_instructions": "Store only errors."},
+        {"custom_categories": [{"sport": "Games"}]},
+        {"structured_data_schema": {"type": "object"}},
+    ],
+    ids=lambda option: next(iter(option)),
+)
+def test_an_option_that_needs_a_language_model_is_refused(notes, option):
+    assert refusal(422, notes.add, "I have asthma.", user_id="cy", **option).startswith(f"{next(iter(option))}: cannot")
+    assert notes.get_all(filters={"user_id": "cy"})["count"] == 0
+
+
+def test_options_that_ask_for_nothing_are_taken(client):
+    assert add(client, "I drink tea.", **ANN, excludes="", custom_categories=[], version="v2", async_mode=False)
+
+
+def test_a_repeat_without_a_date_keeps_the_expiration_date(client):
+    add(client, "I drink tea.", **ANN, expiration_date="2999-01-31")
+    assert client.get(add(client, "I drink tea.", **ANN))["expiration_date"] == "2999-01-31"
+
+
+def test_a_revoked_text_stays_blocked_in_another_run(client, hub):
+    hub.operator.do("revoke", {"id": add(client, "I drink tea.", **ANN, run_id="monday")})
+    [again] = client.add("I drink tea.", **ANN, run_id="tuesday")["results"]
+    assert again["result"] == "blocked"
+    assert "revoked" in again["why"]
+
+
+@pytest.fixture(scope="module")
+def papers(connect):
+    hub = Hub(embedder=CLIENT_VECTORS)
+    client = connect(hub.agent)
+    client.add("a Invoice paper", **ANN, timestamp=1_700_000_000, metadata={"via": "email", "to": ["bob", "cy"]})
+    client.add("b invoice paper", **ANN, expiration_date="2999-01-31", run_id="Week-1")
+    hub.agent.write("c 100% paper", scope="ann", tags=["Personal_Finance"])
+    return client
+
+
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [
+        ({"keywords": {"icontains": "INVOICE"}}, "ab"),
+        ({"keywords": {"contains": "Invoice"}}, "a"),
+        ({"keywords": {"contains": "%"}}, "c"),
+        ({"keywords": "invoice"}, "ab"),
+        ({"memory_ids": ["mem_1", "mem_2"]}, ""),
+        ({"timestamp": {"gt": "2024-01-01"}}, "bc"),
+        ({"created_at": "2023-11-14"}, "a"),
+        ({"created_at": {"eq": "2023-11-14T22:13:20Z"}}, "a"),
+        ({"created_at": {"ne": "2023-11-14"}}, "bc"),
+        ({"updated_at": {"in": ["2023-11-14", "2020-01-01"]}}, "a"),
+        ({"expiration_date": "2999-01-31"}, "b"),
+        ({"expiration_date": {"lte": "2999-01-31"}}, "b"),
+        ({"expiration_date": {"gt": "2999-01-31"}}, ""),
+        ({"metadata": {"via": {"contains": "mail"}}}, "a"),
+        ({"metadata": {"to": {"contains": "bob"}}}, "a"),
+        ({"metadata": {"via": "*"}}, "a"),
+        ({"metadata.via": "email"}, "a"),
+        ({"metadata.via": "email", "keywords": "100"}, ""),
+        ({"categories": {"contains": "finance"}}, "c"),
+        ({"categories": "*"}, "c"),
+        ({"run_id": {"icontains": "week"}}, "b"),
+    ],
+    ids=str,
+)
+def test_a_documented_filter_selects_these_and_its_negation_the_rest(papers, condition, expected):
+    def letters(answer):
+        return "".join(text[0] for text in texts(answer))
+
+    assert letters(papers.get_all(filters={"AND": [ANN, condition]})) == expected
+    assert letters(papers.search("paper", filters={"AND": [ANN, condition]})) == expected
+    rest = "".join(letter for letter in "abc" if letter not in expected)
+    assert letters(papers.get_all(filters={"AND": [ANN, {"NOT": condition}]})) == rest
+    assert letters(papers.search("paper", filters={"AND": [ANN, {"NOT": condition}]})) == rest
+
+
+def test_memory_ids_find_a_memory_after_its_update(client):
+    id, _ = add(client, "Tea", **ANN), add(client, "Milk", **ANN)
+    client.update(id, text="Coffee")
+    assert texts(client.get_all(filters=ANN | {"memory_ids": {"in": [id]}})) == ["Coffee"]
+    assert texts(client.get_all(filters=ANN | {"NOT": {"memory_ids": [id]}})) == ["Milk"]
+
+
+def test_an_update_of_the_metadata_alone_is_kept(client):
+    id = add(client, "Tea", **ANN, metadata={"topic": "food"})
+    client.update(id, metadata={"topic": "drink"})
+    assert client.get(id)["metadata"] == {"topic": "drink"}
+
+
+def test_an_update_keeps_the_source(client, hub):
+    memory = hub.agent.write("Tea", scope="ann", source="crm")
+    client.update(memory["id"], text="Coffee")
+    assert [each["source"] for each in hub.agent.items("/memories")] == ["crm"]
+
+
+def test_an_update_that_is_held_says_why(client):
+    answer = client.update(add(client, "Ann pays by card.", **ANN), text="Ann pays with 4111 1111 1111 1111.")
+    assert "card number" in answer["why"]

@@ -8,7 +8,8 @@ from uuid import NAMESPACE_URL, UUID, uuid5
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
-from memoryhub.api.mem0.filters import ANYONE, OTHER_OWNERS, OWNERS, End, Filter, Start
+from memoryhub.api.mem0.conditions import End, Start
+from memoryhub.api.mem0.filters import ANYONE, OTHER_OWNERS, OWNERS, Filter
 from memoryhub.errors import Invalid
 from memoryhub.inputs import Fraction, Input, Metadata, Name, Prose, Tags, Text, refusing
 from memoryhub.intake.writes import MAX_BATCH, Revision, Write
@@ -44,6 +45,15 @@ def _unquoted(given: Any) -> Any:
     raise ValueError("should be a dictionary")
 
 
+def _unused(option: Any) -> None:
+    if option:
+        raise ValueError(
+            "cannot be honoured, because the hub has no language model and stores each message as it is. "
+            "Nothing was stored. Leave this option out, and send only the messages that should be kept"
+        )
+
+
+ForExtraction = Annotated[Any, AfterValidator(_unused)]
 Owner = Annotated[Name, AfterValidator(_someone)]
 Quoted = Annotated[Metadata | None, BeforeValidator(_unquoted, json_schema_input_type=str)]
 
@@ -60,18 +70,12 @@ class Owners(Input):
 
 
 class Hints(Input):
-    """Taken and ignored: they choose among Mem0's formats, or steer its language model."""
+    """Taken and ignored. They choose among Mem0's formats or tune its ranking, and do not say what to store."""
 
     version: Any = None
     output_format: Any = None
     async_mode: Any = None
     enable_graph: Any = None
-    custom_categories: Any = None
-    custom_instructions: Any = None
-    agent_custom_instructions: Any = None
-    structured_data_schema: Any = None
-    includes: Any = None
-    excludes: Any = None
     rerank: Any = None
     keyword_search: Any = None
     reference_date: Any = None
@@ -79,12 +83,23 @@ class Hints(Input):
     fields: Any = None
 
 
+class ExtractionOptions(Input):
+    """Refused unless they are empty. To ignore one would store what the caller asked to leave out."""
+
+    custom_categories: ForExtraction = None
+    custom_instructions: ForExtraction = None
+    agent_custom_instructions: ForExtraction = None
+    structured_data_schema: ForExtraction = None
+    includes: ForExtraction = None
+    excludes: ForExtraction = None
+
+
 class Message(BaseModel):
     role: str
     content: Annotated[Prose | None, BeforeValidator(_text_of)] = None
 
 
-class Addition(Owners, Hints):
+class Addition(Owners, Hints, ExtractionOptions):
     messages: Annotated[list[Message], Field(max_length=MAX_BATCH)]
     filters: Owners = Owners()
     metadata: Metadata = {}
@@ -102,7 +117,9 @@ class Addition(Owners, Hints):
         roles = {"user"} if self.infer else {"user", "assistant"}
         texts = [said.content for said in self.messages if said.role in roles and said.content and said.content.strip()]
         shared: dict[str, Any] = {"scope": scope, "metadata": _beside(self.metadata, owners), "source": SOURCE}
-        shared |= {"observed_at": self.timestamp, "expires_at": self.expiration_date}
+        shared |= {"observed_at": self.timestamp}
+        if "expiration_date" in self.model_fields_set:  # Left out, it does not clear the date of a repeated memory.
+            shared["expires_at"] = self.expiration_date
         return [checked(Write, shared | {"text": text, "key": _key(owners, text)}) for text in texts]
 
 
@@ -125,14 +142,12 @@ class Update(Input):
     expiration_date: End | None = None
 
     def revision(self, memory: Memory) -> Revision:
-        given: dict[str, Any] = {"text": self.text or memory.text, "observed_at": self.timestamp, "source": SOURCE}
+        given: dict[str, Any] = {"text": self.text or memory.text, "observed_at": self.timestamp}
         if "expiration_date" in self.model_fields_set:
             given["expires_at"] = self.expiration_date
         if self.metadata is not None:
             owners = {owner: memory.metadata[owner] for owner in OTHER_OWNERS if owner in memory.metadata}
             given["metadata"] = _beside(self.metadata, owners)
-            if given["metadata"] != memory.metadata and given["text"].split() == memory.text.split():
-                raise Invalid("can change only with the text, since the same text is the same memory", field="metadata")
         return checked(Revision, given)
 
 
@@ -161,13 +176,16 @@ class Reading(Hints):
     filters: Metadata
     metadata: Metadata = {}
     categories: Tags = []
+    keywords: Prose = ""
     start_date: Start | None = None
     end_date: End | None = None
     show_expired: Literal[False] = False
 
     def filter(self) -> Filter:
         period = {name: at.isoformat() for name, at in {"gte": self.start_date, "lte": self.end_date}.items() if at}
-        found = _all_of(self.filters, metadata=self.metadata, categories=self.categories, created_at=period)
+        found = _all_of(
+            self.filters, metadata=self.metadata, categories=self.categories, keywords=self.keywords, created_at=period
+        )
         if not found.is_owned(by_anyone=True):
             raise Invalid("should name a user_id, an agent_id, an app_id or a run_id", field="filters")
         return found

@@ -1,16 +1,19 @@
 """Mem0's filters. What is not understood is an error, since a condition left out would widen a deletion."""
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, date, datetime, time
-from typing import Annotated, Any, Generic, TypeVar
+from datetime import timedelta
+from functools import partial
+from typing import Annotated, Any
+from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Func, Q, QuerySet, TextField, Value
 from django.db.models.functions import Coalesce
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from django.db.models.lookups import IContains, IsNull
+from pydantic import Field, model_validator
 
-from memoryhub.inputs import Moment, Name, storable
+from memoryhub.api.mem0.conditions import Choice, Condition, Keywords, NameChoice, Period, Several, ValueChoice, any_of
+from memoryhub.inputs import Name
 from memoryhub.ledger.models import Memory
 
 ANYONE = "*"
@@ -19,112 +22,48 @@ OTHER_OWNERS = ("agent_id", "app_id", "run_id")
 OWNERS = ("user_id", *OTHER_OWNERS)
 MAX_VALUES = 5000
 
-T = TypeVar("T")
-Several = Annotated[list[T], Field(min_length=1, max_length=1000)]
+_TIMES = {
+    "created_at": "first_observed_at",
+    "timestamp": "first_observed_at",
+    "updated_at": "observed_at",
+    "expiration_date": "last_served_at",
+}
 
 
-def _zoned(day_at: time) -> Callable[[Any], Any]:
-    """Reads Mem0's times: Unix seconds, a date, or ISO 8601, in UTC unless it says otherwise."""
-
-    def read(given: Any) -> Any:
-        with suppress(ValueError, TypeError):
-            return datetime.combine(date.fromisoformat(given), day_at, UTC)
-        with suppress(ValueError, TypeError, OverflowError, OSError):
-            moment = datetime.fromisoformat(given) if isinstance(given, str) else datetime.fromtimestamp(given, UTC)
-            return moment.replace(tzinfo=moment.tzinfo or UTC)
-        raise ValueError("should be a date, an ISO 8601 time or Unix seconds")
-
-    return read
-
-
-Start = Annotated[Moment, BeforeValidator(_zoned(time.min))]
-End = Annotated[Moment, BeforeValidator(_zoned(time.max))]
-
-
-def _scalar(value: Any) -> Any:
-    if not isinstance(value, str | int | float) or (isinstance(value, float) and not math.isfinite(value)):
-        raise ValueError("should be a string, a number or a boolean")
-    return storable(value)
-
-
-Scalar = Annotated[Any, AfterValidator(_scalar)]
-
-
-class _Condition(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _says_something(cls, given: Any) -> Any:
-        if isinstance(given, dict) and (not given or None in given.values()):
-            raise ValueError("is empty, or holds a null")
-        return given
-
-
-class Choice(_Condition, Generic[T]):
-    """A bare value stands for `eq`, and a list for `in`."""
-
-    eq: T | None = None
-    ne: T | None = None
-    among: Several[T] | None = Field(None, alias="in")
-    nin: Several[T] | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _bare(cls, given: Any) -> Any:
-        return given if isinstance(given, dict) else {"in" if isinstance(given, list) else "eq": given}
-
-    @property
-    def named(self) -> list[T] | None:
-        """The values that it is confined to, if it is."""
-        return [self.eq] if self.eq is not None else self.among
-
-    def where(self, has: Callable[[T], Q]) -> Q:
-        def any_of(values: list[T]) -> Q:
-            return Q(*map(has, values), _connector=Q.OR)
-
-        wanted = [any_of(values) for values in (self.eq is not None and [self.eq], self.among) if values]
-        unwanted = [~any_of(values) for values in (self.ne is not None and [self.ne], self.nin) if values]
-        return Q(*wanted, *unwanted)
-
-
-class Category(Choice[Name]):
-    @model_validator(mode="before")
-    @classmethod
-    def _contains(cls, given: Any) -> Any:
-        return {"eq": given["contains"]} if isinstance(given, dict) and given.keys() == {"contains"} else given
-
-
-class Period(_Condition):
-    gte: Start | None = None
-    gt: End | None = None
-    lte: End | None = None
-    lt: Start | None = None
-
-    def where(self, field: str) -> Q:
-        return Q(**{f"{field}__{name}": moment for name, moment in self if moment})
-
-
-class Filter(_Condition):
+class Filter(Condition):
     """All of its conditions hold. None of their SQL can be null, so each can be negated."""
 
     AND: Several["Filter"] | None = None
     OR: Several["Filter"] | None = None
     NOT: Several["Filter"] | None = None
-    user_id: Choice[Name] | None = None
-    agent_id: Choice[Name] | None = None
-    app_id: Choice[Name] | None = None
-    run_id: Choice[Name] | None = None
-    metadata: Annotated[dict[Name, Choice[Scalar]], Field(min_length=1)] | None = None
-    categories: Category | None = None
+    user_id: NameChoice | None = None
+    agent_id: NameChoice | None = None
+    app_id: NameChoice | None = None
+    run_id: NameChoice | None = None
+    metadata: Annotated[dict[Name, ValueChoice], Field(min_length=1)] | None = None
+    categories: NameChoice | None = None
     created_at: Period | None = None
     updated_at: Period | None = None
+    timestamp: Period | None = None
+    expiration_date: Period | None = None
+    keywords: Keywords | None = None
+    memory_ids: Choice[Name] | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _not_of_one(cls, given: Any) -> Any:
         is_bare = isinstance(given, dict) and isinstance(given.get("NOT"), dict)
         return given | {"NOT": [given["NOT"]]} if is_bare else given
+
+    @model_validator(mode="before")
+    @classmethod
+    def _dotted_metadata(cls, given: Any) -> Any:
+        """`{"metadata.trip": "Japan"}` stands for `{"metadata": {"trip": "Japan"}}`."""
+        if not isinstance(given, dict) or not (dotted := [name for name in given if name.startswith("metadata.")]):
+            return given
+        others = {name: part for name, part in given.items() if name not in dotted}
+        metadata = {"metadata": {name.removeprefix("metadata."): given[name] for name in dotted}}
+        return {"AND": [others, metadata]} if others else metadata
 
     @model_validator(mode="before")
     @classmethod
@@ -171,18 +110,19 @@ class Filter(_Condition):
         yield from (part._where() for part in self.AND or [])
         yield from (~part._where() for part in self.NOT or [])
         if self.OR:
-            yield Q(*(part._where() for part in self.OR), _connector=Q.OR)
-        for owner in OWNERS:
-            if choice := getattr(self, owner):
-                yield choice.where(_belongs_to(owner))
-        for name, values in (self.metadata or {}).items():
-            yield values.where(_holds(name))
+            yield any_of([part._where() for part in self.OR])
+        if self.user_id:
+            yield self.user_id.where(_in_scopes) & self.user_id.within(F("scope__name"))
+        owners = [(owner, choice) for owner in OTHER_OWNERS if (choice := getattr(self, owner))]
+        for name, choice in [*owners, *(self.metadata or {}).items()]:
+            yield choice.where(partial(_has_metadata, name)) & choice.within(_metadata_text(name))
         if self.categories:
-            yield self.categories.where(lambda tag: Q(tags__contains=[tag]))
-        if self.created_at:
-            yield self.created_at.where("first_observed_at")
-        if self.updated_at:
-            yield self.updated_at.where("observed_at")
+            yield self.categories.where(_has_tags) & _in_a_tag(self.categories)
+        if self.keywords:
+            yield self.keywords.within(F("text"))
+        if self.memory_ids:
+            yield self.memory_ids.where(_has_ids)
+        yield from (period.covers(field) for name, field in _TIMES.items() if (period := getattr(self, name)))
 
 
 def _count_values(given: Any) -> int:
@@ -192,14 +132,41 @@ def _count_values(given: Any) -> int:
 
 
 def _dated(memories: QuerySet[Memory]) -> QuerySet[Memory]:
-    return memories.alias(first_observed_at=Coalesce("original__observed_at", "observed_at"))
+    return memories.alias(
+        first_observed_at=Coalesce("original__observed_at", "observed_at"),
+        last_served_at=F("expires_at") - timedelta.resolution,
+    )
 
 
-def _holds(name: str) -> Callable[[Any], Q]:
-    return lambda value: Q(metadata__contains={name: value})
+def _in_scopes(names: list[str]) -> Q:
+    return ~Q(scope__name="") if ANYONE in names else Q(scope__name__in=names)
 
 
-def _belongs_to(owner: str) -> Callable[[str], Q]:
-    if owner == "user_id":
-        return lambda name: ~Q(scope__name="") if name == ANYONE else Q(scope__name=name)
-    return lambda name: Q(metadata__has_key=owner) if name == ANYONE else _holds(owner)(name)
+def _has_metadata(name: str, values: list[Any]) -> Q:
+    if ANYONE in values:
+        return Q(IsNull(_metadata_text(name), False))
+    return any_of([Q(metadata__contains={name: value}) for value in values])
+
+
+def _metadata_text(name: str) -> Func:
+    return Func(F("metadata"), Value(name), function="jsonb_extract_path_text", output_field=TextField())
+
+
+def _has_tags(tags: list[str]) -> Q:
+    return ~Q(tags=[]) if ANYONE in tags else Q(tags__overlap=tags)
+
+
+def _in_a_tag(categories: NameChoice) -> Q:
+    """In Mem0, `contains` ignores case for this one field."""
+    tags = Func(F("tags"), Value("\n"), function="array_to_string", output_field=TextField())
+    return Q(*(IContains(tags, part) for part in (categories.contains, categories.icontains) if part))
+
+
+def _has_ids(ids: list[str]) -> Q:
+    """An id names every version of its memory. An imported memory has its id from Mem0 as its key."""
+    uuids = []
+    for id in ids:
+        with suppress(ValueError):
+            uuids.append(UUID(id))
+    firsts = Memory.objects.filter(pk__in=uuids).values(first=Coalesce("original", "id"))
+    return Q(pk__in=uuids) | Q(original__in=firsts) | Q(key__in=ids)

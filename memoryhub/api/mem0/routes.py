@@ -65,7 +65,11 @@ def add(request: Call, body: bodies.Addition) -> Any:
 
 def _added(written: Written, text: str) -> dict[str, Any]:
     event = "ADD" if written.memory.is_active and written.result != Result.DUPLICATE else "NONE"
-    return {"id": versions.lasting_id(written.memory), "memory": text, "event": event, "result": written.result}
+    return {"id": versions.lasting_id(written.memory), "memory": text, "event": event} | _result(written)
+
+
+def _result(written: Written) -> dict[str, Any]:
+    return {"result": written.result} | ({"why": written.why} if written.why else {})
 
 
 @router.post("/v3/memories/search/", auth=ANY_KEY)
@@ -122,7 +126,7 @@ def update(request: Call, id: UUID, body: bodies.Update) -> Any:
     draft = intake.draft_revision(request.space, memory, body.revision(memory), request.actor)
     with intake.revising(request.space, [draft], actor=request.actor) as admission:
         written = _revise(admission, memory, draft)
-    return versions.shown([written.memory if written.memory.is_active else memory])[0] | {"result": written.result}
+    return versions.shown([written.memory if written.memory.is_active else memory])[0] | _result(written)
 
 
 @router.put("/v1/batch/", auth=WRITER)
@@ -158,7 +162,7 @@ def _at(position: int) -> Iterator[None]:
 def _revise(admission: Admission, memory: Memory, draft: Draft) -> Written:
     written = intake.admit_revision(admission, memory, draft)
     if not written.memory.is_active and written.result != Result.HELD and draft.write.text != memory.text:
-        raise Conflict(f"The new text is {written.memory.state} ({written.result}).")
+        raise Conflict(f"The new text is {written.memory.state} ({written.result}). {written.why or ''}".strip())
     return written
 
 
