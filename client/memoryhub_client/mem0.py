@@ -2,12 +2,11 @@
 
 import logging
 import time
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from inspect import iscoroutinefunction
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import anyio.from_thread
 import anyio.to_thread
@@ -15,17 +14,21 @@ import anyio.to_thread
 from memoryhub_client.chunks import chunks
 from memoryhub_client.errors import Refused, Unavailable
 from memoryhub_client.hubs import Hub
+from memoryhub_client.mem0_deletions import Deletions
 from memoryhub_client.mem0_entries import OWNERS, changed_at, scope_of, write_of
+from memoryhub_client.mem0_outages import OutageRecords
 from memoryhub_client.operations import MAX_BATCH, MAX_K
-from memoryhub_client.shapes import Memory, Write
+from memoryhub_client.shapes import Memory, Write, Written
 from memoryhub_client.tasks import stamping
 
 Entry = dict[str, Any]
+Kept = TypeVar("Kept")
 
 MAX_FETCH = 1000
 """How far down Mem0's results to look for entries that can take the place of dropped ones."""
 
 _MIRRORED = {"add", "update", "delete", "delete_all", "get", "get_all", "search"}
+_UNCHECKED = "What it was known to withhold is left out, but nothing else is checked"
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +43,8 @@ class Mirror:
             raise TypeError("A mirror takes a Hub, also for an AsyncMemory.")
         self._memory, self._hub, self._source, self._pause = memory, hub, source, pause
         self._paused_until = 0.0
-        self._deleted: deque[tuple[str, str]] = deque()  # Scopes and ids that the hub has yet to hear of.
+        self._records = OutageRecords(memory)
+        self._deletions = Deletions(self._records, hub)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "_memory"), name)
@@ -49,86 +53,100 @@ class Mirror:
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._memory.close()
+        self.close()
+
+    def close(self) -> None:
+        """Tries once more to send the deletions that the hub has missed."""
+        try:
+            if self._memory.db:  # Mem0 lets itself be closed twice.
+                self._paused_until = 0.0
+                self._send_deletions()
+        finally:
+            self._memory.close()
 
     def add(self, *arguments: Any, **options: Any) -> Any:
         answer = self._memory.add(*arguments, **options)
-        self._mirror([result["id"] for result in answer["results"]])
-        return answer
+        why = self._mirror([result["id"] for result in answer["results"]])
+        return answer | {"results": [each | why.get(each["id"], {}) for each in answer["results"]]}
 
     def update(self, memory_id: str, *arguments: Any, **options: Any) -> Any:
         answer = self._memory.update(memory_id, *arguments, **options)
-        self._mirror([memory_id])
-        return answer
+        return answer | self._mirror([memory_id]).get(memory_id, {})
 
     def delete(self, memory_id: str) -> Any:
         entry = self._memory.get(memory_id)
         answer = self._memory.delete(memory_id)
-        self._mirror_deletions([entry] if entry else [])
+        if entry:
+            self._deletions.add(entry)
+        self._send_deletions()
         return answer
 
     def delete_all(self, user_id: str | None = None, agent_id: str | None = None, run_id: str | None = None) -> Any:
         """Mem0 does not say what it deleted, so the entries are deleted one by one first."""
         filters = {name: owner for name, owner in zip(OWNERS, (user_id, agent_id, run_id), strict=True) if owner}
-        deleted: dict[str, Entry] = {}
-        try:
-            while filters:
-                page = self._memory.get_all(filters=filters, top_k=MAX_K, show_expired=True)["results"]
-                if not (left := [entry for entry in page if entry["id"] not in deleted]):
-                    break
-                for entry in left:
-                    self._memory.delete(entry["id"])
-                    deleted[entry["id"]] = entry
-        finally:
-            self._mirror_deletions(list(deleted.values()))
-        return self._memory.delete_all(user_id, agent_id, run_id)
+        deleted: set[str] = set()
+        while filters:
+            page = self._memory.get_all(filters=filters, top_k=MAX_K, show_expired=True)["results"]
+            if not (left := [entry for entry in page if entry["id"] not in deleted]):
+                break
+            for entry in left:
+                self._memory.delete(entry["id"])
+                self._deletions.add(entry)
+                deleted.add(entry["id"])
+        answer = self._memory.delete_all(user_id, agent_id, run_id)
+        self._send_deletions()
+        return answer
 
     def get(self, memory_id: str) -> Entry | None:
         entries = [entry] if (entry := self._memory.get(memory_id)) else []
-        with self._despite_outage("The entry is unchecked"):
-            entries = [entry for entry, _ in self._servable(entries)]
-        return entries[0] if entries else None
+        with self._despite_outage(_UNCHECKED):
+            return next((entry for entry, _ in self._servable(entries)), None)
+        return next(iter(self._as_last_known(entries)), None)
 
     def get_all(self, *, top_k: int = 20, **options: Any) -> Any:
-        answer, kept = self._fetch(partial(self._memory.get_all, **options), top_k)
-        return answer if kept is None else answer | {"results": [entry for entry, _ in kept]}
+        ask = partial(self._memory.get_all, **options)
+        answer = ask(top_k=top_k)
+        with self._despite_outage(_UNCHECKED):
+            return answer | {"results": [entry for entry, _ in _best(answer, ask, top_k, self._servable)]}
+        return answer | {"results": _best(answer, ask, top_k, self._as_last_known)}
 
     def search(self, query: str, *, top_k: int = 20, **options: Any) -> Any:
-        answer, kept = self._fetch(partial(self._memory.search, query, **options), top_k)
-        if kept is None:
-            return answer
-        with self._despite_outage("The search is not logged"):
+        ask = partial(self._memory.search, query, **options)
+        answer = ask(top_k=top_k)
+        with self._despite_outage(f"The search is not logged. {_UNCHECKED}"):
+            kept = _best(answer, ask, top_k, self._servable)
             scopes = [*{holder.scope for _, holder in kept}] or [scope_of(options.get("filters") or {})]
             served = set()
             for some in list(chunks(kept, MAX_K)) or [[]]:
                 found = self._hub.log_retrieval(query, [holder.id for _, holder in some], scope=scopes)
                 served |= {hit.id for hit in found.results}  # Less what a trial withholds.
-            kept = [(entry, holder) for entry, holder in kept if holder.id in served]
-        return answer | {"results": [entry for entry, _ in kept]}
-
-    def _fetch(self, ask: Callable[..., Any], top_k: int) -> tuple[Any, list[tuple[Entry, Memory]] | None]:
-        """Mem0's own answer, and the best `top_k` that the hub serves, or None if it is down."""
-        answer = more = ask(top_k=top_k)
-        kept = None
-        with self._despite_outage("The results are unchecked, and may hold what has been revoked"):
-            asked, kept = top_k, self._servable(answer["results"])
-            while len(kept) < top_k and len(more["results"]) == asked < MAX_FETCH:
-                asked = min(4 * asked, MAX_FETCH)
-                more = ask(top_k=asked)
-                kept = self._servable(more["results"])
-        return answer, kept and kept[:top_k]
+            return answer | {"results": [entry for entry, holder in kept if holder.id in served]}
+        return answer | {"results": _best(answer, ask, top_k, self._as_last_known)}
 
     def _servable(self, entries: Sequence[Entry]) -> list[tuple[Entry, Memory]]:
         """Those whose key has a holder, with its text, so that a person's edit reaches the agent."""
         self._catch_up()
         holders, unknown = self._look_up(entries)
         # What Mem0 had before the mirror, or was told while the hub was down.
-        missed = [each for each in entries if each["id"] in unknown or _is_ahead(each, holders.get(each["id"]))]
+        unsent = unknown | self._records.unsent([each["id"] for each in entries])
+        missed = [each for each in entries if each["id"] in unsent or _is_ahead(each, holders.get(each["id"]))]
+        missed_ids = {each["id"] for each in missed}
+        self._record_overruled([each for each in entries if each["id"] not in missed_ids], holders)
         if missed:
             with stamping(None):  # This task only found them.
-                self._write([write_of(entry, self._source) for entry in missed])
-            holders, _ = self._look_up(entries)
+                copied, _ = self._copy(missed)
+            holders = {key: held for key, held in holders.items() if key not in missed_ids} | copied
         return [(each | {"memory": held.text}, held) for each in entries if (held := holders.get(each["id"]))]
+
+    def _as_last_known(self, entries: Sequence[Entry]) -> list[Entry]:
+        """`_servable` for an outage, by what the hub said when it was last asked about each entry."""
+        overruled = self._records.overruled([entry["id"] for entry in entries])
+        return [each | {"memory": text} for each in entries if (text := overruled.get(each["id"], each["memory"]))]
+
+    def _record_overruled(self, entries: Sequence[Entry], holders: Mapping[str | None, Memory]) -> None:
+        served = {each["id"]: held.text if (held := holders.get(each["id"])) else None for each in entries}
+        overruled = {each["id"]: served[each["id"]] for each in entries if served[each["id"]] != each["memory"]}
+        self._records.record_overruled(served.keys(), overruled)
 
     def _look_up(self, entries: Sequence[Entry]) -> tuple[dict[str | None, Memory], set[str]]:
         found = [
@@ -138,16 +156,30 @@ class Mirror:
         holders = {holder.key: holder for each in found for holder in each.holders}
         return holders, {key for each in found for key in each.unknown}
 
-    def _mirror(self, ids: Sequence[str]) -> None:
-        writes = [write_of(entry, self._source) for id in ids if (entry := self._memory.get(id))]
+    def _mirror(self, ids: Sequence[str]) -> dict[str, Entry]:
+        """Returns what to add to Mem0's answer about each entry that the hub does not serve."""
+        entries = [entry for id in ids if (entry := self._memory.get(id))]
         with self._despite_outage("The change will be copied when Mem0 next returns the entry"):
             self._catch_up()
-            self._write(writes)
+            _, answers = self._copy(entries)
+            return {
+                id: {"result": written.result, "why": written.why} for id, written in answers.items() if written.why
+            }
+        self._records.record_unsent(ids)
+        return {}
 
-    def _write(self, writes: Sequence[Write]) -> None:
+    def _copy(self, entries: Sequence[Entry]) -> tuple[dict[str | None, Memory], dict[str, Written]]:
+        """Writes them to the hub. Returns the holders that their keys have afterwards, and the hub's answers."""
+        answers = dict(self._write([write_of(entry, self._source) for entry in entries]))
+        holders, _ = self._look_up(entries)
+        self._record_overruled(entries, holders)
+        self._records.drop_unsent([entry["id"] for entry in entries])
+        return holders, answers
+
+    def _write(self, writes: Sequence[Write]) -> Iterator[tuple[str, Written]]:
         for some in chunks(writes, MAX_BATCH):
             try:
-                self._hub.remember_all(some)
+                yield from zip((str(write["key"]) for write in some), self._hub.remember_all(some), strict=True)
             except Refused as refusal:
                 if refusal.status not in {413, 422}:
                     raise
@@ -155,27 +187,18 @@ class Mirror:
                     logger.error("The hub refused Mem0's entry %s, which is not served: %s", some[0]["key"], refusal)
                 else:
                     for write in some:
-                        self._write([write])
+                        yield from self._write([write])
 
-    def _mirror_deletions(self, entries: Sequence[Entry]) -> None:
-        self._deleted.extend((scope_of(entry), entry["id"]) for entry in entries)
-        with self._despite_outage("The deletion will be copied when it is back, if this process is still running"):
-            self._catch_up()
+    def _send_deletions(self) -> None:
+        if self._records.deletions():
+            with self._despite_outage("The deletion will be sent when it is back"):
+                self._catch_up()
 
     def _catch_up(self) -> None:
-        """Comes before any other use of the hub."""
+        """Sends the deletions that the hub has missed. It comes before any other use of the hub."""
         if time.monotonic() < self._paused_until:
             raise _Paused("It failed a moment ago")
-        with suppress(IndexError):  # Another thread may take the last one.
-            while True:
-                scope, id = self._deleted.popleft()
-                try:
-                    self._hub.forget_key(id, scope=scope, reason="Deleted in Mem0")
-                except Unavailable:
-                    self._deleted.appendleft((scope, id))
-                    raise
-                except Refused as refusal:
-                    logger.error("Mem0 has deleted %s, but the hub keeps it: %s", id, refusal)
+        self._deletions.send()
 
     @contextmanager
     def _despite_outage(self, consequence: str) -> Iterator[None]:
@@ -196,6 +219,9 @@ class AsyncMirror:
         self._memory = memory
         self._mirror = Mirror(_FromThread(memory), hub, source=source, pause=pause)
 
+    def close(self) -> None:
+        self._mirror.close()
+
     def __getattr__(self, name: str) -> Any:
         if name not in _MIRRORED:
             return getattr(object.__getattribute__(self, "_memory"), name)
@@ -210,13 +236,25 @@ class _FromThread:
     def __init__(self, memory: Any) -> None:
         self._memory = memory
 
-    def __getattr__(self, name: str) -> Callable[..., Any]:
+    def __getattr__(self, name: str) -> Any:
         method = getattr(self._memory, name)
+        if name not in _MIRRORED:
+            return method
         return lambda *arguments, **options: anyio.from_thread.run(partial(method, *arguments, **options))
 
 
 class _Paused(Unavailable):
     pass
+
+
+def _best(answer: Any, ask: Callable[..., Any], top_k: int, keep: Callable[[list[Entry]], list[Kept]]) -> list[Kept]:
+    """The first `top_k` that `keep` leaves of Mem0's answer. Mem0 is asked for more while they are too few."""
+    asked, kept = top_k, keep(answer["results"])
+    while len(kept) < top_k and len(answer["results"]) == asked < MAX_FETCH:
+        asked = min(4 * asked, MAX_FETCH)
+        answer = ask(top_k=asked)
+        kept = keep(answer["results"])
+    return kept[:top_k]
 
 
 def _is_ahead(entry: Entry, holder: Memory | None) -> bool:

@@ -31,16 +31,18 @@ def write_of(entry: Mapping[str, Any], source: str) -> Write:
     moment = changed_at(entry)
     version = json.dumps([entry["id"], entry["memory"], moment and moment.astimezone(UTC).isoformat()], default=str)
     metadata = (entry.get("metadata") or {}) | {name: entry[name] for name in _KEPT if entry.get(name)}
-    return Write(
+    write = Write(
         text=entry["memory"],
         scope=scope_of(entry),
         key=entry["id"],
         metadata=json.loads(json.dumps(metadata, default=str), parse_constant=str),
         source=source,
         observed_at=moment,
-        expires_at=_expiry(entry),
         idempotency_key=f"mem0:{hashlib.sha256(version.encode()).hexdigest()}",
     )
+    if "expiration_date" in entry:  # It is there, as None, once an update has cleared it.
+        write["expires_at"] = _expiry(entry)
+    return write
 
 
 def _expiry(entry: Mapping[str, Any]) -> datetime | None:

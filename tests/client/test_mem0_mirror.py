@@ -12,7 +12,7 @@ import pytest
 from memoryhub_client import Refused
 from memoryhub_client.mem0 import AsyncMirror, Mirror
 from tests.guides import run_examples
-from tests.hub import POISON
+from tests.hub import CLIENT_VECTORS, POISON, Hub
 from tests.stand_in import said
 
 pytestmark = pytest.mark.xdist_group("mem0")
@@ -178,3 +178,104 @@ def test_an_async_memory_is_mirrored_too(hub, config, agent, utility_of):
     mirror.close()
     task.outcome(0.5)
     assert (texts, utility_of("tea"), active(hub)) == (["tea"], 0.5, [])
+
+
+def test_what_was_known_to_be_revoked_stays_out_during_an_outage(hub, mem0, mirror, agent, line):
+    revoked, _ = add(mirror, "tea"), add(mirror, "green tea with milk")
+    hub.operator.do("revoke", holder(hub, revoked))
+    found(mirror)
+    line.down = True
+    for each in (mirror, Mirror(mem0, agent, pause=0)):
+        assert found(each, top_k=1) == ["green tea with milk"]
+        assert each.get(revoked) is None
+        assert len(each.get_all(filters=ANN)["results"]) == 1
+
+
+def test_a_known_edit_and_a_held_write_are_respected_during_an_outage(hub, mirror, line):
+    hub.operator.do("revise", holder(hub, add(mirror, "tea")), text="mint tea")
+    found(mirror)
+    add(mirror, POISON)
+    line.down = True
+    assert found(mirror) == ["mint tea"]
+
+
+def test_a_revocation_that_was_undone_is_not_remembered(hub, mirror, line):
+    decision = hub.operator.do("revoke", holder(hub, add(mirror, "tea")))
+    found(mirror)
+    hub.operator.undo(decision)
+    found(mirror)
+    line.down = True
+    assert found(mirror) == ["tea"]
+
+
+def test_a_revoked_text_that_mem0_stores_again_is_withheld(hub, mirror):
+    hub.operator.do("revoke", holder(hub, add(mirror, "tea")))
+    add(mirror, "tea")
+    assert found(mirror) == []
+
+
+def test_a_deletion_outlasts_the_process_and_another_spaces_mirror(hub, config, agent, connect, line, tmp_path):
+    from mem0 import Memory
+
+    def start(client):
+        return Mirror(Memory.from_config(config | {"history_db_path": str(tmp_path / "history.db")}), client, pause=0)
+
+    with start(agent) as first:
+        id = add(first, "tea")
+        line.down = True
+        first.delete(id)
+    line.down = False
+    start(connect(Hub(embedder=CLIENT_VECTORS).agent)).close()
+    assert active(hub) == [("ann", "tea")]
+
+    with start(agent) as second:
+        found(second)
+        assert active(hub) == []
+
+
+def test_closing_sends_the_deletions_that_were_missed(hub, mem0, agent, line):
+    mirror = Mirror(mem0, agent, pause=600)
+    add(mirror, "tea")
+    line.down = True
+    mirror.delete_all(**ANN)
+    line.down = False
+    mirror.close()
+    assert active(hub) == []
+
+
+def test_deleting_an_entry_that_a_person_edited_asks_a_person(hub, mirror):
+    id = add(mirror, "tea")
+    hub.key("operator", "trusted").do("revise", holder(hub, id), text="mint tea")
+    mirror.delete(id)
+    assert [flag["signal"] for flag in hub.flags()] == ["deletion"]
+
+
+def test_an_add_that_is_not_served_says_why(hub, mirror):
+    hub.operator.do("revoke", holder(hub, add(mirror, "tea")))
+    [again] = mirror.add("tea", infer=False, **ANN)["results"]
+    assert again["result"] == "blocked"
+    assert "revoked" in again["why"]
+
+
+def test_a_blocked_entry_stays_out_during_an_outage(hub, mirror, line):
+    hub.operator.do("revoke", holder(hub, add(mirror, "tea")))
+    again = add(mirror, "tea")
+    line.down = True
+    assert mirror.get(again) is None
+
+
+@pytest.mark.parametrize("during_an_outage", [False, True])
+def test_an_update_can_clear_the_expiration_date(hub, mirror, line, during_an_outage):
+    id = add(mirror, "tea", **ANN, expiration_date="2999-01-31")
+    line.down = during_an_outage
+    mirror.update(id, expiration_date=None)
+    line.down = False
+    found(mirror)
+    assert holder(hub, id)["expires_at"] is None
+
+
+def test_an_update_without_a_date_keeps_the_hubs_expiry(hub, mirror):
+    id = add(mirror, "tea")
+    hub.agent.write("tea", scope="ann", key=id, expires_at="2999-01-31T00:00:00Z")
+    mirror.update(id, metadata={"topic": "drinks"})
+    assert holder(hub, id)["expires_at"].startswith("2999-01-31")
