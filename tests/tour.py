@@ -5,7 +5,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from memoryhub.jobs.models import Job
-from tests.judged import dataset
+from tests.judged import appoint, dataset, experience
 from tests.routes import routes
 from tests.stand_in import said
 
@@ -44,6 +44,11 @@ def furnish(hub, stand_in, count, text, *, long=False):
         hub.operator.post(f"/examples/{example['id']}/label", label=True, rationale=text)
     evaluator = hub.admin.post("/evaluators", name=text[:60], url=stand_in.url, model=text)["id"]
     scoring = hub.job(f"/evaluators/{evaluator}/score", dataset_id=built)["scoring_id"]
+    appoint(hub, evaluator, "shadow")
+    stand_in.answer = lambda body: said(f"no\n{text}")
+    for number in range(count):
+        experience(hub, text, f"{text} refused {number}")
+    hub.work()
     failed = Job.objects.create(
         space=hub.space,
         kind="scan",
@@ -63,6 +68,7 @@ def furnish(hub, stand_in, count, text, *, long=False):
         "pruning-run": pruning,
         "dataset": built,
         "disagreements": scoring,
+        "refusals": evaluator,
         "job": failed.id,
         "batch": ruling["batch_id"],
         **_imports(hub, count, text),

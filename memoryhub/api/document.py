@@ -21,7 +21,6 @@ _NAMES = {
     "Cause": "MemoryCause",
     "Cue": "KeywordRequest",
     "Input": "Empty",
-    "Limits": "EvaluatorPatch",
     "Report": "Outcome",
     "Result": "WriteEffect",
     "Status": "JobStatus",

@@ -10,7 +10,7 @@ from memoryhub.api.shapes import Job, Shape
 from memoryhub.curation import judges
 from memoryhub.inputs import Input
 from memoryhub.training import queries, scoring
-from memoryhub.training.evaluator_settings import EvaluatorEdit, NewEvaluator
+from memoryhub.training.evaluator_settings import EvaluatorPatch, NewEvaluator
 
 router = Router(tags=["Evaluators"])
 
@@ -85,7 +85,7 @@ def get_evaluator(request: Call, id: UUID) -> Any:
 
 
 @router.patch("/evaluators/{uid:id}", auth=ADMIN, response=Evaluator)
-def update_evaluator(request: Call, id: UUID, body: EvaluatorEdit) -> Any:
+def update_evaluator(request: Call, id: UUID, body: EvaluatorPatch) -> Any:
     """After a change of `url`, `model`, `rubric`, `options` or `trained_on`, it has to be scored again.
 
     A key does not follow to another `url`: send `api_key` with it, or null.

@@ -14,7 +14,7 @@ from memoryhub.spaces.actions import update_policy
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import JudgePolicy
 from memoryhub.training import evaluator_settings, scoring
-from memoryhub.training.evaluator_settings import EvaluatorEdit, NewEvaluator
+from memoryhub.training.evaluator_settings import EvaluatorPatch, NewEvaluator
 from memoryhub.training.models import Appointment, Evaluator
 from memoryhub.training.queries import get_evaluator, last_judge, with_scores
 
@@ -85,7 +85,7 @@ def add(space: Space, new: NewEvaluator, *, actor: Actor) -> Evaluator:
 
 
 @transaction.atomic
-def edit(evaluator: Evaluator, asked: EvaluatorEdit, *, actor: Actor) -> str:
+def edit(evaluator: Evaluator, asked: EvaluatorPatch, *, actor: Actor) -> str:
     """Returns what happened, in words. What waits for the judge is tried again, since the edit may be the cure."""
     space = evaluator.space
     judge, score = _lock_judge(space), with_scores(space).get(pk=evaluator.pk).score

@@ -36,7 +36,7 @@ class NewEvaluator(Settings):
     model: Name
 
 
-class EvaluatorEdit(Settings):
+class EvaluatorPatch(Settings):
     """A field that is left out stays as it is."""
 
     name: Name | None = None
@@ -52,7 +52,7 @@ def add(space: Space, new: NewEvaluator) -> Evaluator:
 
 
 @transaction.atomic
-def edit(evaluator: Evaluator, asked: EvaluatorEdit) -> bool:
+def edit(evaluator: Evaluator, asked: EvaluatorPatch) -> bool:
     """Returns whether it may now answer differently, so that its scores and judgements no longer count."""
     evaluator.refresh_from_db(from_queryset=Evaluator.objects.select_for_update(no_key=True))
     _require_dataset(evaluator.space, asked.trained_on)

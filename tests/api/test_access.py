@@ -28,8 +28,9 @@ AGENT_MAY = {
     "remove_memory", "propose_revision", "renew_memory",
 }  # fmt: skip
 ADMIN_ONLY = {"create_space", "update_space", "add_evaluator", "update_evaluator", "erase_memory", "erase_scope"}
-ADMIN_ONLY |= {"pruning-schedule", "add-evaluator", "evaluator-limits", "appoint", "last-judge", "add-space"}
+ADMIN_ONLY |= {"pruning-schedule", "add-evaluator", "appoint", "last-judge", "add-space"}
 ADMIN_ONLY |= {"save-policy", "save-embedder", "add-key", "revoke-key", "add-member", "remove-member", "make-link"}
+ADMIN_ONLY |= {"edit-evaluator", "remove-evaluator", "remove_evaluator"}
 ADMIN_ONLY |= {"save-webhook", "remove-webhook", "test-webhook"}
 AGENT_MAY |= {
     f"mem0:{name}" for name in (

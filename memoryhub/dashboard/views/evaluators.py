@@ -14,7 +14,7 @@ from memoryhub.errors import NotFound
 from memoryhub.inputs import Input, Name
 from memoryhub.review.models import Hearing
 from memoryhub.training import formats, queries, scoring
-from memoryhub.training.evaluator_settings import EvaluatorEdit, NewEvaluator, Settings
+from memoryhub.training.evaluator_settings import EvaluatorPatch, NewEvaluator, Settings
 from memoryhub.training.models import Dataset, Evaluator, Judgement, Scoring
 
 PAGE_SIZE = 25
@@ -95,7 +95,7 @@ def edit(request: Visit, id: UUID) -> HttpResponse:
         cleared["api_key"] = None
     if form.get("trained_on") == "":
         cleared["trained_on"] = None
-    return _done(request, judges.edit(evaluator, parse(EvaluatorEdit, form, **cleared), actor=request.actor))
+    return _done(request, judges.edit(evaluator, parse(EvaluatorPatch, form, **cleared), actor=request.actor))
 
 
 @admin_action
