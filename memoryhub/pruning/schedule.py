@@ -24,7 +24,7 @@ RETRY_AFTER = timedelta(hours=1)
 class Runs:
     last: Pruning | None
     next_at: datetime | None
-    """None if the schedule is off, or while there is no memory that its rules could take."""
+    """None if the schedule is off, or while the space has no active memory."""
 
     @property
     def is_due(self) -> bool:
@@ -38,13 +38,17 @@ def is_on(policy: PruningPolicy) -> bool:
 def runs(space: Space) -> Runs:
     policy = space.policy.pruning
     last = Pruning.objects.filter(space=space, scheduled=True).order_by("created_at").last()
-    prunable = Memory.objects.filter(space=space, state=State.ACTIVE, pinned=False, kind__in=policy.kinds)
-    if not is_on(policy) or not prunable.exists():
+    active = Memory.objects.filter(space=space, state=State.ACTIVE)
+    if not is_on(policy) or not active.exists():
         return Runs(last, None)
-    period = timedelta(hours=policy.every_hours)
-    if last is None or not last.summary["considered"]:
+    if last is None or last.kinds != policy.kinds:
         return Runs(last, clock.now())
-    return Runs(last, last.created_at + (period if _judged_any(last) else RETRY_AFTER))
+    period = timedelta(hours=policy.every_hours)
+    if last.summary["considered"]:
+        return Runs(last, last.created_at + (period if _judged_any(last) else RETRY_AFTER))
+    # This is asked every minute, and no index has the kind, so it looks only at the memories that run may have missed.
+    arrived = active.filter(created_at__gt=last.created_at - RETRY_AFTER, pinned=False, kind__in=policy.kinds)
+    return Runs(last, clock.now() if arrived.exists() else last.created_at + period)
 
 
 def is_due(space: Space) -> bool:

@@ -124,3 +124,10 @@ def test_activity_records_the_start_and_the_end_of_a_trial(hub, pruning):
     activity = hub.person().get(f"/s/{hub.slug}/activity/").text
     assert "Started a trial that withholds 1 memory" in activity
     assert "Ended a trial after 0 tasks" in activity
+
+
+def test_erasing_a_trials_memory_ends_it(hub, bad, pruning):
+    hub.operator.post(f"{pruning}/trial")
+    hub.admin.post(f"/memories/{bad['id']}/erase")
+    hub.work()
+    assert "erased" in hub.admin.get(f"{pruning}/trial")["disturbance"]

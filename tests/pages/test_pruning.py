@@ -108,10 +108,19 @@ def test_a_bad_number_takes_the_place_of_the_live_preview(hub, admin, numbers, m
     assert words(response) == f"There is no preview of these rules. {message}"
 
 
-def test_an_empty_space_does_not_use_up_the_period(hub, request):
+@pytest.mark.parametrize("facts", [[], ["Tea"]])
+def test_a_run_with_nothing_to_look_at_does_not_use_up_the_period(hub, request, facts):
+    for text in facts:
+        hub.agent.write(text)
     tick(hub)
     request.getfixturevalue("poor")
     assert [run["count"] for run in tick(hub)] == [3]
+
+
+def test_a_space_with_no_memory_of_those_kinds_is_run_once_a_period(hub):
+    hub.agent.write("Tea")
+    [first] = tick(hub)
+    assert tick(hub) == [first]
 
 
 def test_a_run_that_could_judge_nothing_is_repeated_within_the_hour(hub):
