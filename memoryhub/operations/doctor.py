@@ -60,6 +60,8 @@ def _pgvector() -> Iterator[Finding]:
     )
     update = "Install a later one on the server, and run" if offered == installed else f"The server has {offered}. Run"
     update += " `ALTER EXTENSION vector UPDATE`."
+    if not os.environ.get("DATABASE_URL"):
+        update = "`memoryhub up --update-servers` installs a later one, once conda-forge has it."
     version = tuple(map(int, installed.split(".")))
     if version < OLDEST_PGVECTOR:
         yield Finding(f"Version {installed} is too old: searches need 0.8.", update)

@@ -28,6 +28,15 @@ def unknown(migrations: Collection[Migration]) -> list[Migration]:
     return sorted(set(migrations) - MigrationLoader(None).graph.nodes.keys())
 
 
+def update_pgvector() -> None:
+    """Bring the database's pgvector up to the version that the server has."""
+    if sql.rows("""
+        SELECT 1 FROM pg_available_extensions, pg_extension_update_paths('vector')
+        WHERE name = 'vector' AND source = installed_version AND target = default_version AND path IS NOT NULL
+    """):
+        sql.execute("ALTER EXTENSION vector UPDATE")
+
+
 def tables() -> list[str]:
     """Less any that belong to something else in the same database."""
     state = MigrationLoader(None).project_state(applied())

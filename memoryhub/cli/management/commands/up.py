@@ -13,11 +13,12 @@ from memoryhub.cli.base import migrate, progress_bar, sign_in_url
 from memoryhub.index.embedders import local
 from memoryhub.index.embedders.errors import EmbedderDown
 from memoryhub.lab import demo
-from memoryhub.local import services
+from memoryhub.local import binaries, services
 from memoryhub.local.errors import StartError
 from memoryhub.local.listener import Listener, listen
 from memoryhub.local.postgres import Postgres
 from memoryhub.local.supervisor import RESTART_PAUSE, Supervisor, supervising
+from memoryhub.operations import schema
 from memoryhub.spaces.policy import DEFAULT_MODEL
 
 
@@ -29,6 +30,11 @@ class Command(BaseCommand):
         parser.add_argument("--port", type=int, default=8000, help="0 takes any free one. Default: 8000.")
         parser.add_argument("--host", default="127.0.0.1", help="The address to listen on. Default: loopback.")
         parser.add_argument("--demo", action="store_true", help="Add the space `demo`, unless it is there.")
+        parser.add_argument(
+            "--update-servers",
+            action="store_true",
+            help="Look for later versions of the embedded servers now. Each release looks once by itself.",
+        )
 
     def handle(self, *, port: int, host: str, **options: Any) -> None:
         home = settings.HOME
@@ -37,11 +43,15 @@ class Command(BaseCommand):
             listener = listen(host, port)
             stack.enter_context(listener.socket)
             home.address_file.write_text(listener.url)
+            if not (os.environ.get("DATABASE_URL") and os.environ.get("REDIS_URL")):
+                self._update_servers(again=options["update_servers"])
             postgres = None if os.environ.get("DATABASE_URL") else stack.enter_context(Postgres(home).in_use())
             stack.callback(supervisor.stop)  # Before PostgreSQL stops.
             if not os.environ.get("REDIS_URL"):
                 supervisor.start(services.redis(home))
             migrate()
+            if postgres:
+                schema.update_pgvector()
             self._download_model(required=options["demo"])
             if options["demo"] and not demo.exists():
                 with progress_bar("Running the demo's agent") as progress:
@@ -65,6 +75,12 @@ class Command(BaseCommand):
                 except StartError as error:  # As when a killed PostgreSQL's backends have yet to notice.
                     self.stderr.write(f"memoryhub: {home.explain(error)} Trying again.")
                     time.sleep(RESTART_PAUSE)
+
+    def _update_servers(self, *, again: bool) -> None:
+        try:
+            binaries.update(settings.HOME, again=again)
+        except StartError as error:
+            self.stderr.write(f"memoryhub: {error}")
 
     def _download_model(self, *, required: bool) -> None:
         try:
