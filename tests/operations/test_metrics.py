@@ -64,3 +64,17 @@ def test_requests_to_several_web_processes_add_up(monkeypatch):
     assert total(samples, "http_requests_total", method="other", route="other", status="404") == 2
     assert total(samples, "http_request_seconds_bucket", le="+Inf", **route) == 6
     assert total(samples, "http_request_seconds_sum", **route) > 0
+
+
+def test_no_counter_falls_when_a_lower_outcome_replaces_another():
+    def counters():
+        families = text_string_to_metric_families(viewer.send("GET", "//metrics").text)
+        return {sample.name: sample.value for each in families if each.type == "counter" for sample in each.samples}
+
+    hub = Hub(embedder=CLIENT_VECTORS)
+    viewer, retrieval = hub.key("viewer"), hub.agent.serve([hub.agent.write("A fact")], 1)
+    hub.work()
+    before = counters()
+    hub.agent.post(f"/retrievals/{retrieval}/outcome", utility=0.25), hub.work()
+    assert counters() == before == {"memoryhub_retrievals_total": 1, "memoryhub_outcomes_total": 1}
+    assert total(scrape(viewer), "utility_total") == 0.25

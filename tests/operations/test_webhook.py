@@ -1,4 +1,5 @@
 import time
+from datetime import timedelta
 
 import pytest
 from django.db import transaction
@@ -14,6 +15,7 @@ from memoryhub.jobs.actions import enqueue
 from memoryhub.jobs.models import Delivery, JobKind
 from memoryhub.jobs.runner import run_next
 from memoryhub.pruning.actions import run_scheduled
+from memoryhub.spaces.models import Space
 from tests.exports.spaces import Named, exported, records, sealed
 from tests.guides import run_examples
 from tests.hub import CLIENT_VECTORS, POISON, Hub, problem
@@ -187,3 +189,24 @@ def test_a_cookie_that_a_service_gives_one_space_is_not_sent_for_another(hub, st
     other = Hub(embedder=CLIENT_VECTORS, webhook={"url": stand_in.url, "secret": SECRET})
     hub.agent.write(POISON), other.agent.write(POISON), hub.work()
     assert [headers["Cookie"] for _, headers, _ in stand_in.requests] == [None, None]
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_receiver_is_left_alone_for_as_long_as_it_asks(hub, stand_in, status):
+    stand_in.answer = lambda body: (status, {}, {"Retry-After": "3600"})
+    hub.agent.write(POISON, scope="first"), hub.work()
+    stand_in.answer = lambda body: (200, {})
+    assert Delivery.objects.get().due_at > timezone.now() + timedelta(minutes=59)
+    hub.agent.write(POISON, scope="second"), hub.work()
+    assert len(stand_in.requests) == 1
+    Space.objects.filter(slug=hub.slug).update(webhook_rests_until=timezone.now())
+    time_passes(), hub.work()
+    assert Delivery.objects.exclude(delivered_at=None).count() == 2
+
+
+def test_saving_the_webhook_ends_the_wait(hub, stand_in):
+    stand_in.answer = lambda body: (429, {}, {"Retry-After": "3600"})
+    hub.agent.write(POISON), hub.work()
+    stand_in.answer = lambda body: (204, {})
+    set_webhook(hub, {"url": f"{stand_in.url}/another"}), hub.work()
+    assert Delivery.objects.get().delivered_at

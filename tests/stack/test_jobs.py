@@ -173,6 +173,7 @@ def test_labelling_twenty_examples_and_downloading_a_dataset(page):
     page.keyboard.type("Checked by 2 people")
     page.keyboard.press("Escape")
     for done in range(20):
+        expect(page.get_by_role("button", name="Right")).to_be_enabled()
         page.keyboard.press("12"[done % 2])
         expect(page.get_by_role("heading", name="Labels by people")).to_contain_text(f" {done + 1} of 300")
     click(page, "Build a dataset")
