@@ -1,7 +1,10 @@
 """Writes wait while a detector fails."""
 
+from importlib import import_module
+
 import pytest
 
+from memoryhub import sql
 from memoryhub.review.detectors import injection, secrets
 from tests.hub import CLIENT_VECTORS, POISON, Hub
 
@@ -50,3 +53,15 @@ def test_screening_is_no_way_past_the_rest_of_the_table(hub, monkeypatch):
     hub.job("/scans")
     assert hub.standing(rumour) == "pending"
     assert [flag["signal"] for flag in hub.flags()] == ["trust_conflict"]
+
+
+def test_secrets_that_an_earlier_release_served_are_quarantined_after_the_upgrade(hub, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(secrets, "detect", lambda fields: None)
+        card = hub.agent.write("My card is 4111 1111 1111 1111")
+        hub.job("/scans")
+    assert hub.standing(card) == "active"
+    [operation] = import_module("memoryhub.review.migrations.0009_screen_for_secrets_again").Migration.operations
+    sql.execute(operation.sql)
+    hub.job("/scans")
+    assert hub.standing(card) == "quarantined"
