@@ -68,7 +68,10 @@ def with_undone(batches: QuerySet[Batch]) -> QuerySet[Batch]:
     outer = {"batch": OuterRef(OuterRef("pk"))}
     last_events = Event.objects.filter(pk__in=Event.objects.filter(**outer).order_by("-id")[:LAST_CHANGES])
     last_arrivals = Arrival.objects.filter(pk__in=Arrival.objects.filter(**outer).order_by("-memory")[:LAST_CHANGES])
-    stands = Exists(last_events.filter(memory__decided_in=F("decided_in")).exclude(before=None, after=State.REVOKED))
+    # An undo leaves alone a memory that the batch both made and revoked, as when one row of a file replaces another.
+    made = Event.objects.filter(batch=OuterRef("batch"), memory=OuterRef("memory"), before=None)
+    as_it_left = last_events.filter(memory__decided_in=F("decided_in"))
+    stands = Exists(as_it_left.exclude(sql.exists(made) & Q(memory__state=State.REVOKED)))
     remains = Exists(last_arrivals.filter(memory__decided_in=F("decided_in")).exclude(memory__state=State.REVOKED))
     return batches.annotate(is_undone=ExpressionWrapper(Q(took_effect & ~stands & ~remains), BooleanField()))
 

@@ -107,3 +107,12 @@ def test_an_error_names_a_field_by_its_label(hub, path, fields, message):
 def test_an_error_shows_no_regular_expression(hub):
     page = hub.person().get(f"/s/{hub.slug}/memories/?band=x").text
     assert re.search(r"Band: has a form or a character that is not allowed here<", page)
+
+
+def test_an_undone_import_says_that_it_revoked_and_is_offered_no_second_undo(hub, command, tmp_path):
+    (file := tmp_path / "prices.csv").write_text("key,text\na,Ten\na,Twelve\nb,Three\n")
+    command("import", file, "--space", hub.slug)
+    browser = hub.person()
+    page = submit(browser, form_of(html(browser, hub, "activity/"), "undo"))
+    assert said(page) == ["Undone. 2 memories are now revoked. 2 keys now have no answer."]
+    assert '<span class="muted">undone</span>' in html(browser, hub, "activity/")
