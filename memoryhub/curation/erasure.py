@@ -109,7 +109,8 @@ def erase_scope(
         datasets = training.forget_scopes(space, new_names, tasks.retrievals)
         change = erase(Memory.objects.filter(scope__in=taken), taken)
         descendants |= ledger.rename_tasks(space, tasks.new_ids)
-        imports.remember_erased_names(change, [scope.name for scope in taken])
+        names = [scope.name for scope in taken]
+        imports.remember_erased_names(change, [*names, f"{names[0]}."] if under and names[0] else names)
         for scope, new_name in new_names.items():
             jobs.rename_scope(scope, new_name)
             Scope.objects.filter(pk=scope.pk).update(name=new_name)

@@ -9,6 +9,7 @@ An erased scope leaves a hash of its name, by which an import knows not to make 
 import hashlib
 from collections.abc import Collection
 from datetime import datetime
+from typing import NamedTuple
 from uuid import UUID
 
 from django.db.models import Q
@@ -35,6 +36,15 @@ def record_mentions(space: Space, batch_id: UUID, owners: Collection[str | None]
         ImportMention(space=space, batch_id=batch_id, scope=scope) for scope in scopes + [None] * (None in owners)
     ]
     ImportMention.objects.bulk_create(mentions, ignore_conflicts=True)
+
+
+def mentions_anybody(batch_id: UUID) -> bool:
+    return ImportMention.objects.filter(batch_id=batch_id, scope=None).exists()
+
+
+def unmention_anybody(batch_id: UUID) -> bool:
+    """False if an erasure has come first."""
+    return bool(ImportMention.objects.filter(batch_id=batch_id, scope=None).delete()[0])
 
 
 def imports_about(space: Space, scope_ids: Collection[int], memory_ids: Collection[UUID]) -> set[UUID]:
@@ -70,6 +80,7 @@ def discard_uploads(space: Space) -> int:
 
 
 def remember_erased_names(change: Change, names: Collection[str]) -> None:
+    """A name that ends with a period stands for every scope under it."""
     ErasedName.objects.bulk_create(
         ErasedName(space=change.space, batch_id=change.batch.id, name_print=_print(name), at=change.now)
         for name in names
@@ -77,13 +88,28 @@ def remember_erased_names(change: Change, names: Collection[str]) -> None:
     )
 
 
-def erased_names(space: Space, names: Collection[str]) -> dict[str, datetime]:
-    """When each of these scopes was last erased, for those that have been given no memory since."""
-    by_print = {_print(name): name for name in names}
-    erasures = ErasedName.objects.filter(space=space, name_print__in=by_print).order_by("at")
-    erased = {by_print[name_print]: at for name_print, at in erasures.values_list("name_print", "at")}
-    remaining = Memory.objects.filter(scope__space=space).exclude(state=State.ERASED)
-    return {name: at for name, at in erased.items() if not remaining.filter(scope__name=name).exists()}
+class Erased(NamedTuple):
+    at: datetime
+    is_in_use_again: bool
+
+
+def erased_names(space: Space, names: Collection[str], *, before: datetime) -> dict[str, Erased]:
+    """The last erasure of each of these scopes that has had one. A memory made `before` shows that it is in use."""
+    if not ErasedName.objects.filter(space=space).exists():
+        return {}
+    prints = {name: [_print(name), *(_print(name[: end + 1]) for end in _periods(name))] for name in names if name}
+    erasures = ErasedName.objects.filter(space=space, name_print__in={each for its in prints.values() for each in its})
+    times = dict(erasures.order_by("at").values_list("name_print", "at"))
+    in_use = Memory.objects.filter(scope__space=space, created_at__lt=before).exclude(state=State.ERASED)
+    return {
+        name: Erased(max(found), in_use.filter(scope__name=name).exists())
+        for name, its in prints.items()
+        if (found := [times[each] for each in its if each in times])
+    }
+
+
+def _periods(name: str) -> list[int]:
+    return [position for position, character in enumerate(name) if character == "."]
 
 
 def _print(name: str) -> str:

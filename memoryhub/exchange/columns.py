@@ -1,154 +1,119 @@
-"""From a row with the usual column names to a write. Columns with no place go into `metadata`."""
+"""From a row to a write: which column fills which field. Columns with no place go into `metadata`."""
 
 import json
-import math
-import re
-import unicodedata
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import lru_cache
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from memoryhub.errors import Invalid
-from memoryhub.exchange.dates import DayFirst, parse_date
+from memoryhub.exchange import cells
+from memoryhub.exchange.column_names import COLUMNS, ENVELOPES, Names, bare
+from memoryhub.exchange.dates import DayFirst
 from memoryhub.exchange.rows import Row
-from memoryhub.inputs import refusing
+from memoryhub.inputs import refusing, storable
 from memoryhub.intake.writes import Write
 from memoryhub.ledger.states import Kind
 
-# Where a row has two names for one field, the earlier here wins.
-COLUMNS = {
-    "text": ["text", "content", "memory", "fact", "question", "task", "prompt", "note", "body", "message"],
-    "execution": ["execution", "answer", "solution", "response", "completion", "output"],
-    "verdict": ["verdict", "is_correct", "correct", "success"],
-    "scope": ["scope", "user_id", "user", "owner", "namespace"],
-    "observed_at": ["observed_at", "created_at", "timestamp", "date", "created", "time"],
-    "expires_at": ["expires_at", "expiration_date", "expires", "expiry"],
-    "tags": ["tags", "categories"],
-}
-COLUMNS |= {name: [name] for name in Write.model_fields if name not in COLUMNS}
-DATES = {"observed_at", "expires_at"}
-
-_YES = {"true", "t", "yes", "y", "1", "1.0", "correct", "pass", "wahr", "vrai", "verdadero", "はい"}
-_NO = {"false", "f", "no", "n", "0", "0.0", "incorrect", "fail", "falsch", "faux", "falso", "いいえ"}
-_NOTHING = {"", "null", "none", "nan", "n/a", "na", "#n/a", "-"}
-_MAY_BE_NOTHING = {
-    *DATES,
-    "verdict",
-    "kind",
-    "trust",
-    "tags",
-    "metadata",
-    "derived_from",
-    "retrieval_id",
-    "embedding",
-}
+Places = Mapping[str, str]
+"""For each field, the column that fills it."""
 
 
-def _bare(name: str) -> str:
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name)).casefold()
+@dataclass
+class Columns:
+    """What a file's columns are taken for. `column_survey` fills in what their names alone do not show."""
 
+    names: Names
+    unfit: set[str] = field(default_factory=set)
+    """Their names suggest a field, but their values do not fit it."""
+    displaced: dict[str, str] = field(default_factory=dict)
+    """For a column that must not stand in where a better one is blank, the bare name of that one."""
 
-_PLACES = {_bare(name): (field, order) for field, names in COLUMNS.items() for order, name in enumerate(names)}
+    def places(self, row: Row) -> Places:
+        values = filled(row)
+        if row.places is not None:
+            return {name: column for name, column in row.places.items() if column in values}
+        places: dict[str, str] = {}
+        for column in sorted(filter(self.names.field_of, values), key=self.names.precedence):
+            if (name := self.names.field_of(column)) and column not in self.unfit and not self._yields(column, row):
+                places.setdefault(name, column)
+        if "value" in places and "key" not in places and not self.names.is_chosen(places["value"]):
+            del places["value"]
+        return places
 
-
-class Names:
-    """What columns are taken for: what a person chose, or else what their names suggest."""
-
-    def __init__(self, chosen: Mapping[str, str]) -> None:
-        # Many columns can go into `metadata`, so choosing it for any but its namesake only takes their place away.
-        self._places: dict[str, tuple[str | None, int]] = _PLACES | {
-            _bare(column): (None if field == "metadata" != _bare(column) else field, -1)
-            for column, field in chosen.items()
-        }
-        self._mapping = lru_cache(maxsize=256)(self._map)
-
-    def field_of(self, column: str) -> str | None:
-        return self._places.get(_bare(column), (None,))[0]
-
-    def places(self, row: Row) -> Mapping[str, str]:
-        """For each field, the column that fills it."""
-        columns = filled(row)
-        if row.places is None:
-            return self._mapping(tuple(columns))
-        return {field: column for field, column in row.places.items() if column in columns}
-
-    def _map(self, columns: tuple[str, ...]) -> dict[str, str]:
-        in_order = sorted(filter(self.field_of, columns), key=lambda column: self._places[_bare(column)][1])
-        return {field: column for column in reversed(in_order) if (field := self.field_of(column))}
+    def _yields(self, column: str, row: Row) -> bool:
+        """Each sheet of a workbook has columns of its own, so there only to one that the sheet has."""
+        better = self.displaced.get(column)
+        return better is not None and (row.part is None or better in map(bare, row.fields))
 
 
 def filled(row: Row) -> dict[str, Any]:
-    """A table that was saved as JSON has blanks or NaN for its empty cells. What another system stored is exact."""
-    is_table = row.places is None
-    return {name: value for name, value in row.fields.items() if not (value is None or (is_table and _is_blank(value)))}
-
-
-def _is_blank(value: Any) -> bool:
-    return not value.strip() if isinstance(value, str) else isinstance(value, float) and math.isnan(value)
+    """What another system stored is exact, so there a blank is a value."""
+    if row.places is None:
+        return {name: value for name, value in row.fields.items() if not cells.is_blank(value)}
+    return {name: value for name, value in row.fields.items() if value is not None}
 
 
 def own_places(*fields: str) -> dict[str, str]:
     """The `places` of a row whose reader has named these fields itself."""
-    return {field: field for field in fields}
+    return {name: name for name in fields}
 
 
-def dates_of(row: Row, names: Names) -> list[Any]:
-    return [row.fields[column] for field, column in names.places(row).items() if field in DATES]
+def with_nested_owner(row: Row, names: Names) -> Row:
+    """A table's row with no column for an owner may have one in its metadata. That becomes `metadata.user_id`."""
+    if row.places is not None or any(bare(column) == "scope" for column in row.fields):
+        return row
+    nested: dict[str, Any] = {}
+    for column, value in row.fields.items():
+        if bare(column) in ENVELOPES:
+            with suppress(ValueError, RecursionError):
+                value = json.loads(value) if isinstance(value, str) else value
+            if isinstance(value, dict):
+                nested |= {f"{column}.{name}": part for name, part in value.items()}
+    if not nested or any(names.field_of(column) == "scope" for column in filled(row)):
+        return row
+    owners = {name: part for name, part in nested.items() if names.field_of(name) == "scope"}
+    return replace(row, fields=row.fields | owners)
 
 
-def to_write(row: Row, names: Names, day_first: DayFirst) -> Write:
-    columns = names.places(row)
-    if "text" not in columns:
-        wanted = row.places["text"] if row.places else f"{', '.join(COLUMNS['text'][:5])} or the like"
-        raise Invalid(f"has no text (as {wanted})")
+def owner_of(row: Row, places: Places) -> str | None:
+    """Also of a row that fails. Empty if it names none, and None if what it names cannot be a scope."""
+    if "scope" not in places:
+        return ""
+    try:
+        return Write(text="-", scope=storable(value_of(row, "scope", places["scope"], lambda: None))).scope
+    except ValueError:
+        return None
+
+
+def value_of(row: Row, name: str, column: str, day_first: DayFirst) -> Any:
+    value = row.fields[column]
+    return cells.convert(name, cells.from_table(name, value) if row.places is None else value, day_first)
+
+
+def to_write(row: Row, places: Places, day_first: DayFirst) -> Write:
+    if "text" not in places:
+        raise Invalid(_no_text(row))
     fields: dict[str, Any] = {}
-    for field, column in columns.items():
-        value = row.fields[column]
-        if row.places is None and isinstance(value, str) and field != "execution":
-            value = value.strip()  # A cell may be padded. What another system stored is exact.
-        if not (field in _MAY_BE_NOTHING and isinstance(value, str) and value.strip().lower() in _NOTHING):
+    for name, column in places.items():
+        if not cells.says_nothing(name, row.fields[column]):
             try:
-                fields[field] = _convert(field, value, day_first)
+                fields[name] = value_of(row, name, column, day_first)
             except ValueError as error:
                 raise Invalid(str(error), field=column) from None
     if "execution" in fields:
         fields.setdefault("kind", Kind.EXPERIENCE)
-    others = {column: value for column, value in filled(row).items() if column not in columns.values()}
+    others = {column: value for column, value in filled(row).items() if column not in places.values()}
     if others and isinstance(metadata := fields.get("metadata", {}), dict):
         clashing = {f"column {column}": others[column] for column in others if column in metadata}
         fields["metadata"] = others | metadata | clashing
-    with refusing(lambda field: columns.get(field, field)):
+    with refusing(lambda name: places.get(name, name)):
         return Write.model_validate(fields)
 
 
-def _convert(field: str, value: Any, day_first: DayFirst) -> Any:
-    if field in DATES:
-        return parse_date(value, day_first)
-    if field == "verdict":
-        return _boolean(value)
-    if field in {"tags", "derived_from", "embedding", "metadata"}:
-        return _structure(field, value) if isinstance(value, str) else value
-    if not isinstance(value, str):
-        return (
-            json.dumps(value, ensure_ascii=False) if field == "execution" or isinstance(value, int | float) else value
-        )
-    return value.lower() if field in {"kind", "trust"} else value
-
-
-def _boolean(value: Any) -> bool:
-    word = str(value).strip().lower()
-    if word not in _YES | _NO:
-        raise ValueError(f"{word[:40]!r} is neither true nor false")
-    return word in _YES
-
-
-def _structure(field: str, cell: str) -> Any:
-    """A list or an object that had to fit in one cell."""
-    with suppress(ValueError, RecursionError):
-        if isinstance(parsed := json.loads(cell), list | dict):
-            return parsed
-    if field == "metadata":
-        return {"metadata": cell}
-    parts = (part.strip().strip("'") for part in re.split("[,;|、]", cell.strip().removeprefix("[").removesuffix("]")))
-    return [part for part in parts if part]
+def _no_text(row: Row) -> str:
+    if row.places:
+        return f"has no text (as {row.places['text']})"
+    if len(filled(row)) < len(row.fields):
+        return "has no text"
+    return f"has no text (as {', '.join(COLUMNS['text'][:4])} or the like)"

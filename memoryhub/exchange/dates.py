@@ -11,6 +11,8 @@ from dateutil import parser
 
 DayFirst = Callable[[], bool | None]
 
+SAY_WHICH_COMES_FIRST = "Say which does"
+
 _NUMERIC = re.compile(r"\s*(\d{1,2})([-/.])\s?(\d{1,2})\2\s?(?:\d{4}|\d{2})(?!\d)")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 _HOURS_FROM_UTC = {
@@ -67,8 +69,7 @@ def _from_words(text: str, order: DayFirst) -> datetime:
         first, second = int(match[1]), int(match[3])
         if match[2] != "." and first != second and max(first, second) <= 12:
             raise ValueError(
-                f"{text!r} is ambiguous, as the day or the month could come first. "
-                "Say which does (--day-first or --month-first)"
+                f"{text!r} is ambiguous, as the day or the month could come first. {SAY_WHICH_COMES_FIRST}"
             )
         day_first = match[2] == "."
     # dateutil fills in what is missing from `default`, so two defaults agree only on a whole date.

@@ -40,7 +40,7 @@ def write(space: Space, scope: Scope | None) -> Iterator[bytes]:
 
 def read_back(cells: dict[str, str], report: Report) -> dict[str, str] | None:
     """Any table's row, less what `write` did to it. None for one that must not be served, as a new write would be."""
-    if not _MARKS.issubset(cells):
+    if not all(cells.get(mark, "").strip() for mark in _MARKS):
         return cells
     if cells["state"].strip() != State.ACTIVE:
         report.note("Memories that were not active when they were exported were left out. A native export keeps them.")

@@ -7,6 +7,7 @@ from memoryhub.errors import Invalid
 from memoryhub.exchange import (
     graphiti,
     json_rows,
+    json_tables,
     langgraph,
     letta,
     markdown_files,
@@ -19,7 +20,7 @@ from memoryhub.exchange.native.lines import is_native
 from memoryhub.exchange.native.loading import load as load_native
 from memoryhub.exchange.runs import Run
 from memoryhub.exchange.source import Source
-from memoryhub.exchange.writing import by_rows
+from memoryhub.exchange.writing import by_columns, by_rows
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,13 @@ _IN_ORDER = [
     Format("langgraph", "LangGraph items", langgraph.recognises, by_rows(langgraph.read)),
     Format("mcp-memory", "MCP memory", mcp_memory.recognises, by_rows(mcp_memory.read)),
     Format("graphiti", "Graphiti edges", graphiti.recognises, by_rows(graphiti.read)),
-    Format("xlsx", "Workbook", workbooks.is_workbook, by_rows(workbooks.read_workbook), has_columns=True),
-    Format("json", "JSON", json_rows.is_json, by_rows(json_rows.read_json), has_columns=True),
-    Format("jsonl", "JSONL", json_rows.is_jsonl, by_rows(json_rows.read_jsonl), has_columns=True),
+    Format("xlsx", "Workbook", workbooks.is_workbook, by_columns(workbooks.read_workbook), has_columns=True),
+    Format("json", "JSON", json_rows.is_json, by_columns(json_tables.read_json), has_columns=True),
+    Format("jsonl", "JSONL", json_rows.is_jsonl, by_columns(json_tables.read_jsonl), has_columns=True),
     Format("markdown", "Markdown", markdown_files.recognises, by_rows(markdown_files.read)),
-    Format("tsv", "TSV", table_rows.is_tsv, by_rows(table_rows.read_table), has_columns=True),
-    Format("csv", "CSV", table_rows.is_table, by_rows(table_rows.read_table), has_columns=True),
+    Format("tsv", "TSV", table_rows.is_tsv, by_columns(table_rows.read_table), has_columns=True),
+    Format("csv", "CSV", table_rows.is_table, by_columns(table_rows.read_table), has_columns=True),
+    Format("lines", "One memory a line", table_rows.is_lines, by_rows(table_rows.read_lines)),
 ]
 FORMATS = {format.name: format for format in _IN_ORDER}
 
@@ -66,4 +68,4 @@ def format_of(source: Source) -> Format:
         raise Invalid(f"{source.name} is a database, but neither Mem0's history nor a LangGraph store.")
     if any(line.startswith('{"') for line in source.head.split("\n")):
         return FORMATS["jsonl"]  # Its first line is damaged.
-    raise Invalid(table_rows.NO_HEADER)
+    raise table_rows.no_text_column(source)

@@ -102,9 +102,12 @@ def _read_files(files: Files, source: Source, run: Run) -> Iterator[Row | RowErr
             continue
         try:
             content = io.BytesIO(read_bytes())
-            with decoding.as_text(content, source.options.encoding or decoding.detect_encoding(content)) as file:
+            encoding = source.options.encoding or decoding.detect_encoding(content)
+            with decoding.as_text(content, encoding) as file:
                 text = file.read()
         except (*archives.DAMAGE, Invalid) as error:
             yield RowError.at(str(path), 1, f"cannot be read ({error})")
         else:
+            if not encoding.startswith("utf") and (line := decoding.first_line_beyond_ascii(text.split("\n"))):
+                run.report.note(f"{path} was read as {encoding}, in which it has the line “{line}”.")
             yield from read_document(text, path, run.report)

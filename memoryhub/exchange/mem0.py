@@ -9,9 +9,11 @@ from datetime import UTC, timedelta
 from itertools import groupby, islice
 from typing import Any
 
+from memoryhub.curation.erasure_imports import UNOWNED_SCOPE
 from memoryhub.errors import Invalid
 from memoryhub.exchange import databases, json_rows
 from memoryhub.exchange.dates import parse_date
+from memoryhub.exchange.mem0_owners import OWNERS, Owners
 from memoryhub.exchange.rows import Row, RowError
 from memoryhub.exchange.runs import Run
 from memoryhub.exchange.source import Source
@@ -21,13 +23,10 @@ from memoryhub.ledger.states import Cause
 
 DEFAULT_PAGE = 20
 JOINED_AT_ONCE = 500
-DELETED_SCOPE = "mem0-deleted"
-"""Apart from the default scope, so that they can be erased without it."""
 
 Change = tuple[int, dict[str, Any]]
 
 _UUID = re.compile(r"[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}")
-_OWNERS = ("user_id", "agent_id", "run_id", "app_id")
 
 
 def is_listing(source: Source) -> bool:
@@ -53,7 +52,7 @@ def _listed(row: Row) -> Row:
         with suppress(ValueError, OverflowError):  # It is reported when the row becomes a write.
             item["expiration_date"] = parse_date(day) + timedelta(days=1)  # Mem0 serves it to the end of that day.
     if not item.get("user_id"):  # A copy, so that the agent's or the run's id also stays in the metadata.
-        item["owner"] = next((item[owner] for owner in _OWNERS if item.get(owner)), None)
+        item["owner"] = next((item[owner] for owner in OWNERS if item.get(owner)), None)
     places = {
         "text": "memory",
         "key": "id",
@@ -85,6 +84,7 @@ def read_history(source: Source, run: Run) -> Iterator[Row | RowError]:
         raise Invalid(f"{source.name} is not a database with Mem0's history table.")
     changes = databases.read_table(source, run, "history", "min(rowid) OVER (PARTITION BY memory_id), rowid")
     lives = ((str(id), list(group)) for id, group in groupby(changes, lambda change: change[1]["memory_id"]))
+    shown = Owners(source, run.slug)
     current = deleted = 0  # Of those with no owner.
     while chunk := list(islice(lives, JOINED_AT_ONCE)):
         stored = Memory.objects.filter(space__slug=run.slug, key__in=[id for id, _ in chunk if id.isprintable()])
@@ -93,12 +93,15 @@ def read_history(source: Source, run: Run) -> Iterator[Row | RowError]:
         erased = _erased(run.slug, [(id, life) for id, life in chunk if id not in owners])
         for id, life in chunk:
             joined: dict[str, Any] = dict(owners.get(id) or {"scope__name": None, "expires_at": None})
-            versions = _versions(_in_order(life))
+            versions = _versions(life := _in_order(life))
             if id not in owners and id not in erased:
-                current += versions[-1][2] is None
-                if versions[-1][2] is not None:
+                if owner := shown.of([change for _, change in life]):
+                    joined["scope__name"] = owner
+                elif versions[-1][2] is None:
+                    current += 1
+                else:
                     deleted += 1
-                    joined["scope__name"] = source.options.scope or DELETED_SCOPE
+                    joined["scope__name"] = source.options.scope or UNOWNED_SCOPE
             for line, change, ended in versions:
                 fields = {name: change.get(name) for name in ("memory_id", "new_memory", "actor_id", "role")}
                 fields |= {"updated_at": _time(change), "owner": joined["scope__name"], "expiry": joined["expires_at"]}
@@ -112,8 +115,8 @@ def read_history(source: Source, run: Run) -> Iterator[Row | RowError]:
         )
     if deleted and not source.options.scope:
         run.report.note(
-            f"Mem0 has forgotten who owned the memories that it deleted ({deleted:,}). They go, revoked, into the "
-            f"scope {DELETED_SCOPE}. Erasing a user's scope cannot reach them, so erase that one too."
+            f"The file does not show who owned some memories that Mem0 deleted ({deleted:,}). They go, revoked, into "
+            f"the scope {UNOWNED_SCOPE}. Erasing a user's scope cannot reach them, so erase that one too."
         )
 
 

@@ -1,5 +1,3 @@
-"""A file that waits to be imported. It is kept here since the worker may be on another machine."""
-
 from django.db import models
 from uuid_utils.compat import uuid7
 
@@ -8,6 +6,8 @@ from memoryhub.spaces.models import Space
 
 
 class Upload(models.Model):
+    """A file that waits to be imported. It is kept here since the worker may be on another machine."""
+
     id = models.UUIDField(primary_key=True, default=uuid7)
     space = models.ForeignKey(Space, models.PROTECT)
     name = models.CharField()
@@ -22,3 +22,14 @@ class Upload(models.Model):
 class Piece(models.Model):
     upload = models.ForeignKey(Upload, models.CASCADE, related_name="pieces")
     data = models.BinaryField()
+
+
+class ImportedRows(models.Model):
+    """A digest of all the rows of a file that had keys. It tells the same file again from a later one."""
+
+    space = models.ForeignKey(Space, models.PROTECT, db_index=False)
+    print = models.UUIDField()
+    batch_id = models.UUIDField(help_text="The import's. One that changed nothing has no batch under this id.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["space", "print", "batch_id"], name="rows_imported_once")]

@@ -3,7 +3,7 @@ from typing import Self
 
 
 class Occurrences:
-    """Counts digests in a nameless temporary file, so that memory does not grow with the rows."""
+    """A number for each digest, in a nameless temporary file, so that memory does not grow with the rows."""
 
     def __enter__(self) -> Self:
         self._database = sqlite3.connect("")
@@ -15,6 +15,12 @@ class Occurrences:
 
     def add(self, digest: bytes) -> int:
         """How often it has now been added."""
-        [times] = self._database.execute("SELECT times FROM seen WHERE digest = ?", [digest]).fetchone() or [0]
-        self._database.execute("REPLACE INTO seen VALUES (?, ?)", [digest, times + 1])
-        return int(times) + 1
+        self.set(digest, times := (self.get(digest) or 0) + 1)
+        return times
+
+    def get(self, digest: bytes) -> int | None:
+        found = self._database.execute("SELECT times FROM seen WHERE digest = ?", [digest]).fetchone()
+        return int(found[0]) if found else None
+
+    def set(self, digest: bytes, number: int) -> None:
+        self._database.execute("REPLACE INTO seen VALUES (?, ?)", [digest, number])

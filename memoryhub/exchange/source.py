@@ -37,6 +37,10 @@ class Options(Input):
     """For the rows that name no owner."""
     columns: dict[Name, str] = {}
     """The field that a column fills, where its name does not say so."""
+    keep_policy: bool = False
+    """An empty space keeps its own policy, where it would take a native file's."""
+    trust_addresses: bool = False
+    """A native file's embedder and evaluators keep their addresses, so the space's text is sent there."""
 
     @field_validator("encoding")
     @classmethod
@@ -82,6 +86,12 @@ class Source:
             return ""
         with self.open() as file:
             return decoding.without_opening(file.read(HEAD))
+
+    def first_line_beyond_ascii(self) -> str | None:
+        if self.container != "text":
+            return None
+        with self.open() as file:
+            return decoding.first_line_beyond_ascii(iter(lambda: file.readline(HEAD), ""))
 
     @property
     def first_lines(self) -> list[str]:

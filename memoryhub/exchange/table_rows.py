@@ -1,79 +1,28 @@
-"""CSV and TSV, as spreadsheets and people save them, and what they share with a workbook's sheets."""
+"""CSV and TSV, as spreadsheets and people save them, and text with one memory a line."""
 
 import csv
 import io
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple, Self, TextIO
+from typing import Self, TextIO
 
-from memoryhub.errors import Invalid
-from memoryhub.exchange import export_csv
-from memoryhub.exchange.columns import COLUMNS, Names
+from memoryhub.exchange.column_names import Names
+from memoryhub.exchange.columns import own_places
+from memoryhub.exchange.headers import HEADER_WITHIN, Cells, Header, NoTextColumn, find_header, is_title
 from memoryhub.exchange.rows import Row, RowError, is_fence
-from memoryhub.exchange.runs import Report, Run
+from memoryhub.exchange.runs import Run
 from memoryhub.exchange.source import HEAD, Source
 
 DELIMITERS = ",;\t|"
-HEADER_WITHIN = 50
 MAX_ROW = 4 * 1024 * 1024
-NO_HEADER = (
-    f"No header row names a column for the text. Call it one of: {', '.join(COLUMNS['text'])}. "
-    "Or say which column it is (--column NAME=text)."
-)
+MAX_NAME_WORDS = 3
 
-_PADDING = "\ufeff\x1a \t\u00a0\u3000"
-_TOTAL = re.compile(r"(?:(?:grand |sub)?totals?|sum|summe|gesamt|[合小総]計):?(?:\n[-+\d., %]+)+", re.IGNORECASE)
+_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
+_NOT_PROSE = re.compile(r'[\x00-\x08\x0e-\x19]|\A[<{]|\n\{"|\A\[[\s\[]|\A\[\d+[],]')
 
 csv.field_size_limit(MAX_ROW)
-
-
-class Header(NamedTuple):
-    known: int
-    position: int
-    cells: list[str]
-    names: list[str]
-
-    @property
-    def merit(self) -> tuple[int, int, int]:
-        return self.known, sum(map(bool, self.cells)), -self.position
-
-    def check(self) -> None:
-        if twice := [name for name, times in Counter(self.names).items() if times > 1]:
-            raise Invalid(f"Two columns are named {twice[0]!r}.")
-
-    def widened(self, cells: list[str]) -> "Header":
-        """In a workbook, a cell beyond the header is no sign of a broken row."""
-        more = [f"column {number + 1}" for number in range(len(self.names), len(cells))]
-        return self._replace(names=self.names + more) if more else self
-
-    def row(self, line: int, cells: list[str], report: Report, part: str | None = None) -> Row | RowError | None:
-        """None for a row that is empty, repeats the header, sums a column, or was exported as not active."""
-        filled = [cell.strip(_PADDING) for cell in cells]
-        if not any(filled) or filled == self.cells or is_fence("".join(filled)):
-            return None
-        if _TOTAL.fullmatch("\n".join(filter(None, filled))):
-            report.note(f"Line {line}{f' of {part}' if part else ''} is a total, and was left out.")
-            return None
-        if any(filled[len(self.names) :]):
-            problem = f"has {len(cells)} cells, and the header has {len(self.names)}. Is a quotation mark missing?"
-            return RowError.at(part, line, problem)
-        named = {name: cell for name, cell in zip(self.names, cells, strict=False) if cell.strip()}
-        return Row(line, fields, part=part) if (fields := export_csv.read_back(named, report)) else None
-
-
-def find_header(rows: Iterable[list[str]], names: Names) -> Header | None:
-    """The early row that has the most known column names, and a text among them."""
-    found = []
-    with suppress(csv.Error):
-        for position, row in enumerate(islice(rows, HEADER_WITHIN)):
-            cells = [cell.strip(_PADDING).strip() for cell in row]
-            if "text" in (fields := {names.field_of(cell) for cell in cells} - {None}):
-                named = [cell or f"column {number}" for number, cell in enumerate(cells, 1)]
-                found.append(Header(len(fields), position, cells, named))
-    return max(found, key=lambda header: header.merit, default=None)
 
 
 def is_table(source: Source) -> bool:
@@ -86,9 +35,10 @@ def is_tsv(source: Source) -> bool:
 
 def read_table(source: Source, run: Run) -> Iterator[Row | RowError]:
     if (layout := _layout(source)) is None:
-        raise Invalid(NO_HEADER)
+        raise no_text_column(source)
     delimiter, header = layout
     header.check()
+    header.report_rows_above(_starts(source)[delimiter], run.report)
     with source.open() as file:
         for position, (line, cells) in enumerate(_records(file, delimiter)):
             if position % 100 == 0:
@@ -99,15 +49,83 @@ def read_table(source: Source, run: Run) -> Iterator[Row | RowError]:
                     yield row
 
 
-def _layout(source: Source) -> tuple[str, Header] | None:
+def no_text_column(source: Source) -> NoTextColumn:
+    starts = _starts(source)
+    return NoTextColumn(starts[_delimiter_of_cells(source) or ","])
+
+
+def is_lines(source: Source) -> bool:
+    """Sentences, which no delimiter cuts into columns, and whose first is not the name of a column."""
+    if not source.head or source.options.columns or _NOT_PROSE.search(source.head) or _delimiter_of_cells(source):
+        return False
+    first = source.first_lines[0].strip()
+    is_name = first.isascii() and len(first.split()) <= MAX_NAME_WORDS and not first.endswith((".", "!", "?"))
+    return not (is_name and source.name.lower().endswith((".csv", ".tsv")))
+
+
+def read_lines(source: Source, run: Run) -> Iterator[Row | RowError]:
     with source.open() as file:
-        start, names = file.read(HEAD), Names(source.options.columns)
-    layouts = [
-        (delimiter, header)
-        for delimiter in DELIMITERS
-        if (header := find_header(csv.reader(io.StringIO(start), delimiter=delimiter, skipinitialspace=True), names))
-    ]
-    return max(layouts, key=lambda layout: layout[1].merit, default=None)
+        lines = _Lines(file)
+        while True:
+            lines.room = MAX_ROW
+            try:
+                text = next(lines).strip().strip("\ufeff\x1a")
+            except StopIteration:
+                return
+            except OverflowError:
+                yield RowError(lines.number, f"is longer than {MAX_ROW >> 20} MiB")
+                continue
+            if lines.number % 100 == 0:
+                run.progress(source.share_read(file))
+            if quoted := _QUOTED.fullmatch(text):  # As a spreadsheet saves a cell that has a comma.
+                text = quoted[1].replace('""', '"')
+            if text and not is_fence(text):
+                yield Row(lines.number, {"text": text}, own_places("text"))
+
+
+def _starts(source: Source) -> dict[str, list[Cells]]:
+    """The file's first rows, as each delimiter would cut them."""
+    with source.open() as file:
+        text = file.read(HEAD)
+    starts: dict[str, list[Cells]] = {delimiter: [] for delimiter in DELIMITERS}
+    for delimiter, rows in starts.items():
+        with suppress(csv.Error):
+            reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+            rows.extend(islice(reader, 2 * HEADER_WITHIN))
+    return starts
+
+
+def _layout(source: Source) -> tuple[str, Header] | None:
+    starts, names = _starts(source), Names(source.options.columns)
+
+    def merit(layout: tuple[str, Header]) -> tuple[int, ...]:
+        """Under a header of one cell, a comma is part of a sentence."""
+        delimiter, header = layout
+        return *header.merit, -sum(len(row) > len(header.cells) for row in starts[delimiter])
+
+    layouts = [(delimiter, header) for delimiter, start in starts.items() if (header := find_header(start, names))]
+    best = max(layouts, key=merit, default=None)
+    if best and (delimiter := _delimiter_of_cells(source)) and is_title(starts[delimiter], best[1]):
+        return None
+    return best
+
+
+def _delimiter_of_cells(source: Source) -> str | None:
+    """The one that cuts most of the first lines into cells. Prose has a space after a comma, and no steady count."""
+    lines = [line for line in _QUOTED.sub("-", source.head).split("\n", HEADER_WITHIN)[:HEADER_WITHIN] if line.strip()]
+    cuts = {}
+    for delimiter in DELIMITERS:
+        counts = [line.count(delimiter) for line in lines if delimiter in line]
+        tight = re.compile(r"(?<!\d),(?! )|,(?! |\d{3}\b)|;(?! )" if delimiter in ",;" else ".")
+        is_tight = 2 * sum(bool(tight.search(line)) for line in lines if delimiter in line) > len(counts)
+        is_steady = len(set(counts)) == 1 and len(counts) == len(lines) > 2 and _are_names(lines[0].split(delimiter))
+        if 2 * len(counts) > len(lines) and (is_tight or is_steady):
+            cuts[delimiter] = len(counts), -len(set(counts)), sum(counts)
+    return max(cuts, key=cuts.__getitem__, default=None)
+
+
+def _are_names(cells: Cells) -> bool:
+    return all(len(cell.split()) <= MAX_NAME_WORDS and not cell.strip().endswith(".") for cell in cells)
 
 
 def _records(file: TextIO, delimiter: str) -> Iterator[tuple[int, list[str] | str]]:

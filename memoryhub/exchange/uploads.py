@@ -6,14 +6,16 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import timedelta
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import F, Q
 from django.utils import timezone
 
-from memoryhub.accounts.actors import Actor
+from memoryhub import sql
+from memoryhub.accounts.actors import Actor, Permission
+from memoryhub.curation.erasure_imports import forget_imports
 from memoryhub.errors import Conflict, Invalid, NotFound, Refusal
 from memoryhub.exchange.importing import import_file
 from memoryhub.exchange.models import Piece, Upload
@@ -30,7 +32,10 @@ PIECE = 1 << 20
 DRY_RUN_ROWS = 5000
 ABANDONED_AFTER = timedelta(hours=1)
 GONE = "This file is no longer here. It was imported, discarded, or left for an hour."
-TOO_LARGE = f"An upload may have up to {MAX_UPLOAD >> 20} MiB. Use `memoryhub import` for a larger file."
+TOO_LARGE = f"An upload may have up to {MAX_UPLOAD >> 20} MiB. Split a larger file, or import it by command."
+
+_STORED_RESULT = cast(dict[str, Any], F("result"))
+"""For the runner to finish an import's job with. A copy of the report would undo an erasure that came in between."""
 
 
 def get_upload(space: Space, id: UUID, *, lock: bool = False) -> Upload:
@@ -59,6 +64,8 @@ def keep(space: Space, name: str, file: IO[bytes], size: int, *, actor: Actor) -
 
 @transaction.atomic
 def choose(space: Space, id: UUID, options: Options, *, actor: Actor) -> None:
+    if options.trust_addresses:
+        actor.require(Permission.ADMINISTER)
     upload = _unconfirmed(space, id)
     upload.options, upload.preview = options.model_dump(), None
     _start(upload, JobKind.DRY_RUN, actor)
@@ -72,7 +79,7 @@ def confirm(space: Space, id: UUID, *, seen: UUID, actor: Actor) -> Job:
         return upload.job
     if upload.job_id != seen or not upload.preview or upload.preview["refusal"]:
         raise Conflict("This is no longer the dry run that you saw. Look at the new one first.")
-    return _start(upload, JobKind.IMPORT, actor)
+    return _start(upload, JobKind.IMPORT, actor, name=upload.name, by_admin=actor.may(Permission.ADMINISTER))
 
 
 @transaction.atomic
@@ -88,8 +95,8 @@ def sweep() -> None:
 
 
 def dry_run(job: Job, progress: Progress) -> dict[str, Any]:
-    """A file that is refused is not a failure: other options may mend it."""
-    run = Run(job.space.slug, dry_run=True, limit=DRY_RUN_ROWS, progress=progress)
+    """A file that is refused is not a failure: other options may mend it. It shows what an admin would get."""
+    run = Run(job.space.slug, dry_run=True, by_admin=True, limit=DRY_RUN_ROWS, progress=progress)
     mine = Upload.objects.filter(job=job)  # Nothing, once it has been discarded or given other options.
     if upload := mine.first():
         refusal = None
@@ -107,18 +114,35 @@ def import_upload(job: Job, progress: Progress) -> dict[str, Any]:
     if (upload := mine.first()) is None:
         if job.result is None:
             raise NotFound(GONE)
-        return dict(job.result)  # An earlier attempt got to the end.
-    run = Run(job.space.slug, batch_id=job.id, progress=progress)
+        return _STORED_RESULT  # An earlier attempt got to the end.
+    run = Run(job.space.slug, by_admin=job.arguments.get("by_admin", False), batch_id=job.id, progress=progress)
+    run.is_forgotten = _is_forgotten(job)
     try:
         with _fetched(upload) as source:
             import_file(source, run)
     except Refusal as refusal:
-        mine.delete()
-        raise Invalid(printable(str(refusal))) from None
-    with transaction.atomic():
-        Job.objects.filter(pk=job.pk).update(result=_as_json(run))
-        mine.delete()
-    return _as_json(run)
+        _let_go(job, run)
+        cause = str(refusal) if run.name else str(refusal).replace(upload.name, "The file")
+        raise Invalid(printable(cause)) from None
+    _let_go(job, run, result=_as_json(run))
+    return _STORED_RESULT
+
+
+@transaction.atomic
+def _let_go(job: Job, run: Run, **outcome: Any) -> None:
+    """Delete the file, and keep the report, less whatever an erasure has reached meanwhile."""
+    sql.lock(sql.Lock.ERASURE, job.space_id, shared=True)
+    run.is_forgotten |= _is_forgotten(job)
+    run.name = None if run.is_forgotten else run.name
+    Job.objects.filter(pk=job.pk).update(arguments=job.arguments | {"name": run.name or ""}, **outcome)
+    if run.is_forgotten:
+        forget_imports(job.space, [job.id])
+    Upload.objects.filter(job=job).delete()
+
+
+def _is_forgotten(job: Job) -> bool:
+    """Any erasure takes the name of a file that is still being imported."""
+    return Job.objects.filter(pk=job.pk, arguments__name="").exists()
 
 
 def _unconfirmed(space: Space, id: UUID) -> Upload:
@@ -128,8 +152,8 @@ def _unconfirmed(space: Space, id: UUID) -> Upload:
     return upload
 
 
-def _start(upload: Upload, kind: JobKind, actor: Actor) -> Job:
-    upload.job = job = enqueue(upload.space, kind, actor=actor, upload_id=str(upload.id), name=upload.name)
+def _start(upload: Upload, kind: JobKind, actor: Actor, **arguments: Any) -> Job:
+    upload.job = job = enqueue(upload.space, kind, actor=actor, upload_id=str(upload.id), **arguments)
     upload.save()
     return job
 

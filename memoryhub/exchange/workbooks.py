@@ -1,7 +1,8 @@
 """xlsx: every visible sheet that has a header, with its cells as a CSV file would hold them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from datetime import datetime, time
 from itertools import chain, islice
@@ -10,19 +11,21 @@ from zipfile import ZipFile
 
 from memoryhub.errors import Invalid
 from memoryhub.exchange import archives
-from memoryhub.exchange.columns import Names
+from memoryhub.exchange.column_names import Names
+from memoryhub.exchange.headers import HEADER_WITHIN, Cells, NoTextColumn, find_header, is_title
 from memoryhub.exchange.rows import Row, RowError
 from memoryhub.exchange.runs import Run
 from memoryhub.exchange.source import Source
-from memoryhub.exchange.table_rows import HEADER_WITHIN, NO_HEADER, find_header
 
 MAX_ROWS = 1 << 20  # Excel's own. The rows before a cell far beyond it would each be yielded, empty.
 MAX_UNSTREAMED = 128 << 20
 MAX_COLUMNS = 1000
 MAX_HELD, MAX_HELD_TAGS = 16 << 20, 300_000
+MAX_MERGES = 1_000_000
 MAX_RATIO = 100  # Rows and cells are numbered, so even a dull sheet stays under 50.
 
-_RELEASE = re.compile(rb"</(?:\w+:)?(?:row|si)>|<(?:\w+:)?row [^<>]*/>")
+_RELEASE = re.compile(rb"</(?:\w+:)?(?:row|si)>|<(?:\w+:)?row [^<>]*/>|<(?:\w+:)?mergeCell ")
+_MERGE = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})["']""")
 
 # openpyxl has no error of its own for a damaged workbook. XML parsers raise kinds of SyntaxError.
 _DAMAGE = (*archives.DAMAGE, SyntaxError, LookupError, TypeError, AttributeError, OverflowError)
@@ -86,6 +89,7 @@ def _workbook(archive: ZipFile, file: IO[bytes]) -> Any:
 
 def _read_sheets(archive: ZipFile, source: Source, run: Run) -> Iterator[Row | RowError]:
     names, has_header = Names(source.options.columns), False
+    headless: list[Cells] = []
     with source.path.open("rb") as file, closing(_workbook(archive, file)) as workbook:
         sheets: list[Any] = workbook.worksheets
         for number, sheet in enumerate(sheets):
@@ -95,20 +99,55 @@ def _read_sheets(archive: ZipFile, source: Source, run: Run) -> Iterator[Row | R
             height = sheet.max_row or MAX_ROWS
             sheet.reset_dimensions()  # Some programs understate them, and rows beyond would be lost.
             rows = map(_as_texts, islice(sheet.values, MAX_ROWS))
-            start = list(islice(rows, HEADER_WITHIN))
-            if (header := find_header(start, names)) is None:
+            start = list(islice(rows, 2 * HEADER_WITHIN))
+            if (header := find_header(start, names)) is None or is_title(start, header):
                 if any(map(any, start)):
+                    headless = max(headless, start, key=len)
                     run.report.note(f"The sheet {sheet.title} was left out, as no header names a column for the text.")
                 continue
             header.check()
             has_header, part = True, f"sheet {sheet.title}" if len(sheets) > 1 else None
-            for line, cells in islice(enumerate(chain(start, rows), 1), header.position + 1, None):
+            header.report_rows_above(start, run.report, part)
+            below = islice(enumerate(chain(start, rows), 1), header.position + 1, None)
+            for line, cells in _filled_down(below, _merges(archive, sheet._worksheet_path)):
                 if line % 100 == 0:
                     run.progress((number + min(line / height, 1)) / len(sheets))
                 if row := header.widened(cells).row(line, cells, run.report, part):
                     yield row
     if not has_header:
-        raise Invalid(NO_HEADER)
+        raise NoTextColumn(headless)
+
+
+def _merges(archive: ZipFile, path: str) -> dict[int, set[tuple[int, int]]]:
+    """By first row, the column and the last row of each merged cell. openpyxl drops them when it streams a sheet."""
+    from openpyxl.utils import column_index_from_string
+
+    merges: dict[int, set[tuple[int, int]]] = defaultdict(set)
+    with archive.open(path) as file:
+        block, count = b"", 0
+        while more := file.read(1 << 20):
+            block = block[-100:] + more
+            for letters, first, last in _MERGE.findall(block):
+                merges[int(first)].add((column_index_from_string(letters.decode()) - 1, int(last)))
+                count += 1
+            if count > MAX_MERGES:
+                raise Invalid(f"A sheet has more than {MAX_MERGES:,} merged cells. Split it.")
+    return merges
+
+
+def _filled_down(
+    rows: Iterable[tuple[int, Cells]], merges: dict[int, set[tuple[int, int]]]
+) -> Iterator[tuple[int, Cells]]:
+    """A merged cell keeps its value in its first row only, though it stands beside all of them."""
+    covering: dict[int, tuple[int, str]] = {}
+    for line, cells in rows:
+        covering = {column: cover for column, cover in covering.items() if cover[0] >= line}
+        if any(cells):
+            for column, (_, value) in covering.items():
+                cells.extend([""] * (column + 1 - len(cells)))
+                cells[column] = value
+        covering |= {column: (last, cells[column]) for column, last in merges.get(line, ()) if column < len(cells)}
+        yield line, cells
 
 
 def _as_texts(cells: Sequence[Any]) -> list[str]:

@@ -64,7 +64,7 @@ def test_a_copy_has_every_record_under_new_ids(stand_in, load):
     content = exported(source)
     original = records(content)
     assert {line["memoryhub"] for line in original} == {"space", "end", *TABLES} - {"arrival"}
-    copy = load(content)
+    copy = load(content, None, "--trust-addresses")
     memories = sum(source.admin.get("")["counts"].values())
     assert [copy.report[name] for name in ("format", "read", "created")] == ["native", memories, memories]
 
@@ -212,7 +212,9 @@ def test_no_secret_leaves_and_only_an_admin_brings_in_an_address(source, stand_i
 def test_imported_memories_are_embedded_and_screened(load):
     origin = vectors_hub()
     origin.agent.write_all([{"text": "The user has two dogs", "embedding": [1, 0, 0]}, {"text": "Planted"}])
-    copy = load(sealed(records(exported(origin).replace(b"Planted", POISON.encode()))), Hub())
+    (target := Hub()).agent.write("Its own")
+    copy = load(sealed(records(exported(origin).replace(b"Planted", POISON.encode()))), target)
+    assert "vectors are left out" in copy.report["notes"][0]
     assert copy.admin.get("")["unembedded"] == 2
     copy.work()
     assert copy.agent.texts("pets", mode="vector", min_score=0.2) == ["The user has two dogs"]

@@ -55,7 +55,9 @@ def test_a_folder_and_its_zip_give_the_same_notes_and_an_edit_replaces_one(hub, 
     (tmp_path / "memory" / "link.md").symlink_to(tmp_path / "outside.md")
     report = bring(tmp_path / "memory")
     assert report["errors"] == [{"line": 1, "message": "in more/empty.md: has no text (as text)"}]
-    assert [note.split()[:3] for note in report["notes"]] == [["The", "link", "link.md"], ["MEMORY.md", "is", "an"]]
+    others = [note.split()[:3] for note in report["notes"] if "was read as" not in note]
+    assert others == [["The", "link", "link.md"], ["MEMORY.md", "is", "an"]]
+    assert any(note.startswith("more/rules.md was read as") and "Café" in note for note in report["notes"])
     assert stored(hub, "text", "key", "tags", "metadata") == [
         ("Café €5", "more/rules.md", ["feedback"], {"name": "no", "type": "feedback"}),
         ("Green.\n\n- Not black", "tea.md", ["user"], {"name": "tea", "description": "Tea: how to", "type": "user"}),

@@ -11,37 +11,10 @@ from memoryhub.exchange.models import Piece, Upload
 from memoryhub.jobs.models import Job
 from memoryhub.jobs.runner import run_next
 from tests.hub import POISON, Hub
-from tests.imports.reading import stored
+from tests.imports.reading import seen, stored, words
 
 MARKUP = "<img src=x onerror=alert(1)>"
 TABLE = f"content,user_id,date,{MARKUP}\n{MARKUP},dana,,red\n{POISON},,,\nLate,,{MARKUP},\n"
-
-
-@pytest.fixture
-def browser(hub):
-    return hub.person()
-
-
-@pytest.fixture
-def drop(hub, browser, monkeypatch):
-    """Upload a file, and give the address of its dry run."""
-    monkeypatch.setattr(uploads, "PIECE", 50)
-
-    def run(content):
-        file = SimpleUploadedFile("notes.csv", content.encode())
-        return browser.post(f"/s/{hub.slug}/import/upload/", {"file": file})["Location"]
-
-    return run
-
-
-def words(browser, address):
-    page = browser.get(address).content.decode()
-    assert "<img src=x" not in page
-    return " ".join(re.sub(r"<[^>]*>", " ", page).split())
-
-
-def seen(browser, address):
-    return {"seen": re.search(r'name="seen" value="(.*?)"', browser.get(address).content.decode())[1]}
 
 
 def test_a_dry_run_then_an_import_with_its_scan_and_its_undo(hub, browser, drop):
@@ -135,6 +108,62 @@ def test_a_file_goes_when_it_is_discarded_or_abandoned(hub, browser, drop):
     uploads.sweep()
     assert "no longer here" in words(browser, abandoned)
     assert not Piece.objects.exists()
+
+
+def test_the_list_of_imports_offers_an_undo_and_shows_one(hub, browser, upload):
+    upload("text\nA fact\n")
+    listing = f"/s/{hub.slug}/import/"
+    assert "undone" not in words(browser, listing)
+    browser.post(re.findall(r'action="([^"]*/undo/)"', browser.get(listing).text)[-1])
+    assert stored(hub, "state") == [("revoked",)]
+    assert re.search(r"notes\.csv 1 new .* undone", words(browser, listing))
+
+
+def test_the_report_shows_the_mapping_the_encoding_and_what_rows_did(browser, upload):
+    page = words(
+        browser, upload("Note;key;Colour\nPaní Dvořáková chce černý čaj;a;red\nŘidič přijede;a;\n".encode("cp1250"))
+    )
+    assert "Note Text key Key Colour Metadata" in page
+    assert "Replaced another 1 No owner 2" in page
+    assert "read as cp1250: Paní Dvořáková chce černý čaj;a;red" in page
+
+
+def test_a_table_with_no_known_header_offers_its_columns(hub, browser, drop):
+    address = drop("Client,Type,What we learned\nann,preference,Likes tea\nbob,note,Has a dog\n")
+    hub.work()
+    assert re.findall(r'name="column" value="(.*?)"', browser.get(address).text) == [
+        "Client",
+        "Type",
+        "What we learned",
+    ]
+    browser.post(f"{address}choose/", {"column": ["Client", "Type", "What we learned"], "field": ["scope", "", "text"]})
+    hub.work()
+    browser.post(f"{address}confirm/", seen(browser, address))
+    hub.work()
+    assert stored(hub, "scope", "text") == [("ann", "Likes tea"), ("bob", "Has a dog")]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Frage,Kunde\nWo?,dana\n",
+        "text,date\nA fact,01/02/2026\n",
+        "text,colour\n" + ",red\n" * 120,
+        "text,key\nTen,price\nTwelve,price\n",
+        '{"ann": ["Likes green tea"], "bob": ["Has a dog"]}',
+        '{"memoryhub":"space","version":1,"space":"a","policy":{},"embedder":{"kind":"local","model":"?"}}\n',
+    ],
+)
+def test_a_page_shows_no_flag_pattern_or_internal_name(hub, browser, drop, content):
+    address = drop(content)
+    hub.work()
+    assert not re.search(r"--\w|observed_at|expires_at|\[A-Z", words(browser, address))
+
+
+def test_all_bad_rows_can_be_shown(browser, upload):
+    result = upload("text,colour\nGood,\n" + ",red\n" * 120)
+    assert "And 20 more. Show them" in words(browser, result)
+    assert words(browser, f"{result}?whole=1").count("has no text") == 120
 
 
 def test_an_upload_needs_its_token_and_is_refused_by_its_length(hub, browser):

@@ -7,10 +7,10 @@ from django.db.models.fields.json import KT
 from django.http import HttpResponse, QueryDict
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
 
-from memoryhub.dashboard.pages import Visit, action, go, page, parse, show, url
+from memoryhub.dashboard.pages import Visit, action, go, page, parse, show, url, wants_whole
 from memoryhub.errors import Invalid, NotFound
 from memoryhub.exchange import uploads
-from memoryhub.exchange.columns import COLUMNS
+from memoryhub.exchange.column_names import FIELD_TITLES
 from memoryhub.exchange.formats import FORMATS
 from memoryhub.exchange.models import Upload
 from memoryhub.exchange.source import Options
@@ -31,9 +31,12 @@ class Confirmation(Input):
 def imports(request: Visit) -> HttpResponse:
     jobs = Job.objects.filter(space=request.space, kind=JobKind.IMPORT).order_by("-created_at")
     waiting = Upload.objects.filter(space=request.space).exclude(job__kind=JobKind.IMPORT)
+    shown = list(jobs.defer("result").annotate(created=KT("result__created"), failed=KT("result__failed"))[:SHOWN])
+    decided = batches.decisions(request.space).filter(pk__in=[job.id for job in shown if job.finished_at])
+    by_id = {batch.id: batch for batch in batches.with_undone(decided)}
     context = {
         "waiting": waiting.defer("preview").order_by("-id")[:SHOWN],
-        "jobs": jobs.defer("result").annotate(created=KT("result__created"), failed=KT("result__failed"))[:SHOWN],
+        "jobs": [(job, by_id.get(job.id)) for job in shown],
         "max_upload": uploads.MAX_UPLOAD,
         "too_large": uploads.TOO_LARGE,
     }
@@ -66,7 +69,8 @@ def preview(request: Visit, id: UUID) -> HttpResponse:
     if confirmed := jobs.only("id").first():
         return go(request, url(request, "import-run", confirmed.id))
     found = uploads.get_upload(request.space, id)
-    context = {"upload": found, "formats": FORMATS.values(), "fields": COLUMNS} | _reported(found.preview)
+    context = {"upload": found, "formats": FORMATS.values(), "fields": FIELD_TITLES}
+    context |= _reported(request, found.preview)
     return show(request, "imports/preview.html", context)
 
 
@@ -100,18 +104,24 @@ def run(request: Visit, id: UUID) -> HttpResponse:
     """Polls until the import ends."""
     job = Job.objects.filter(space=request.space, kind=JobKind.IMPORT, pk=id).first()
     if job is None:
-        raise NotFound(f"This space has no import {id}.")
+        raise NotFound("This space has no such import.")
     decided = batches.decisions(request.space).filter(pk=job.id)
     context = {"job": job, "batch": batches.with_undone(decided).first() if job.finished_at else None}
-    return show(request, "imports/run.html", context | _reported(job.result))
+    return show(request, "imports/run.html", context | _reported(request, job.result))
 
 
-def _reported(report: dict[str, Any] | None) -> dict[str, Any]:
+def _reported(request: Visit, report: dict[str, Any] | None) -> dict[str, Any]:
     if not report:
         return {}
-    errors = report["errors"][:ERRORS_SHOWN]
-    more = report["failed"] - len(errors)
-    return {"report": report, "format": FORMATS.get(report["format"]), "errors": errors, "more_errors": more}
+    errors = report["errors"][: None if wants_whole(request) else ERRORS_SHOWN]
+    return {
+        "report": report,
+        "format": FORMATS.get(report["format"]),
+        "columns": [(column, field, FIELD_TITLES.get(field)) for column, field in report["columns"]],
+        "errors": errors,
+        "more_errors": report["failed"] - len(errors),
+        "has_more_listed": len(errors) < len(report["errors"]),
+    }
 
 
 def _options(form: QueryDict, upload: Upload) -> Options:
@@ -122,7 +132,11 @@ def _columns(form: QueryDict, upload: Upload) -> dict[str, str]:
     """The earlier choices, and what the form changes. A column that is given a field takes it from any other."""
     shown = dict(upload.preview["columns"]) if upload.preview else {}
     given = dict(zip(form.getlist("column"), form.getlist("field"), strict=False))
-    changed = {column: field for column, field in given.items() if column.strip() and shown.get(column) != field}
+    changed = {
+        column: field for column, field in given.items() if column.strip() and field and shown.get(column) != field
+    }
     earlier = upload.options.get("columns", {})
+    if upload.preview and upload.preview["refusal"]:  # A choice that the form does not show could not be taken back.
+        earlier = {column: field for column, field in earlier.items() if column in shown}
     taken = set(changed.values()) - {"metadata"}
     return {column: field for column, field in earlier.items() if field not in taken} | changed

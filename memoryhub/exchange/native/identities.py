@@ -3,15 +3,19 @@
 import hashlib
 import re
 import sqlite3
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 from uuid import UUID
 
-from memoryhub import sql
+from memoryhub import clock, sql
+from memoryhub.curation.erasure_imports import erased_names
 from memoryhub.errors import Conflict
 from memoryhub.exchange.native.lines import Record
 from memoryhub.exchange.native.tables import TABLES, Table
+from memoryhub.intake.sameness import execution_of
 from memoryhub.ledger.models import Memory, Tombstone
+from memoryhub.ledger.states import State
 from memoryhub.spaces.models import Space
 
 CHUNK = 2000
@@ -62,14 +66,22 @@ class Identities:
         self.seen_before = False
         """The space has had something from the file's source."""
         self.holds_erased = False
-        """The file has the text of a memory that the space has erased."""
+        """The file has the text of a memory that the space has erased, or the name of a scope."""
+        self.erased = 0
+        """How many of its memories are left out for that."""
+        self._scopes: set[str] = set()
         self._knows_any = False
         self._shift = int.from_bytes(hashlib.sha256(slug.encode()).digest()[:4]) | 1
 
     def __enter__(self) -> Self:
         self._database = sqlite3.connect("")
         self._database.executescript("""
-            CREATE TABLE mentioned (id BLOB PRIMARY KEY, text_print BLOB) WITHOUT ROWID;
+            CREATE TABLE mentioned (id BLOB PRIMARY KEY) WITHOUT ROWID;
+            CREATE TABLE memory (
+                id BLOB PRIMARY KEY, text_print BLOB, execution BLOB, scope TEXT, created_at REAL
+            ) WITHOUT ROWID;
+            CREATE TABLE left_out (id BLOB PRIMARY KEY) WITHOUT ROWID;
+            CREATE TABLE claimed (stored BLOB PRIMARY KEY) WITHOUT ROWID;
             CREATE TABLE known (id BLOB PRIMARY KEY, stored BLOB) WITHOUT ROWID;
         """)
         return self
@@ -86,26 +98,34 @@ class Identities:
 
         for record in records:
             with_ids(table, record, collect)
-        self._database.executemany("INSERT OR IGNORE INTO mentioned VALUES (?, NULL)", ((id.bytes,) for id in ids))
+        self._database.executemany("INSERT OR IGNORE INTO mentioned VALUES (?)", ((id.bytes,) for id in ids))
+        self._scopes.update(record["scope"] for record in records if record.get("scope"))
 
-    def note_text(self, id: UUID, text_print: UUID | None) -> None:
-        self._database.execute("REPLACE INTO mentioned VALUES (?, ?)", [id.bytes, text_print and text_print.bytes])
+    def note_memory(self, memory: Record, text_print: UUID | None) -> None:
+        sameness = [text_print and text_print.bytes, _digest(memory["execution"])]
+        row = [memory["id"].bytes, *sameness, memory["scope"], memory["created_at"].timestamp()]
+        self._database.execute("REPLACE INTO memory VALUES (?, ?, ?, ?, ?)", row)
 
     def match(self, space: Space | None) -> None:
         """Compare what has been noted with the database. A memory is known by its id, or by being the same."""
         shifted_is_taken = False
         space_id = space and space.pk
-        for prints in self._mentioned():
-            shifted = [self._shifted(id) for id in prints]
-            spaces = dict(sql.rows(_SPACES, {"ids": [*prints, *shifted]}))
-            self.renumbers |= any(spaces.get(id, space_id) != space_id for id in prints)
+        for rows in self._chunks("SELECT id FROM mentioned"):
+            ids = [UUID(bytes=id) for (id,) in rows]
+            shifted = [self._shifted(id) for id in ids]
+            spaces = dict(sql.rows(_SPACES, {"ids": [*ids, *shifted]}))
+            self.renumbers |= any(spaces.get(id, space_id) != space_id for id in ids)
             shifted_is_taken |= any(spaces.get(id, space_id) != space_id for id in shifted)
-            if space:
-                self._recognise(space, prints, {id for id, its in spaces.items() if its == space_id})
+            for id, other in zip(ids, shifted, strict=True) if space else ():
+                if stored := next((either for either in (id, other) if spaces.get(either) == space_id), None):
+                    self.seen_before = True
+                    self._know(id, stored)
         if self.renumbers and shifted_is_taken:
             raise Conflict(
                 "Other spaces have both this file's ids and the ones they would get here. Try another space."
             )
+        if space:
+            self._recognise(space)
 
     def stored(self, id: UUID) -> UUID:
         return self._known(id) or (self._shifted(id) if self.renumbers else id)
@@ -113,20 +133,43 @@ class Identities:
     def is_new(self, id: UUID) -> bool:
         return self._known(id) is None
 
+    def is_left_out(self, id: UUID) -> bool:
+        """A memory of an erased scope, for which nothing in the space stands."""
+        return bool(self._database.execute("SELECT 1 FROM left_out WHERE id = ?", [id.bytes]).fetchone())
+
     def pass_over(self, id: UUID) -> None:
         """A record that is not taken is not new either, so that what belongs to it stays out too."""
         self._know(id, self.stored(id))
 
-    def _recognise(self, space: Space, prints: dict[UUID, UUID | None], own: set[UUID]) -> None:
-        same = {"space": space, "text_print__in": set(prints.values()) - {None}}
-        erased = dict(Tombstone.objects.filter(**same).values_list("text_print", "memory"))
-        by_text = erased | dict(Memory.objects.filter(**same).values_list("text_print", "id"))
-        self.holds_erased |= bool(erased)
-        self.seen_before |= bool(own)
-        for id, text_print in prints.items():
-            by_id = next((either for either in (id, self._shifted(id)) if either in own), None)
-            if stored := by_id or by_text.get(text_print):
-                self._know(id, stored)
+    def _recognise(self, space: Space) -> None:
+        """The memories that the space has under other ids, or has erased. One that it has stands for one at most."""
+        erased_scopes = erased_names(space, self._scopes, before=clock.now())
+        self.holds_erased = any(not erased.is_in_use_again for erased in erased_scopes.values())
+        # The newest first, as of two versions of one text that is the one which a space is likely to have.
+        for rows in self._chunks("SELECT * FROM memory WHERE text_print IS NOT NULL ORDER BY id DESC"):
+            same = {"space": space, "text_print__in": {UUID(bytes=row[1]) for row in rows}}
+            buried = {
+                print.bytes: id for print, id in Tombstone.objects.filter(**same).values_list("text_print", "memory")
+            }
+            versions = defaultdict(list)
+            found = Memory.objects.filter(**same).values_list("id", "text_print", "execution", "state", "ruled")
+            for id, text_print, execution, state, ruled in found.order_by("-id"):
+                versions[text_print and text_print.bytes, _digest(execution)].append(
+                    (id, ruled and state != State.ACTIVE)
+                )
+            for its, text_print, execution, scope, created_at in rows:
+                id, erasure = UUID(bytes=its), erased_scopes.get(scope)
+                # Another version of a text that a person has stopped must not get past them.
+                free = (
+                    id for id, is_stopped in versions[text_print, execution] if is_stopped or not self._is_claimed(id)
+                )
+                if stored := self._known(id) or next(free, None) or buried.get(text_print):
+                    self._know(id, stored)
+                elif erasure and created_at <= erasure.at.timestamp():
+                    self.pass_over(id)
+                    self._database.execute("INSERT INTO left_out VALUES (?)", [its])
+                self.erased += text_print in buried or (stored is None and not self.is_new(id))
+        self.holds_erased |= bool(self.erased)
 
     def _known(self, id: UUID) -> UUID | None:
         found = (
@@ -137,12 +180,20 @@ class Identities:
     def _know(self, id: UUID, stored: UUID) -> None:
         self._knows_any = True
         self._database.execute("REPLACE INTO known VALUES (?, ?)", [id.bytes, stored.bytes])
+        self._database.execute("REPLACE INTO claimed VALUES (?)", [stored.bytes])
+
+    def _is_claimed(self, stored: UUID) -> bool:
+        return bool(self._database.execute("SELECT 1 FROM claimed WHERE stored = ?", [stored.bytes]).fetchone())
 
     def _shifted(self, id: UUID) -> UUID:
         """Only its last, random bits change, so ids still rise with time. A second import gets the same ones."""
         return UUID(int=id.int >> 32 << 32 | (id.int + self._shift) % (1 << 32))
 
-    def _mentioned(self) -> Iterator[dict[UUID, UUID | None]]:
-        rows = self._database.execute("SELECT id, text_print FROM mentioned")
+    def _chunks(self, query: str) -> Iterator[list[Any]]:
+        rows = self._database.execute(query)
         while chunk := rows.fetchmany(CHUNK):
-            yield {UUID(bytes=id): text_print and UUID(bytes=text_print) for id, text_print in chunk}
+            yield chunk
+
+
+def _digest(execution: str | None) -> bytes:
+    return hashlib.sha256(execution_of(execution).encode(errors="replace")).digest()[:16]

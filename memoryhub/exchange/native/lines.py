@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from decimal import Decimal
 from functools import cache
 from typing import Any, Literal, NamedTuple, NotRequired, cast
@@ -22,7 +23,7 @@ from memoryhub.exchange.source import Source
 from memoryhub.inputs import Embedding, Input, ScopeName, faults, parse_json
 from memoryhub.jobs.runner import Progress
 from memoryhub.quoting import escape_line_breaks
-from memoryhub.spaces.policy import EmbedderSettings, Policy
+from memoryhub.spaces.policy import EmbedderSettings, Policy, WebAddress
 
 VERSION = 1
 MARK = "memoryhub"
@@ -34,6 +35,7 @@ CHUNK_CHARACTERS = 8 << 20
 Record = dict[str, Any]
 
 _MARKED = re.compile(rf'^\{{\s*"{MARK}"\s*:\s*"|"{MARK}"\s*:\s*"(?:space|memory)"', re.MULTILINE)
+_EVALUATOR = re.compile(rf'\{{\s*"{MARK}"\s*:\s*"evaluator"')
 _TYPES: dict[str, Any] = {
     "BooleanField": bool,
     "CharField": str,
@@ -109,6 +111,16 @@ def read_chunks(source: Source, progress: Progress) -> Iterator[Chunk]:
         yield chunk
 
 
+def evaluator_addresses(source: Source) -> list[str]:
+    """They stand near the end, and a dry run must show them without checking all that comes before."""
+    addresses = set()
+    with source.open() as file:
+        for line in filter(_EVALUATOR.match, iter(lambda: file.readline(MAX_LINE), "")):
+            with suppress(ValueError, RecursionError):
+                addresses.add(TypeAdapter(WebAddress).validate_python(parse_json(line).get("url")))
+    return sorted(addresses)
+
+
 def damaged(source: Source, cause: str, *, or_newer: bool = False) -> Invalid:
     state = "is damaged or is from a newer memoryhub" if or_newer else "is damaged"
     return Invalid(printable(f"{source.name} {state}: {cause}. Nothing was imported."))
@@ -148,6 +160,8 @@ def _checked(source: Source, number: int, shape: TypeAdapter[Any], record: Recor
     except ValidationError as error:
         field, cause = next(faults(error.errors()))
         unknown = error.errors()[0]["type"] == "extra_forbidden"
+        if error.errors()[0]["type"] == "string_pattern_mismatch":
+            cause = "has a form that is not allowed"
         raise damaged(source, f"in line {number:,}, {field[:80]} {cause}", or_newer=unknown) from None
 
 

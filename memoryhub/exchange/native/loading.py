@@ -7,11 +7,12 @@ from django.db import DataError, IntegrityError, transaction
 
 from memoryhub import sql
 from memoryhub.accounts.actors import IMPORT_VERB, IMPORTER
-from memoryhub.exchange.native import lines
+from memoryhub.curation.erasure_imports import record_mentions
+from memoryhub.exchange.native import lines, settings
 from memoryhub.exchange.native.identities import Identities, with_ids
 from memoryhub.exchange.native.lines import Chunk, Header, Record
 from memoryhub.exchange.native.storing import Store, prints_of
-from memoryhub.exchange.native.tables import POLICY, Table
+from memoryhub.exchange.native.tables import Table
 from memoryhub.exchange.runs import Run
 from memoryhub.exchange.source import Source
 from memoryhub.exchange.writing import SAMPLES
@@ -20,9 +21,8 @@ from memoryhub.jobs.models import JobKind
 from memoryhub.jobs.runner import Progress
 from memoryhub.ledger.change import changing
 from memoryhub.ledger.models import Arrival
-from memoryhub.spaces.actions import create_space, update_policy
+from memoryhub.spaces.actions import create_space
 from memoryhub.spaces.models import Space
-from memoryhub.spaces.policy import OpenAIEmbedder
 
 CHECKING = 0.25
 """The first reading's share of the time."""
@@ -36,22 +36,21 @@ def load(source: Source, run: Run) -> None:
         for table, records in _chunks(source, run, lambda share: run.progress(CHECKING * share)):
             identities.note(table, records)
             for record in records if table.name == "memory" else ():
-                identities.note_text(record["id"], prints_of(record)["text_print"])
+                identities.note_memory(record, prints_of(record)["text_print"])
                 report.read += 1
         if run.dry_run:
-            _rehearse(source, run, identities)
+            _rehearse(source, run, header, identities)
         else:
             try:
                 _load(source, run, header, identities)
-            except (IntegrityError, DataError) as error:
-                cause = str(error).partition("\n")[0]
-                raise lines.damaged(source, f"its records do not fit together ({cause})") from None
-        report.duplicates = report.read - report.created
+            except (IntegrityError, DataError):
+                raise lines.damaged(source, "its records do not fit together") from None
+        report.duplicates, report.erased = report.read - report.created, identities.erased
         if identities.renumbers and report.created:
             report.note("Its ids are in use in another space, so they are renumbered here.")
         if identities.holds_erased and report.created:
             report.note("It holds text that was erased here, so its log, datasets and prunings were left out.")
-        if report.duplicates:
+        if report.duplicates > report.erased:
             report.note(
                 "Memories that the space already has keep the state, history and scores that they have here. "
                 "If an import of them was undone, undo that undo to bring them back."
@@ -71,8 +70,10 @@ def _chunks(source: Source, run: Run, progress: Progress) -> Iterator[Chunk]:
         yield Chunk(table, records)
 
 
-def _rehearse(source: Source, run: Run, identities: Identities) -> None:
-    identities.match(Space.objects.filter(slug=run.slug).first())
+def _rehearse(source: Source, run: Run, header: Header, identities: Identities) -> None:
+    space = Space.objects.filter(slug=run.slug).first()
+    identities.match(space)
+    settings.choose(space, header, source, run)
     for table, records in _chunks(source, run, lambda share: None):
         if table.name != "memory":
             break
@@ -87,15 +88,16 @@ def _load(source: Source, run: Run, header: Header, identities: Identities) -> N
     sql.lock(sql.Lock.NATIVE_IMPORTS)  # Or two spaces could each find the same ids free.
     # The statistics know nothing of this transaction's rows, and would have each check read a whole table.
     sql.execute("SET LOCAL enable_seqscan = off; SET LOCAL jit = off")
-    existing = Space.objects.filter(slug=run.slug).first()
-    space = existing or _create_space(run, header)
+    space = Space.objects.filter(slug=run.slug).first() or create_space(run.slug)
     sql.lock(sql.Lock.DATASETS, space.pk)
     sql.lock(sql.Lock.ERASURE, space.pk, shared=True)
-    with changing(space, IMPORT_VERB, actor=IMPORTER, reason=source.name, batch_id=run.batch_id) as change:
+    with changing(space, IMPORT_VERB, actor=IMPORTER, reason=run.name, batch_id=run.batch_id) as change:
         space.refresh_from_db()
         identities.match(space)
         run.report.created = Arrival.objects.filter(batch=run.batch_id).count()  # By a job that died after its commit.
-        store = Store(change, run, header, made_space=existing is None)
+        taken_settings = settings.choose(space, header, source, run)
+        taken_settings.apply(space)
+        store = Store(change, run, header, taken_settings)
         for table, records in lines.read_chunks(source, lambda share: run.progress(CHECKING + 0.7 * share)):
             if identities.holds_erased:
                 records = _without_quotations(table, records)
@@ -103,22 +105,12 @@ def _load(source: Source, run: Run, header: Header, identities: Identities) -> N
             if taken:
                 store.add(table, taken)
         store.finish()
-    if existing is None and (judge := header.policy.judge):
-        evaluator = identities.stored(judge.evaluator)
-        update_policy(space, {"judge": judge.model_dump(mode="json") | {"evaluator": str(evaluator)}})
+    if judge := header.policy.judge:
+        taken_settings.appoint_judge(space, identities.stored(judge.evaluator))
+    record_mentions(space, run.batch_id, [None])  # Its log and its known memories may be anybody's.
     sql.execute("SET CONSTRAINTS ALL IMMEDIATE")
     if store.has_memories:  # They did not pass the screening of writes.
         enqueue(space, JobKind.SCAN, actor=IMPORTER, again=True)
-        own, brought = (policy.model_dump(include=POLICY) for policy in (space.policy, header.policy))
-        if existing and (own != brought or space.embedder != header.embedder):
-            run.report.note("The space keeps its own policy and embedder. A new space would take the file's.")
-
-
-def _create_space(run: Run, header: Header) -> Space:
-    if isinstance(header.embedder, OpenAIEmbedder):
-        run.report.note(f"The space's embedder is at {header.embedder.url}. If it needs an api_key, set that again.")
-    policy = header.policy.model_copy(update={"judge": None, "webhook": None})
-    return create_space(run.slug, policy=policy, embedder=header.embedder)
 
 
 def _without_quotations(table: Table, records: list[Record]) -> list[Record]:
@@ -130,7 +122,9 @@ def _without_quotations(table: Table, records: list[Record]) -> list[Record]:
             return [record for record in records if record["other"] is None]
         case "example":
             return [record for record in records if record["memory"]]
-        case "memory" | "vector" | "sighting" | "score" | "credit" | "link" | "cascade" | "embargo" | "tombstone":
+        case "memory" | "vector" | "sighting" | "score" | "credit" | "link" | "cascade" | "embargo":
+            return records
+        case "tombstone" | "erased_name":
             return records
     return []
 
@@ -140,7 +134,9 @@ def _is_taken(table: Table, record: Record, identities: Identities) -> bool:
         return False
     named: list[Any] = [record[name] for name in table.owners.split() if record[name] is not None]
     owners = [id for value in named for id in (value if isinstance(value, list) else [value])]
-    if table.is_log:
+    if identities.holds_erased and any(map(identities.is_left_out, owners)):
+        taken = False
+    elif table.is_log:
         taken = not identities.seen_before or any(map(identities.is_new, owners))
     else:
         taken = not owners or any(map(identities.is_new, owners))

@@ -13,6 +13,7 @@ from django.db.models import Max
 from memoryhub import sql
 from memoryhub.errors import Invalid
 from memoryhub.exchange.native.lines import Header, Record
+from memoryhub.exchange.native.settings import Settings
 from memoryhub.exchange.native.tables import Table
 from memoryhub.exchange.runs import Run
 from memoryhub.index import actions as index
@@ -42,8 +43,8 @@ def prints_of(memory: Record) -> dict[str, UUID | None]:
 
 
 class Store:
-    def __init__(self, change: Change, run: Run, header: Header, *, made_space: bool) -> None:
-        self.space, self.run, self.header, self.made_space = change.space, run, header, made_space
+    def __init__(self, change: Change, run: Run, header: Header, settings: Settings) -> None:
+        self.space, self.run, self.header, self.settings = change.space, run, header, settings
         self.has_memories = False
         self._arrivals = Arrivals(change)
         # Each of these fits its records to the space, and returns those that are left to insert.
@@ -106,7 +107,6 @@ class Store:
     def _vectors(self, records: Records) -> Records:
         embedder = self.space.embedder
         if not (isinstance(embedder, ClientEmbedder) and embedder == self.header.embedder):
-            self.run.report.note("Its vectors were left out, since they do not fit this space's embedder.")
             return []
         vectors = {}
         for record in records:
@@ -174,11 +174,9 @@ class Store:
             if record["name"] in names:
                 record["name"] = next(name for n in count(2) if (name := f"{record['name']} ({n})") not in names)
             names.add(record["name"])
-            if record["url"] and self.run.by_admin:
-                self.run.report.note(f"The evaluator {record['name']} is at {record['url']}, and has no api_key.")
-            else:
+            if record["url"] not in self.settings.addresses:
                 record["url"] = None
-                self.run.report.note(f"The evaluator {record['name']} came with its scores, and cannot be asked.")
+                self.run.report.note(f"The evaluator {record['name']} came with its scores, and has no address.")
         return records
 
     def _scored_rows(self, records: Records) -> Records:
@@ -188,7 +186,7 @@ class Store:
 
     def _for_the_judge(self, records: Records) -> Records:
         """Another judge, or none, must not admit what waited for the file's. A person can."""
-        return records if self.made_space else []
+        return records if self.settings.policy else []
 
 
 def _find_rows(scoring: UUID, answers: Sequence[Record]) -> None:

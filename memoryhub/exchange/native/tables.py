@@ -234,6 +234,7 @@ LEFT_OUT = {
     "It counts an installation's requests.": "operations.RequestCount",
     "Files that wait to be imported.": "exchange.Upload exchange.Piece",
     "It leads an erasure to the jobs of imports, which are left out too.": "curation.ImportMention",
+    "It tells a file that this hub has imported from a later one.": "exchange.ImportedRows",
     "Rebuilt from the memories.": "index.Entry index.Corpus index.TermCount",
     "Rebuilt by the scan that follows an import.": "review.Detector recall.Following",
     "Workers count again.": "curation.Census",

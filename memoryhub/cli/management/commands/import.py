@@ -8,13 +8,27 @@ from django.core.management import CommandParser
 
 from memoryhub.cli.base import HubCommand, progress_bar
 from memoryhub.errors import Invalid
+from memoryhub.exchange.column_names import MAKE_IT_THE_OWNER
+from memoryhub.exchange.dates import SAY_WHICH_COMES_FIRST
 from memoryhub.exchange.formats import FORMATS
+from memoryhub.exchange.headers import SAY_WHICH_COLUMN
 from memoryhub.exchange.importing import import_file
+from memoryhub.exchange.native.settings import AN_ADMIN_MAY_TRUST
+from memoryhub.exchange.rows import RowError
 from memoryhub.exchange.runs import Report, Run
 from memoryhub.exchange.source import Options, Source
 from memoryhub.inputs import refusing
 
 ERRORS_SHOWN = 20
+
+_OPTIONS = ("format", "encoding", "day_first", "scope", "keep_policy", "trust_addresses")
+_FLAGS = {
+    SAY_WHICH_COLUMN: "--column NAME=text",
+    SAY_WHICH_COMES_FIRST: "--day-first or --month-first",
+    AN_ADMIN_MAY_TRUST: "--trust-addresses",
+    MAKE_IT_THE_OWNER: "--column NAME=scope",
+}
+"""The pages show the same messages, so only the command says how to follow their advice."""
 
 
 class Command(HubCommand):
@@ -34,13 +48,26 @@ class Command(HubCommand):
         order.add_argument(
             "--month-first", action="store_const", const=False, dest="day_first", help="It is in January."
         )
+        parser.add_argument(
+            "--keep-policy", action="store_true", help="An empty space keeps its policy, in place of a native file's."
+        )
+        parser.add_argument(
+            "--trust-addresses",
+            action="store_true",
+            help="Keep the addresses of a native file's embedder and evaluators. The space's text is then sent there.",
+        )
         parser.add_argument("--dry-run", action="store_true", help="Report what would happen, and store nothing.")
         parser.add_argument("--json", action="store_true", help="Print the report as JSON.")
 
     def handle(self, *, path: Path, space: str, dry_run: bool, **options: Any) -> None:
         source = Source(path, _options(options))
         with progress_bar("Importing") as progress:
-            report = import_file(source, Run(space, dry_run=dry_run, by_admin=True, progress=progress))
+            try:
+                report = import_file(source, Run(space, dry_run=dry_run, by_admin=True, progress=progress))
+            except Invalid as refusal:
+                raise Invalid(_with_flags(str(refusal))) from None
+        report.errors = [RowError(error.line, _with_flags(error.message)) for error in report.errors]
+        report.notes = [_with_flags(note) for note in report.notes]
         self.stdout.write(json.dumps(asdict(report), default=str) if options["json"] else _in_words(report, dry_run))
         if report.failed:
             sys.exit(1)
@@ -51,7 +78,13 @@ def _options(given: dict[str, Any]) -> Options:
         raise Invalid(f"{odd[0]!r} should be NAME=FIELD, as in Frage=text", field="--column")
     columns = dict(pair.rsplit("=", 1) for pair in given["column"])
     with refusing():
-        return Options(columns=columns, **{name: given[name] for name in ("format", "encoding", "day_first", "scope")})
+        return Options(columns=columns, **{name: given[name] for name in _OPTIONS})
+
+
+def _with_flags(message: str) -> str:
+    for advice, flags in _FLAGS.items():
+        message = message.replace(advice, f"{advice} ({flags})")
+    return message
 
 
 def _in_words(report: Report, dry_run: bool) -> str:
@@ -64,10 +97,13 @@ def _in_words(report: Report, dry_run: bool) -> str:
     lines += [f"  line {error.line}: {error.message}" for error in report.errors[:ERRORS_SHOWN]]
     if report.failed > ERRORS_SHOWN:
         lines.append(f"  and {report.failed - ERRORS_SHOWN:,} more, which --json lists.")
+    if report.columns:
+        lines.append("Columns: " + ", ".join(f"{column} as {field}" for column, field in report.columns.items()))
+        lines.append(f"Rows that replaced another: {report.replaced:,}. Rows that name no owner: {report.unowned:,}.")
+    if report.first_line_beyond_ascii:
+        lines.append(f"The first line that is not ASCII, read as {report.encoding}: {report.first_line_beyond_ascii}")
     lines += report.notes
     if dry_run:
-        if report.columns:
-            lines.append("Columns: " + ", ".join(f"{column} as {field}" for column, field in report.columns.items()))
         lines.append("This was a dry run, so nothing was stored.")
     elif report.created:
         lines.append("They are found by keyword now, and by vector once a worker has embedded them.")
