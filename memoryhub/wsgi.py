@@ -1,3 +1,4 @@
+import atexit
 import gc
 import os
 from importlib import import_module
@@ -13,6 +14,7 @@ from memoryhub.operations.connections import spare_health_check  # noqa: E402  T
 from memoryhub.operations.traffic import CountingHandler  # noqa: E402
 
 application = CountingHandler()
+atexit.register(application.meter.save)
 request_started.connect(spare_health_check)
 
 # Before gunicorn forks, except on macOS, so that web processes share the views' memory and a new one answers at once.

@@ -40,16 +40,18 @@ class Meter:
     def add(self, key: Key, requests: int, seconds: float) -> None:
         with self._lock:
             if not self._unsaved:
-                timer = threading.Timer(SAVE_AFTER, self._save)
+                timer = threading.Timer(SAVE_AFTER, self.save)
                 timer.daemon = True
                 timer.start()
             before = self._unsaved[key]
             self._unsaved[key] = before[0] + requests, before[1] + seconds
 
-    def _save(self) -> None:
+    def save(self) -> None:
         with self._lock:
             taken = sorted(self._unsaved.items())  # Sorted, or two processes could deadlock.
             self._unsaved.clear()
+        if not taken:
+            return
         names = ["methods", "routes", "statuses", "buckets", "requests", "seconds"]
         columns = zip(*((*key, *sums) for key, sums in taken), strict=True)
         try:

@@ -7,6 +7,7 @@ from django.conf import settings
 
 from memoryhub import sql
 from memoryhub.local.processes import alive
+from memoryhub.operations.models import RequestCount
 from tests.stack.installation import Installation, shares_the_running_hub
 
 
@@ -48,11 +49,15 @@ def test_a_hub_survives_its_supervisor_being_killed_and_ctrl_c_leaves_nothing(tm
 
 @pytest.mark.slow
 def test_outside_servers_replace_the_embedded_ones(tmp_path, hub):
+    RequestCount.objects.all().delete()
     outside = {"DATABASE_URL": settings.HOME.database_url(), "REDIS_URL": settings.HOME.redis_url()}
     with Installation(tmp_path, **outside).up() as installation, installation.api() as api:
         assert api.get(f"/spaces/{hub.slug}").json()["slug"] == hub.slug
         assert not {"postgres", "redis-server"} & {process.name() for process in installation.family()}
         assert installation.stop(signal.SIGTERM) == (0, [])
+    counted, _ = RequestCount.objects.filter(route="/api/v1/spaces/<slug>").delete()
+    RequestCount.objects.all().delete()
+    assert counted, "a web process saves its counts as it stops"
 
 
 @pytest.mark.slow
