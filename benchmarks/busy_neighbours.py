@@ -169,6 +169,9 @@ def main() -> None:
             api = Api(hub)
             api.call("POST", "/spaces", slug="quiet")
             api.call("POST", "/spaces/quiet/memories", text="Kim likes tea", scope="kim")
+            for _ in range(20):  # So that both web processes have loaded the model.
+                with api.client() as client:
+                    client.post("/api/v1/spaces/quiet/search", json={"query": "tea"}).raise_for_status()
             SCENES[name](api)
 
 
