@@ -7,6 +7,7 @@ from socketserver import StreamRequestHandler, ThreadingTCPServer
 
 import pytest
 
+from memoryhub import outbound
 from tests.api.test_openai_embedder import by_animal
 from tests.hub import CLIENT_VECTORS, POISON, Hub
 from tests.stand_in import StandIn
@@ -19,6 +20,9 @@ def _only_this_tests_proxies(monkeypatch, stand_in):
         monkeypatch.delenv(name)
     look_up = socket.getaddrinfo
     monkeypatch.setattr(socket, "getaddrinfo", lambda host, *more: look_up("127.0.0.1", *more))
+    outbound.client.cache_clear()  # As in a process that starts with these variables.
+    yield
+    outbound.client.cache_clear()
 
 
 @pytest.fixture
