@@ -44,7 +44,8 @@ _RECORDS = f"""
         )
     ), absences AS MATERIALIZED (
         -- An undo gives a memory its evidence back. It could not be served until then, so its window skips that time.
-        SELECT memory.id AS memory_id, scope_id AS absent_from, periods
+        -- Memories that were away for the same periods share a number, `skipped`, and so a window. For others it is 0.
+        SELECT memory.id AS memory_id, scope_id AS absent_from, periods, dense_rank() OVER (ORDER BY periods) AS number
         FROM ledger_memory AS memory JOIN full_scopes USING (scope_id), LATERAL (
             SELECT range_agg(tstzrange(at, greatest(at, next_at))) AS periods FROM (
                 SELECT at, after, lead(at) OVER (ORDER BY id) AS next_at FROM ledger_event WHERE memory_id = memory.id
@@ -54,9 +55,10 @@ _RECORDS = f"""
     ), recent AS MATERIALIZED (
         SELECT scope_id, skipped, place.at, (SELECT served FROM recall_retrieval WHERE id = retrieval_id) AS served
         FROM (
-            SELECT scope_id, tstzmultirange() FROM full_scopes UNION SELECT absent_from, periods FROM absences
-        ) AS wanted (scope_id, skipped), LATERAL (
-            SELECT at, retrieval_id FROM recall_scoperetrieval WHERE scope_id = wanted.scope_id AND NOT skipped @> at
+            SELECT scope_id, 0, tstzmultirange() FROM full_scopes
+            UNION SELECT absent_from, number, periods FROM absences
+        ) AS wanted (scope_id, skipped, periods), LATERAL (
+            SELECT at, retrieval_id FROM recall_scoperetrieval WHERE scope_id = wanted.scope_id AND NOT periods @> at
             ORDER BY at DESC, retrieval_id DESC LIMIT %(window)s
         ) AS place
     ), windows AS (
@@ -86,7 +88,7 @@ _RECORDS = f"""
     LEFT JOIN recall_credit AS credit ON credit.memory_id = memory.id AND credit.since = active_since
     LEFT JOIN recall_logedge USING (scope_id)
     LEFT JOIN absences ON absences.memory_id = memory.id
-    CROSS JOIN LATERAL (SELECT coalesce(periods, tstzmultirange()) AS skipped) AS own
+    CROSS JOIN LATERAL (SELECT coalesce(number, 0) AS skipped) AS own
     LEFT JOIN windows USING (scope_id, skipped)
     LEFT JOIN servings USING (scope_id, skipped, id)
     LEFT JOIN logged USING (id),
