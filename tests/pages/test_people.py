@@ -88,6 +88,25 @@ def test_opening_a_colleagues_link_asks_first_and_leaves_it_unused(hub, admin):
     assert signed_in_as(vera) == name
 
 
+@pytest.mark.parametrize(
+    "agent",
+    [
+        "Slackbot-LinkExpanding 1.0 (+https://api.slack.com/robots)",
+        "Mozilla/5.0 (Windows NT 6.1; WOW64) SkypeUriPreview Preview/0.5",
+        "TelegramBot (like TwitterBot)",
+        "facebookexternalhit/1.1",
+        "WhatsApp/2",
+    ],
+)
+def test_a_chat_programs_preview_leaves_a_link_unused(hub, admin, agent):
+    link = invite(admin, hub, name := fresh("vera"))
+    (previewer := Client(headers={"User-Agent": agent})).get(link)
+    assert not is_in(previewer)
+
+    (vera := Client()).get(link)
+    assert signed_in_as(vera) == name
+
+
 def test_someone_can_choose_to_switch_accounts(hub, admin):
     admin.post(invite(admin, hub, name := fresh("vera")))
     assert signed_in_as(admin) == name

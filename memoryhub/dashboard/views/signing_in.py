@@ -1,5 +1,6 @@
 """Signing in by password or by link, signing out, and choosing a password."""
 
+import re
 from datetime import timedelta
 from typing import Any
 
@@ -22,6 +23,8 @@ from memoryhub.errors import TooMany
 FORGOTTEN_WITHIN = timedelta(minutes=15)
 """For this long after following a link, a person can choose a password without knowing the old one."""
 _LINKED_AT = "followed_link_at"
+_PREVIEWER = re.compile(r"bot\b|preview|externalhit|whatsapp|\+https?://", re.IGNORECASE)
+"""The User-Agent of a chat program that fetches a link to show a preview of it."""
 
 
 class SignInForm(AuthenticationForm):
@@ -61,9 +64,8 @@ def sign_in(request: Visit) -> HttpResponse:
 @page(None, method=("GET", "POST"))
 def follow_link(request: Visit, token: str) -> HttpResponse:
     link = find_sign_in_link(token)
-    if link and request.user.is_authenticated and link.user != request.user and request.method == "GET":
-        # Such as an admin who tries the link that they are about to send. Asking first also leaves it unused.
-        return show(request, "switch_user.html", {"other": link.user.username})
+    if link and request.method == "GET" and _may_be_someone_else(request, link.user):
+        return show(request, "confirm_link.html", {"other": link.user.username})
     if not (link and (user := redeem_sign_in_token(token))):
         if not request.user.is_authenticated:
             return show(request, "sign_in.html", {"spent": True}, status=403)
@@ -99,6 +101,13 @@ def password(request: Visit) -> HttpResponse:
     request.session.pop("needs_password", None)
     messages.success(request, "Your password is set, and you have been signed out everywhere else.")
     return redirect("home")
+
+
+def _may_be_someone_else(request: Visit, person: User) -> bool:
+    """Such as an admin who tries the link that they are about to send, or the chat program that they send it by."""
+    if request.user.is_authenticated:
+        return request.user != person
+    return bool(_PREVIEWER.search(request.headers.get("User-Agent", "")))
 
 
 def _unless_valid(request: Visit, template: str, form: Form) -> HttpResponse | None:
