@@ -158,3 +158,9 @@ def test_a_removal_whose_answer_was_lost_is_sent_again(hub, connect, line, role)
     line.faults = ["unanswered"]
     assert client.remove(memory["id"])
     assert hub.read(memory)["state"] == "revoked"
+
+
+def test_a_proposal_of_other_metadata_leaves_a_colleagues_memory_as_it_is(hub, agent):
+    theirs = hub.key("agent").write("Leeds", metadata={"checked": True})
+    agent.propose(theirs["id"], "Leeds", metadata={"checked": False})
+    assert [memory["metadata"] for memory in hub.agent.items("/memories")] == [{"checked": True}]
