@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
@@ -37,7 +38,7 @@ def from_table(field: str, value: Any) -> Any:
     """Less what spreadsheets and data frames do to a cell. What another system stored is exact, and skips this."""
     if not isinstance(value, str) or field == "execution":
         return value
-    value = value.strip()
+    value = unicodedata.normalize("NFC", value.strip()) if field in {"scope", "key"} else value.strip()
     if field == "scope":
         return "" if value in _NO_OWNER else _whole_number(value)
     return value

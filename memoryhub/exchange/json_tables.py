@@ -3,6 +3,7 @@
 A row is an object that has a text, or a string in a list. Any other object is a group, whose lists are searched.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -24,6 +25,7 @@ LIST_COLUMN = "list"
 _OF_SENTENCES = {"memories", "facts", "notes", "observations", "preferences", "insights", "learnings", "lines"}
 _USUAL = LISTS | _OF_SENTENCES | {"memory", "entries", "documents", "messages", "values", "value", "result"}
 _OF_PEOPLE = {"people", "namespaces", "scopes", *(f"{who}s" for who in PEOPLE)}
+_UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u4e00-\u9fff]{5}")
 _LABELS = ["id", "name", "email", "title"]
 
 Fields = dict[str, Any]
@@ -47,6 +49,7 @@ class _Place(NamedTuple):
     name: str = ""
     """Of the list or the object that it is in."""
     depth: int = 0
+    is_whole_file: bool = False
 
 
 def read_jsonl(source: Source, run: Run) -> Rows:
@@ -77,7 +80,7 @@ def _of_list(scanner: Scanner, tree: "_Tree") -> Rows:
 
 
 def _of_object(scanner: Scanner, outline: Fields, tree: "_Tree") -> Rows:
-    top = _Place(scanner.line, {})
+    top = _Place(scanner.line, {}, is_whole_file=True)
     places, members = tree.places_in(outline, top), {}
     for name in scanner.members():
         if name in places and scanner.is_at_list():
@@ -148,21 +151,25 @@ class _Tree:
         for name, part in members.items():
             if part and isinstance(part, list) and not self._is_owner(name):
                 self._report.note(left_out(name))
+            elif _is_sentence(part) and name not in _LABELS and not self._names.is_chosen(name):
+                self._report.note(f"The field “{name[:80]}” stands beside a list of memories, and was left out.")
 
     def places_in(self, group: Fields, place: _Place) -> dict[str, _Place]:
         """For each member that holds memories, where those stand. Empty if the object is a row."""
-        names = self._holding_memories(group, place.name, place.depth)
-        if not names and place.depth == 0 and not any(self._is_text(*member) for member in group.items()):
+        names = self._holding_memories(group, place.name, place.depth, is_whole_file=place.is_whole_file)
+        if not names and not any(self._is_text(*member) for member in group.items()):
             # Their rows fail for want of a text, and show a person the columns to choose from.
-            names = [name for name, part in group.items() if isinstance(part, list) and _has_objects(part)]
-            names += [name for name, part in group.items() if part == [] and bare(name) in _USUAL]
+            names = [name for name, part in group.items() if place.is_whole_file and _has_objects(part)]
+            if place.is_whole_file or not any(map(_is_sentence, group.values())):
+                names += [name for name, part in group.items() if part == [] and bare(name) in _USUAL]
         if not names:
             return {}
         inherited = self._passed_down(group, place)
         if bare(place.name) in _OF_PEOPLE and not any(map(self._is_owner, inherited)):
             return {name: _Place(place.line, inherited | {"user": name}, name, place.depth + 1) for name in names}
         unusual = [name for name in names if bare(name) not in _USUAL | _OF_PEOPLE]
-        if len(unusual) == len(names) > 1 and not (self._is_told or self._names_owners(group | inherited, 0)):
+        may_be_owners = len(unusual) == len(names) and (len(names) > 1 or re.search(r"\d|@", names[0]))
+        if may_be_owners and not (self._is_told or self._names_owners(group | inherited, 0)):
             raise ListsNotTold(unusual)
         return {
             name: _Place(
@@ -171,7 +178,7 @@ class _Tree:
             for name in names
         }
 
-    def _holding_memories(self, group: Fields, parent: str, depth: int) -> list[str]:
+    def _holding_memories(self, group: Fields, parent: str, depth: int, *, is_whole_file: bool = False) -> list[str]:
         nested = [name for name, part in group.items() if part and isinstance(part, list | dict)]
         if not nested or depth >= MAX_DEPTH:
             return []
@@ -180,6 +187,8 @@ class _Tree:
             nested = [name for name in nested if bare(name) == "memories"]
         elif texts:
             nested = [name for name in nested if bare(name) in LISTS]
+        elif not is_whole_file and any(map(_is_sentence, group.values())):  # That may be its text, by another name.
+            nested = [name for name in nested if bare(name) in {"memories", "facts"}]
         return [
             name
             for name in nested
@@ -190,10 +199,11 @@ class _Tree:
         items = list(islice(value, GLIMPSE)) if isinstance(value, list) else [value]
         if isinstance(value, dict) and bare(name) in {"metadata", "meta", "error", "status", "info"}:
             return False
+        if bare(name) in _OF_SENTENCES and _has_objects(value):
+            return True
         if strings := [item for item in items if isinstance(item, str)]:
             is_named = bare(name) in _OF_SENTENCES | LISTS or self._names.field_of(name) == "text"
-            sentences = sum(len(text.split()) > 2 or (len(text) > 5 and not text.isascii()) for text in strings)
-            if is_named or bare(parent) in _OF_PEOPLE or 2 * sentences >= len(strings):
+            if is_named or bare(parent) in _OF_PEOPLE or 2 * sum(map(_is_sentence, strings)) >= len(strings):
                 return True
         return any(
             any(self._is_text(*member) for member in item.items()) or self._holding_memories(item, name, depth)
@@ -224,5 +234,10 @@ class _Tree:
         return self._names.field_of(name) == "scope"
 
 
-def _has_objects(items: list[Any]) -> bool:
-    return any(isinstance(item, dict) for item in islice(items, GLIMPSE))
+def _has_objects(value: Any) -> bool:
+    return isinstance(value, list) and any(isinstance(item, dict) for item in islice(value, GLIMPSE))
+
+
+def _is_sentence(value: Any) -> bool:
+    """Three words or more, or several characters of a script that has no spaces."""
+    return isinstance(value, str) and (len(value.split(maxsplit=2)) > 2 or bool(_UNSPACED.search(value)))

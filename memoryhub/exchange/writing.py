@@ -1,6 +1,7 @@
 """From a reader's rows to the ledger, through the table of writes, in chunks of one batch."""
 
 import hashlib
+import unicodedata
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
@@ -32,6 +33,7 @@ from memoryhub.spaces.models import Space
 CHUNK = 500
 CHUNK_CHARACTERS = 4 << 20
 SAMPLES = 5
+MAX_SPELLINGS = 10_000
 
 Chunk = list[Parsed | Failed]
 
@@ -90,6 +92,7 @@ class _Writer:
         self._run, self._report, self._file, self._rehearsed = run, run.report, file, rehearsed
         self._erasures, self._rows_print = Erasures(run), RowsPrint()
         self._kept_back = 0
+        self._spellings: dict[str, str] = {}
 
     def write(self, space: Space, chunk: Chunk) -> None:
         report = self._report
@@ -182,6 +185,12 @@ class _Writer:
         report.duplicates += not is_new
         report.replaced += contests
         report.unowned += not item.names_owner
+        self._compare_spellings(draft.write.scope)
+
+    def _compare_spellings(self, owner: str) -> None:
+        loosely = unicodedata.normalize("NFKC", owner).casefold().strip(". ")
+        if len(self._spellings) < MAX_SPELLINGS and (first := self._spellings.setdefault(loosely, owner)) != owner:
+            self._report.note(f"The owners “{first}” and “{owner}” are spelled nearly alike, and are two scopes.")
 
 
 def _end(change: Change, memory: Memory, cause: Cause | None) -> None:

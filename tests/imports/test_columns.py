@@ -91,6 +91,26 @@ def test_lines_keep_their_commas_and_a_word_such_as_note_is_no_header(hub, bring
     assert [text for (text,) in stored(hub, "text")] == texts
 
 
+def test_a_rows_own_list_is_not_taken_for_its_text(hub, bring):
+    content = [{"insight": "Ann likes green tea", "evidence": ["She said so twice"]}]
+    assert counts(bring(content)) == (1, 0, 0, [2])
+    bring(content, "--column", "insight=text")
+    assert stored(hub, "text", "metadata") == [("Ann likes green tea", {"evidence": ["She said so twice"]})]
+
+
+def test_an_owner_with_no_memories_is_no_bad_row_and_a_memory_with_no_text_is(bring):
+    users = [{"user_id": 1, "memories": []}, {"user_id": 2, "memories": ANN, "notes": [{"words": "Rows"}]}]
+    assert counts(bring(json.dumps({"users": users}))) == (3, 2, 0, [1])
+
+
+def test_a_sentence_beside_a_list_is_reported(bring):
+    assert "“summary”" in bring([{"user": "ann", "summary": "Runs a bakery", "facts": ANN}])["notes"][0]
+
+
+def test_owners_that_differ_only_in_case_are_reported(bring):
+    assert "“ann” and “ANN”" in bring("text,user\nTea,ann\nYork,ANN\n")["notes"][0]
+
+
 def test_a_list_that_holds_no_memories_is_reported(bring):
     assert "“errors”" in bring({"memories": ANN, "errors": [{"code": 7}]})["notes"][0]
 

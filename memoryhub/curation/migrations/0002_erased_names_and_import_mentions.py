@@ -4,9 +4,12 @@ import django.db.models.deletion
 from django.db import migrations, models
 
 # Earlier imports did not record whose their bad and known rows were, so any erasure must blank their reports.
+# Those made by command kept no report, so it is not known whether they had such rows, but they kept the file's name.
 EARLIER_IMPORTS = """
 INSERT INTO curation_importmention (space_id, batch_id)
 SELECT space_id, id FROM jobs_job WHERE kind = 'import' AND result -> 'read' <> result -> 'created'
+UNION SELECT space_id, id FROM ledger_batch AS batch
+WHERE verb = 'import' AND reason IS NOT NULL AND NOT EXISTS (SELECT FROM jobs_job WHERE id = batch.id)
 """
 
 
