@@ -100,21 +100,26 @@ def is_title(start: Sequence[Cells], header: Header) -> bool:
 def _is_data(rows: Sequence[Cells], position: int, names: Names) -> bool:
     """Whether a row that has a cell such as "note" is only one of the rows of a table that began above it."""
     cells, width = rows[position], _width(rows[position])
-    if not any(_width(row) >= width and not is_fence("".join(row)) for row in rows[:position]):
+    above = [row for row in rows[:position] if _width(row) >= width and not _is_aside(row)]
+    if not above:
         return False
     column = next(number for number, cell in enumerate(cells) if names.field_of(cell) == "text")
     if names.is_chosen(cells[column]):
         return False
     if width == 1:
         return bare(cells[column]) != "text" and any(rows[position - 1])
-    unknown = [number for number, cell in enumerate(cells) if cell and not names.field_of(cell)]
-    if any(cells[number][0].isdecimal() or len(cells[number].split()) > 4 for number in unknown):
+    if any(cell[0].isdecimal() or len(cell.split()) > 4 for cell in cells if cell and not names.field_of(cell)):
         return True
+    # A true header has the longest cells under its name for the text, and a column of types has short ones.
+    lengths: Counter[int] = Counter()
+    for row in [*above, *rows[position:]]:
+        lengths.update({number: len(cell) for number, cell in enumerate(row)})
+    named = {number for number, cell in enumerate(cells) if names.field_of(cell)}
+    return any(length > lengths[column] for number, length in lengths.items() if number not in named)
 
-    def length(number: int) -> int:
-        return sum(len(row[number]) for row in rows[position + 1 :] if number < len(row))
 
-    return any(length(number) >= length(column) for number in unknown)
+def _is_aside(cells: Cells) -> bool:
+    return is_fence(text := "".join(cells)) or (text.startswith("#") and len(cells[0]) > 1)
 
 
 def _unpadded(cells: Cells) -> Cells:

@@ -66,7 +66,7 @@ def _load(read: Reader, source: Source, run: Run, *, has_columns: bool) -> None:
     report.created, report.duplicates = report.created + earlier, report.duplicates - earlier
     if not report.read:
         report.note("It holds no memories.")
-    if has_columns and report.replaced and report.unowned:
+    if has_columns and writer.unowned_rows_collide:
         report.note(
             "Rows that name no owner share one scope, where those of one key replace each other. "
             f"If a column says whose they are, {MAKE_IT_THE_OWNER}."
@@ -91,6 +91,7 @@ class _Writer:
     def __init__(self, run: Run, file: WholeFile, rehearsed: Occurrences) -> None:
         self._run, self._report, self._file, self._rehearsed = run, run.report, file, rehearsed
         self._erasures, self._rows_print = Erasures(run), RowsPrint()
+        self.unowned_rows_collide = False
         self._kept_back = 0
         self._spellings: dict[str, str] = {}
 
@@ -184,6 +185,7 @@ class _Writer:
         report.restored += is_new and restored
         report.duplicates += not is_new
         report.replaced += contests
+        self.unowned_rows_collide |= contests and not item.names_owner
         report.unowned += not item.names_owner
         self._compare_spellings(draft.write.scope)
 

@@ -130,6 +130,11 @@ def test_a_row_of_data_or_a_title_is_not_taken_for_the_header(hub, bring, save, 
     assert counts(bring(save(title + TYPED), "--column", "What we learned=text")) == (3, 3, 0, [])
 
 
+@pytest.mark.parametrize("last", [",note,Shut on Sundays", "user,note,", "cy,note,Rows\nbob,x,"])
+def test_a_short_or_late_row_is_not_taken_for_the_header(bring, last):
+    assert "“What we learned”" in bring("\n".join([*map(",".join, TYPED), last]))
+
+
 def test_rows_above_the_header_are_reported(hub, bring):
     report = bring("Exported,2026-03-01\nBy,Tom\ntext,colour\nLikes green tea,red\n")
     assert report["notes"] == ["The header is row 3. The 2 rows above it were left out."]
