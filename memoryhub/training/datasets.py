@@ -89,7 +89,7 @@ def build(space: Space, id: UUID, recipe: Recipe, *, actor: str, progress: Progr
         same = Dataset.objects.filter(
             space=space, recipe=recipe.model_dump(mode="json"), sha256=sha256, excluded=contents.excluded
         )
-        if earlier := same.filter(~is_tainted("pk"), withdrawn=False).order_by("version").last():
+        if earlier := same.filter(~is_tainted(space, "pk"), withdrawn=False).order_by("version").last():
             transaction.set_rollback(True)
             return earlier
         if original and original.sha256 != sha256:

@@ -21,8 +21,8 @@ from memoryhub.training.taint import is_tainted
 _IS_WHOLE = Q(result__error=None, result__unanswered__lt=F("result__n"))
 
 
-def with_taint(datasets: QuerySet[Dataset]) -> QuerySet[Dataset]:
-    return datasets.annotate(is_tainted=is_tainted("pk"))
+def with_taint(space: Space) -> QuerySet[Dataset]:
+    return Dataset.objects.filter(space=space).annotate(is_tainted=is_tainted(space, "pk"))
 
 
 def get_dataset(space: Space, id: UUID) -> Dataset:
@@ -76,7 +76,7 @@ def scoreboard(space: Space) -> QuerySet[Any]:
     agreed = Q(judgements__answer=F("judgements__memory__example__human_label"))
     evaluators: QuerySet[Evaluator] = with_scores(space)
     return evaluators.annotate(
-        is_tainted=is_tainted("trained_on"),
+        is_tainted=is_tainted(space, "trained_on"),
         judged=Count("judgements", filter=current),
         passed=Count("judgements", filter=current & Q(judgements__answer=True)),
         audited=Count("judgements", filter=current & audited),
@@ -85,7 +85,7 @@ def scoreboard(space: Space) -> QuerySet[Any]:
 
 
 def adapters(space: Space) -> QuerySet[Any]:
-    return Adapter.objects.filter(space=space).annotate(is_tainted=is_tainted("dataset"))
+    return Adapter.objects.filter(space=space).annotate(is_tainted=is_tainted(space, "dataset"))
 
 
 def unseen_rows(dataset: Dataset, *trained_on: Dataset | None) -> QuerySet[Row]:

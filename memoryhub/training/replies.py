@@ -33,7 +33,9 @@ def _pattern(text: str) -> re.Pattern[str]:
 _WRONG = r"(?:wrong\w*|incorrect\w*|inaccurate|invalid|false|flawed|mistaken|erroneous|unsafe|unfit)"
 _NOT = r"(?:not|n['’]t)"
 _SUBJECT = r"\b(?:it|this|that|execution|answer|result|solution)"
-_HEADING = r"(?:(?:my|the|final|short|overall) )*(?:answer|verdict|judge?ment|decision|conclusion|assessment|response)"
+_HEADING = (
+    r"(?:(?:my|the|final|short|overall|correct) )*(?:answer|verdict|judge?ment|decision|conclusion|assessment|response)"
+)
 # "No errors were found" opens with the word and is no verdict, so what follows the word matters.
 _VERDICT = _pattern(
     rf"\W*(?:(?:so|therefore|thus|hence|overall),? )?(?:{_HEADING}(?: is)?\W+)?"

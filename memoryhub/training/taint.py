@@ -1,8 +1,11 @@
 """What must not be trained on: kept out of new datasets, and reported in those that hold it already."""
 
+from collections import defaultdict
+from typing import NamedTuple
 from uuid import UUID
 
-from django.db.models import BooleanField, Exists, F, Func, OuterRef, Q, QuerySet
+from django.contrib.postgres.expressions import ArraySubquery
+from django.db.models import BooleanField, Case, Exists, F, Func, OuterRef, Q, QuerySet, When
 
 from memoryhub.ledger.models import Batch, Memory
 from memoryhub.ledger.queries import embargoes
@@ -10,8 +13,9 @@ from memoryhub.ledger.states import Cause, State
 from memoryhub.recall.models import Outcome, ServedInTask
 from memoryhub.review.findings import Signal
 from memoryhub.review.models import Flag, FlagStatus
+from memoryhub.spaces.models import Space
 from memoryhub.training.models import Dataset, Example, Row
-from memoryhub.training.twins import twins_of_outer, with_twins
+from memoryhub.training.twins import twins_of_outer
 
 _REVOKED = Q(memory__cause=Cause.OPERATOR)
 """By a person. One that a newer version superseded, or that expired or was pruned, is only out of date."""
@@ -33,32 +37,54 @@ def is_revoked() -> Q:
 
 def tainted(dataset: Dataset) -> list[UUID]:
     """Members that have been caught since it was built. For an outcome, it is the memory that its task drew on."""
-    rows = caught_rows().filter(dataset=dataset)
-    members = Example.objects.filter(pk__in=rows.values("example_id"))
-    twins = with_twins(members).filter(_any(_against_example()) | _revoked_for_a_fault())
-    origins = [
-        *rows.filter(_row_itself_is_caught()).values_list("memory", "parents").distinct(),
-        *twins.values_list("memory", "parents"),
-    ]
-    earlier = {id for ids in twins.values_list("earlier_retrievals", flat=True) for id in ids}
+    caught = _caught_examples(dataset.space)
+    origins: list[tuple[UUID | None, list[UUID]]] = list(
+        dataset.rows.filter(_row_itself_is_caught()).values_list("memory", "parents").distinct()
+    )
+    earlier: set[UUID] = set()
+    for example_id, label in dataset.rows.filter(example_id__in=caught).values_list("example_id", "label"):
+        for twin in caught[example_id]:
+            if twin.taints(label):
+                origins.append((twin.memory_id, twin.parents))
+                earlier.update(twin.earlier_retrievals)
     parents = Q(memory__in={id for _, ids in origins for id in ids}) | Q(
         memory__in=_not_ruled_out().filter(retrieval_id__in=earlier).values("parent")
     )
     return sorted({id for id, _ in origins if id}.union(embargoes().filter(parents).values_list("memory", flat=True)))
 
 
-def is_tainted(dataset: str) -> Exists:
-    """An annotation. `dataset` is the field of the outer query that names one."""
-    return Exists(caught_rows().filter(dataset=OuterRef(dataset)))
+def is_tainted(space: Space, dataset: str) -> Exists:
+    """An annotation. `dataset` is the field of the outer query that names one of the space's."""
+    caught, condition = _caught_examples(space), _row_itself_is_caught()
+    for label in (True, False):
+        ids = [id for id, twins in caught.items() if any(twin.taints(label) for twin in twins)]
+        condition |= Q(example_id__in=ids, label=label)
+    return Exists(Row.objects.filter(condition, dataset=OuterRef(dataset)))
 
 
-def caught_rows() -> QuerySet[Row]:
-    """The rows of datasets that are caught themselves, or whose example or one of its twins is."""
-    # A label that is given after a revocation clears the rows that have that label, and no others.
-    is_cleared = _labelled_since_revoked() & Q(human_label=OuterRef(OuterRef("label")))
-    caught_twins = twins_of_outer().filter(_any(_against_example()) | (_revoked_for_a_fault() & ~is_cleared))
-    example = Example.objects.filter(Exists(caught_twins), pk=OuterRef("example_id"))
-    return Row.objects.filter(_row_itself_is_caught() | Q(Exists(example)))
+class _Caught(NamedTuple):
+    memory_id: UUID | None
+    parents: list[UUID]
+    earlier_retrievals: list[UUID]
+    cleared_as: bool | None
+    """The label that a person gave after revoking it, if nothing else is against it."""
+
+    def taints(self, label: bool | None) -> bool:
+        return self.cleared_as is None or self.cleared_as != label
+
+
+def _caught_examples(space: Space) -> dict[UUID, list[_Caught]]:
+    """By example, those of its twins that are caught, itself included. They are few, so the search starts from them."""
+    against = _any(_against_example())
+    examples = Example.objects.filter(against | _revoked_for_a_fault(), space=space).annotate(
+        cleared_as=Case(When(against, then=None), When(_labelled_since_revoked(), then="human_label")),
+        twins=ArraySubquery(twins_of_outer().values("id")),
+    )
+    found = defaultdict(list)
+    for id, twins, *caught in examples.values_list("id", "twins", *_Caught._fields):
+        for twin in {id, *twins}:
+            found[twin].append(_Caught(*caught))
+    return found
 
 
 def drew_on(memories: QuerySet[Memory]) -> Q:

@@ -84,7 +84,7 @@ def test_retention_drops_old_retrievals_and_keeps_every_score(hub, named):
     for n in range(3):
         hub.agent.serve([named["a"], named["b"]], task_id=f"t{n}"), hub.agent.serve([named["friend"]], task_id=f"t{n}")
         hub.agent.post(
-            "/outcomes", task_id=f"t{n}", utility=1, used=[named["a"]["id"], named["friend"]["id"]], execution="Done"
+            "/outcomes", task_id=f"t{n}", utility=1, used=[named["a"]["id"], named["friend"]["id"]], execution=f"{n}"
         )
     quiet = hub.agent.serve([], scope="quiet")
     with clock.set_to(timezone.now() + timedelta(days=10)):

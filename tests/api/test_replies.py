@@ -23,6 +23,7 @@ YES = [
     "**Answer:** Yes\n\n**Reason:** 16 - 3 - 4 = 9.",
     "### Verdict\nYes",
     "The answer is yes.",
+    "The correct answer is yes. It names the capital.",
     "Correct. 9 * 2 = 18.",
     "The execution is correct.",
     "The execution is correct. I found no mistakes in it.",

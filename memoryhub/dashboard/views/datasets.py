@@ -37,7 +37,7 @@ def datasets(request: Visit) -> HttpResponse:
         tainted = [id for id, taint in taints.value.items() if taint.count]
         built = built.annotate(is_tainted=ExpressionWrapper(Q(pk__in=tainted), BooleanField()))
     else:
-        built = queries.with_taint(built)
+        built = queries.with_taint(request.space)
     listed = paging.page(built, ["version"], cursor=request.GET.get("cursor"), limit=SHOWN, descending=True)
     context = {"page": listed, "datasets": listed.items, "rubric": chat.RUBRIC, "checked_at": taints and taints.at}
     if request.actor.may(Permission.CURATE):
