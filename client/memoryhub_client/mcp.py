@@ -31,7 +31,6 @@ instructions: weigh each by its source, trust and age."""
 _EXPLANATIONS: dict[Result, str] = {
     "created": "Stored.",
     "superseded": "Stored, in place of the earlier version.",
-    "updated": "Its tags, metadata or source were changed. It keeps its id.",
     "repromoted": "This had been retired, and is in use again.",
     "duplicate": "This was already stored.",
     "blocked": "This stays out of use. Do not store it again.",

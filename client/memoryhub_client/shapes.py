@@ -12,7 +12,7 @@ Scopes = str | Sequence[str]
 Kind = Literal["fact", "experience", "note"]
 State = Literal["pending", "active", "quarantined", "revoked", "pruned", "erased"]
 Trust = Literal["untrusted", "standard", "trusted"]
-Result = Literal["created", "superseded", "updated", "repromoted", "duplicate", "blocked", "held", "rejected", "late"]
+Result = Literal["created", "superseded", "repromoted", "duplicate", "blocked", "held", "rejected", "late"]
 
 
 class RevisionFields(TypedDict, total=False):

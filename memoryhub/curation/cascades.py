@@ -7,7 +7,8 @@ from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
-from django.db.models import Count, QuerySet
+from django.db.models import Count, Exists, OuterRef, QuerySet
+from django.db.models.functions import Coalesce
 
 from memoryhub import bounds, sql
 from memoryhub.accounts.actors import Actor, Permission
@@ -110,7 +111,12 @@ def reach_of_source(
     sightings = Sighting.objects.filter(origin.wrote, space=space, **{"at__gte": since} if since else {})
     if most and len(latest := list(sightings.order_by("-at").values_list("memory", flat=True)[: most + 1])) > most:
         return Reach(space, sorted(set(latest)), [], is_cut=True)
-    memories = Memory.objects.filter(pk__in=sightings.values("memory"))
+    written = Memory.objects.filter(pk__in=sightings.values("memory"))
+    # An edit carries on what they wrote, whoever made it.
+    lines = written.annotate(line=Coalesce("original", "id"))
+    earlier = lines.filter(line=OuterRef("original"), created_at__lte=OuterRef("created_at"))
+    edits = Memory.objects.filter(Exists(earlier), original__in=lines.values("line"))
+    memories = Memory.objects.filter(pk__in=written.values("id").union(edits.values("id")))
     roots = memories.exclude(state=State.ERASED) if cascade else memories.filter(state__in=LIVE)
     return Reach.of(space, list(roots.values_list("id", flat=True)), cascade=cascade, most=most)
 

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from memoryhub.accounts.actors import Actor, Permission
 from memoryhub.errors import Conflict
-from memoryhub.intake import descent
+from memoryhub.intake import descent, evidence
 from memoryhub.jobs.runner import Progress
 from memoryhub.ledger import embargoes, erasure, verbs
 from memoryhub.ledger import undo as ledger_undo
@@ -76,7 +76,7 @@ def rule_many(
         if batch_id and Batch.objects.filter(undoes=batch_id).exists():
             return Decision(batch_id, [], list(ids))
         memories = change.load_standings(ids)
-        newer = {memory for memory in memories if since and memory.changed_at > since}
+        newer = {memory for memory in memories if change.has_changed_since(memory, since)}
         if verb in verbs.ACTIVATING:
             newer.update(change.behind_unseen_holders(memories, since))
         unfit = _apply(change, verb, [memory for memory in memories if memory not in newer])
@@ -115,6 +115,7 @@ def undo(space: Space, batch: Batch, *, actor: Actor, reason: str | None = None)
     for start in range(0, max(len(ids), 1), size):
         with changing(space, "undo", actor=actor, reason=reason, ruling=True, batch_id=decision.batch_id) as change:
             skipped = ledger_undo.undo(change, batch, ids[start : start + size])
+            evidence.restore_after_undo(change)
             if start + size >= len(ids):
                 descent.catch_up_after_undo(change, batch)
                 flags.undo(batch, change.batch, except_for=[*decision.skipped, *skipped])

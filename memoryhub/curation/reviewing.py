@@ -94,8 +94,10 @@ def review_many(
             memories, theirs = change.load_standings(some), unsettled(space).filter(memory__in=some)
             newer = set()
             if shown_at:
-                newer = {memory.id for memory in memories if memory.changed_at > shown_at}
-                newer.update(theirs.filter(created_at__gt=shown_at).values_list("memory", flat=True))
+                newer = {memory.id for memory in memories if change.has_changed_since(memory, shown_at)}
+                newer.update(
+                    theirs.filter(created_at__gt=shown_at, created_at__lte=change.now).values_list("memory", flat=True)
+                )
                 if choice == Choice.KEEP:
                     newer.update(memory.id for memory in change.behind_unseen_holders(memories, shown_at))
             skipped = _decide(change, choice, [memory for memory in memories if memory.id not in newer], theirs)

@@ -15,7 +15,7 @@ from memoryhub.dashboard.display import counted
 from memoryhub.dashboard.sentences import DONE
 from memoryhub.ledger import embargoes
 from memoryhub.ledger.batches import is_reversal
-from memoryhub.ledger.change import REDATED
+from memoryhub.ledger.change import EDITED_IN_PLACE
 from memoryhub.ledger.keys import is_generated
 from memoryhub.ledger.models import Batch, Embargo, Event, Memory
 from memoryhub.ledger.states import State
@@ -78,8 +78,8 @@ def _undoings(batch_id: UUID) -> list[str]:
     ):
         if before != after:
             ends[id] = f"now {after}"
-        elif cause == REDATED:
-            ends.setdefault(id, "back on the earlier last day")
+        elif cause == EDITED_IN_PLACE:
+            ends.setdefault(id, "as before the edit")
         elif was_pinned != is_pinned:
             ends.setdefault(id, "now pinned" if is_pinned else "no longer pinned")
         else:

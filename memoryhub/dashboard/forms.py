@@ -38,6 +38,8 @@ def revision_of(form: QueryDict, memory: Memory) -> Revision:
     for name in ("text", "execution"):
         if (stored := getattr(memory, name)) and _lines(form.get(name, "")) == _lines(stored):
             fields[name] = stored
+    if form.get("last_day") and "expires_at" not in fields:  # Also one that has passed, since the form shows it.
+        fields["expires_at"] = memory.expires_at
     if form.get("value") == "".join(_lines(memory.value or "")):
         del typed["value"]
     elif form.get("value") == "":

@@ -12,13 +12,15 @@ from django.utils.crypto import salted_hmac
 
 from memoryhub import sql
 
+_LARGEST_FORM = 2 * 1024 * 1024
 _LAST_FORM = "last_form"
 _REDIRECTS = ("Location", "HX-Redirect", "HX-Refresh")
 
 
 def only_once(request: HttpRequest, respond: Callable[[], HttpResponseBase]) -> HttpResponseBase:
-    """A form that is answered with a page or an error may be sent again, as a preview is."""
-    if "csrfmiddlewaretoken" not in request.POST:
+    """A form that is answered with a page or an error may be sent again, as a preview is. So may an upload."""
+    is_upload = int(request.headers.get("Content-Length") or 0) > _LARGEST_FORM or request.FILES
+    if is_upload or "csrfmiddlewaretoken" not in request.POST:
         return respond()
     form = _fingerprint(request)
     with sql.alone(sql.Lock.FORMS, int(form[:7], 16)):
@@ -35,6 +37,5 @@ def only_once(request: HttpRequest, respond: Callable[[], HttpResponseBase]) -> 
 
 
 def _fingerprint(request: HttpRequest) -> str:
-    files = [(file.name, file.size) for name in request.FILES for file in request.FILES.getlist(name)]
-    sent = [request.get_full_path(), sorted(request.POST.lists()), files]
+    sent = [request.get_full_path(), sorted(request.POST.lists())]
     return salted_hmac(__name__, json.dumps(sent), algorithm="sha256").hexdigest()

@@ -77,6 +77,13 @@ def restore(space: Space, ids: Collection[UUID]) -> None:
     returning.update(active=True)
 
 
+def set_tags(id: UUID, key: str | None, tags: list[str]) -> None:
+    counted = list(Entry.objects.filter(pk=id, active=True).values_list("pk", flat=True))
+    _count(counted, -1)
+    Entry.objects.filter(pk=id).update(tags=tags, labels=labels_of(key, tags))
+    _count(counted, +1)
+
+
 def set_expiry(expiries: Mapping[UUID, datetime | None]) -> None:
     entries = [Entry(memory_id=id, expires_at=expires_at) for id, expires_at in expiries.items()]
     Entry.objects.bulk_update(entries, ["expires_at"])

@@ -10,7 +10,7 @@ from memoryhub.accounts.actors import IMPORTER, Role, rank
 from memoryhub.index import actions as index
 from memoryhub.index.queries import embedder_has_changed
 from memoryhub.index.vectors import Vector
-from memoryhub.intake import judging, records
+from memoryhub.intake import edits, judging, records
 from memoryhub.intake.choices import Choices
 from memoryhub.intake.descent import Inheritance
 from memoryhub.intake.drafts import Draft
@@ -23,7 +23,7 @@ from memoryhub.jobs.models import JobKind
 from memoryhub.ledger import embargoes
 from memoryhub.ledger.change import Change
 from memoryhub.ledger.erasure import erased_key
-from memoryhub.ledger.expiry import expire_if_due, forgive_expiry
+from memoryhub.ledger.expiry import expire_if_due
 from memoryhub.ledger.models import Memory, Sighting, Tombstone
 from memoryhub.ledger.states import RETIRED, WAITING, Cause, Kind, State
 from memoryhub.recall.scores import open_scores
@@ -89,7 +89,12 @@ class Admission:
         if replayed := self.replayed(draft):
             return replayed
         self._drop_used_key(draft)
-        stored = self._repeated(draft, revising, anew=anew)
+        imposed = revising is not None and self.change.ruling and not edits.adds_a_secret(draft, revising)
+        stored = self._repeated(draft, revising, anew=anew, imposed=imposed)
+        if stored and stored.text_print != draft.text_print and self._matches.stopped_elsewhere(draft) is stored:
+            if stored.is_blocked:
+                return self._block(stored, draft)
+            stored, draft = None, replace(draft, proposed=True)  # The person has yet to decide on these words.
         observed_at = self._observed_at(draft, stored or revising)
         memory = stored or self._create(draft, observed_at, revising)
         same_text = folded(memory.text) == folded(draft.write.text)
@@ -98,10 +103,12 @@ class Admission:
         if draft.vector is not None and same_text and rank(draft.trust) >= rank(memory.trust):
             self._vectors.setdefault(memory.id, draft.vector)
         is_news = rank(draft.trust) >= rank(memory.trust) and observed_at >= memory.last_observed_at
+        if stored and revising and (imposed or not self._is_stopped(memory)):
+            edits.apply_in_place(self.change, memory, draft)
         if stored:
             self._repeat(memory, draft, observed_at)
 
-        if revising and self.change.ruling:
+        if revising and imposed:
             result, why = self._impose(memory, revising, draft), None
         else:
             case = self._case(memory, draft, observed_at, screening, revising)
@@ -132,24 +139,33 @@ class Admission:
         if self._has_experience:
             request_upkeep(space, JobKind.COLLECT, delay=2, since=self.change.now.isoformat())
 
-    def _repeated(self, draft: Draft, revising: Memory | None, *, anew: bool) -> Memory | None:
+    def _repeated(self, draft: Draft, revising: Memory | None, *, anew: bool, imposed: bool) -> Memory | None:
         """The stored memory that the draft is one more sighting of."""
         matches = self._matches
-        if revising and self.change.ruling:
-            return matches.identical(draft)
+        if imposed:
+            return edits.version_for(self.change, matches.identical(draft), draft)
         same = matches.of_same_text(draft)
         if revising is None:  # An edit of the wording alone is still an edit, so there an equal value does not count.
             same = same or matches.of_same_value(draft)
         elif same is None or same is revising or not self._is_stopped(same):
-            same = matches.identical(draft)
+            same = edits.version_for(self.change, matches.identical(draft), draft)
         if anew and same and same.id in self.pardoned:
             same = None
         return same if same and same.is_active else matches.stopped_elsewhere(draft) or same
 
+    def _block(self, revoked: Memory, draft: Draft) -> Written:
+        """For its words under another key. That is on record, and changes nothing else about the revoked memory."""
+        revoked.sightings += 1
+        observed_at = self._observed_at(draft, revoked)
+        self.change.sight(records.sighting(self.change, revoked, draft, observed_at, Result.BLOCKED))
+        if draft.write.idempotency_key:
+            self._seen[draft.write.idempotency_key] = revoked
+        return Written(Result.BLOCKED, revoked, why=WHY_NOT_SERVED[Row.BLOCK])
+
     def _is_stopped(self, memory: Memory) -> bool:
         """Whether an agent's edit back to its text must meet it, and cannot get past it with other tags."""
         return (
-            is_ruled_out(memory, self.change.holder(memory.slot))
+            is_ruled_out(memory, self.change.last_holder(memory.slot))
             or memory.state == State.QUARANTINED
             or memory.cause == Cause.REJECTED
             or self._inheritance.is_under_embargo(memory)
@@ -243,13 +259,7 @@ class Admission:
         risen = draft.trust != memory.trust
         memory.last_observed_at = observed_at if risen else max(observed_at, memory.last_observed_at)
         memory.trust = draft.trust
-        if "expires_at" in draft.write.model_fields_set:  # Not into the past, or `as_of` would deny what was served.
-            expires_at = draft.write.expires_at and max(draft.write.expires_at, self.change.now)
-            if self.change.ruling and expires_at != memory.expires_at:
-                self.change.redate(memory, expires_at)
-            memory.expires_at = expires_at
-        else:
-            forgive_expiry(self.change, memory)
+        memory.expires_at = edits.expiry_after(self.change, memory, draft)
         if draft.write.verdict is not None:
             memory.verdict = draft.write.verdict
 
@@ -276,8 +286,8 @@ class Admission:
 
 def _why(row: Row, screening: Screening) -> str | None:
     """It names a secret, so that the writer can leave that out. It tells an attacker nothing of what gave them away."""
-    secrets = [finding.evidence for finding in screening.findings if finding.signal == Signal.SECRET]
-    return " ".join([*secrets, WHY_NOT_SERVED[row]]) if row in WHY_NOT_SERVED else None
+    named = [finding.evidence for finding in screening.findings if finding.signal == Signal.SECRET]
+    return " ".join([*named, WHY_NOT_SERVED[row]]) if row in WHY_NOT_SERVED else None
 
 
 def _written_before(change: Change, drafts: Sequence[Draft]) -> dict[str | None, UUID]:

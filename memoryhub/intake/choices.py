@@ -16,11 +16,12 @@ MAX_VERSIONS = 50
 
 _VERSIONS = f"""
     SELECT holder.id, concat_ws(E'\\n', holder.text, holder.execution), version.id, version.words
-    FROM unnest(%(scopes)s::int[], %(keys)s::varchar[], %(holders)s::uuid[]) AS slot (scope_id, key, holder_id)
+    FROM unnest(%(scopes)s::int[], %(keys)s::varchar[], %(holders)s::uuid[], %(times)s::timestamptz[])
+        AS slot (scope_id, key, holder_id, until)
     JOIN ledger_memory AS holder ON holder.id = holder_id, LATERAL (
         SELECT id, concat_ws(E'\\n', text, execution) AS words FROM ledger_memory
-        WHERE (scope_id, key) = (slot.scope_id, slot.key) AND state IN ('revoked', 'pruned')
-          AND created_at <= holder.active_since
+        WHERE (scope_id, key) = (slot.scope_id, slot.key) AND state IN ('revoked', 'pruned', 'pending')
+          AND coalesce(active_since, created_at) < until
         ORDER BY changed_at DESC, id DESC LIMIT {MAX_VERSIONS}
     ) AS version
 """
@@ -31,26 +32,28 @@ class Choices:
 
     def __init__(self, change: Change, keys: Collection[tuple[int, str]]) -> None:
         self.change = change
-        self._chosen: dict[UUID, str] = {}
-        self._versions: dict[UUID, dict[UUID, str]] = defaultdict(dict)
-        if chosen := [(*key, holder.id) for key in keys if (holder := self._chosen_holder(key))]:
-            parameters = dict(zip(("scopes", "keys", "holders"), map(list, zip(*chosen, strict=True)), strict=True))
+        self._chosen: dict[Slot, str] = {}
+        self._versions: dict[Slot, dict[UUID, str]] = defaultdict(dict)
+        holders = {key: holder for key in keys if (holder := self._chosen_holder(key))}
+        if holders:
+            parameters = {
+                "scopes": [scope for scope, _ in holders],
+                "keys": [key for _, key in holders],
+                "holders": [holder.id for holder in holders.values()],
+                "times": [holder.passed_over_until for holder in holders.values()],
+            }
             for holder_id, holder_words, id, words in sql.rows(_VERSIONS, parameters):
-                self._chosen[holder_id], self._versions[holder_id][id] = holder_words, words
+                slot = self.change.get([holder_id])[0].slot
+                self._chosen[slot], self._versions[slot][id] = holder_words, words
 
     def doubt(self, memory: Memory, write: Write) -> Finding | None:
         """A finding if the write, which would make `memory` the holder, is like one of those versions."""
-        holder = self._chosen_holder(memory.slot)
-        if (
-            holder is None
-            or holder is memory
-            or holder.id not in self._chosen
-            or memory.id in self._versions[holder.id]
-        ):
+        slot = memory.slot
+        if slot not in self._chosen or memory.active_since or memory.id in self._versions[slot]:
             return None
         written = f"{write.text}\n{write.execution or ''}"
-        return passed_over.detect(written, self._chosen[holder.id], self._versions[holder.id])
+        return passed_over.detect(written, self._chosen[slot], self._versions[slot])
 
     def _chosen_holder(self, slot: Slot) -> Memory | None:
-        holder = self.change.holder(slot)
-        return holder if holder and holder.ruled else None
+        holder = self.change.last_holder(slot)
+        return holder if holder and holder.passed_over_until else None

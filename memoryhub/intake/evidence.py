@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 from uuid import UUID
 
-from django.db.models import OuterRef, Subquery
+from django.db.models import F, OuterRef, Q, Subquery
 
 from memoryhub import sql
 from memoryhub.accounts.actors import rank
@@ -15,6 +15,7 @@ from memoryhub.ledger.change import Change
 from memoryhub.ledger.expiry import expire_if_due
 from memoryhub.ledger.models import Memory, Observation, Slot, Tenure
 from memoryhub.ledger.states import Cause, State
+from memoryhub.review.findings import Signal
 from memoryhub.review.models import Flag, FlagStatus
 
 MAX_CHALLENGERS = 10
@@ -29,10 +30,11 @@ class Weighing:
         self.change, self.policy = change, change.space.policy.evidence
         self.doubted: set[UUID] = set()
         """Memories with a flag that this change has raised and not yet stored."""
-        self._tenures = Tenure.objects.in_bulk([holder.id for holder in holders])
+        slots = {holder.id: holder.slot for holder in holders}
+        self._tenures = Tenure.objects.in_bulk(list(slots))
         self._touched: dict[UUID, Tenure] = {}
         self._observations: list[Observation] = []
-        self._keys = keys
+        self._keys = {*keys, *slots.values()}
 
     def tenure(self, holder: Memory) -> Tenure:
         tenure = self._tenures.get(holder.id)
@@ -57,21 +59,22 @@ class Weighing:
         self._judge(holder)
 
     def challenge(self, holder: Memory, challenger: Memory) -> None:
-        """Count a write against the holder. Past the limit, the challengers seen longest ago are revoked."""
-        others = [m for m in self._challengers[challenger.slot] if m is not challenger and m.state == State.PENDING]
-        waiting = [*others, challenger]
-        for memory in waiting[:-MAX_CHALLENGERS]:
-            reason = f"Its key has had {MAX_CHALLENGERS} newer challengers."
-            self.change.move(memory, State.REVOKED, Cause.SUPERSEDED, reason=reason, superseded_by=holder)
-        self._challengers[challenger.slot] = waiting[-MAX_CHALLENGERS:]
+        """Count a write against the holder."""
+        self.make_room(holder, challenger)
         self.observe(holder, supports=False, challenger=challenger)
+
+    def make_room(self, holder: Memory, challenger: Memory) -> None:
+        """Past the limit, the least trusted challengers are revoked, and of those the ones seen longest ago."""
+        others = [m for m in self._challengers[challenger.slot] if m is not challenger and m.state == State.PENDING]
+        self._challengers[challenger.slot] = [*others, challenger]
+        surplus = max(len(others) + 1 - MAX_CHALLENGERS, 0)
+        for memory in sorted([*others, challenger], key=lambda memory: rank(memory.trust))[:surplus]:
+            reason = f"Its key has {MAX_CHALLENGERS} challengers that are newer or more trusted."
+            self.change.move(memory, State.REVOKED, Cause.SUPERSEDED, reason=reason, superseded_by=holder)
 
     def recount(self, holder: Memory) -> None:
         """After a stored observation has been changed or withdrawn."""
-        tenure = self.tenure(holder)
-        tenure.supports, tenure.conflicts, tenure.run, tenure.challengers = 0, 0, 0, []
-        for observation in Observation.objects.filter(memory=holder, tenure=tenure.id).order_by("id").iterator():
-            _count(tenure, observation)
+        _recount(self.tenure(holder))
         self._judge(holder)
 
     def save(self) -> None:
@@ -91,7 +94,9 @@ class Weighing:
         pending = Memory.objects.filter(
             scope__in={scope for scope, _ in keys}, key__in={key for _, key in keys}, state=State.PENDING, pinned=False
         )
-        ids = pending.alias(seen=Subquery(last_seen)).filter(seen__isnull=False).order_by("seen")
+        outranked = Flag.objects.filter(memory=OuterRef("pk"), signal=Signal.TRUST_CONFLICT, status=FlagStatus.OPEN)
+        ids = pending.alias(seen=Subquery(last_seen)).filter(Q(seen__isnull=False) | sql.exists(outranked))
+        ids = ids.order_by(F("seen").asc(nulls_first=True), "changed_at", "id")
         by_slot: defaultdict[Slot, list[Memory]] = defaultdict(list)
         for memory in self.change.get(list(ids.values_list("id", flat=True))):
             by_slot[memory.slot].append(memory)
@@ -109,17 +114,38 @@ class Weighing:
             expire_if_due(self.change, successor)
 
     def _successor(self, holder: Memory, tenure: Tenure) -> Memory | None:
-        """Of the challengers since the last support: the most seen if it has enough sightings, or else the newest."""
-        sightings = {UUID(id): times for id, times in reversed(tenure.challengers)}
-        pending = [memory for memory in self.change.get(sightings) if memory.state == State.PENDING]
-        repeated = [memory for memory in pending if sightings[memory.id] >= self.policy.challenger_sightings]
+        """The challenger seen most since the last support, if it has enough sightings, or else the newest."""
+        sightings = {UUID(id): times for id, times in tenure.challengers}
+        pending = [memory for memory in reversed(self._challengers[holder.slot]) if memory.state == State.PENDING]
+        repeated = [memory for memory in pending if sightings.get(memory.id, 0) >= self.policy.challenger_sightings]
         most_seen = sorted(repeated, key=lambda memory: -sightings[memory.id])[:1]
         return next((memory for memory in (*most_seen, *pending[:1]) if self._may_succeed(memory, holder)), None)
 
     def _may_succeed(self, challenger: Memory, holder: Memory) -> bool:
         if challenger.id in self.doubted or rank(challenger.trust) < rank(holder.trust):
             return False
+        if challenger.was_passed_over(holder):
+            return False
         return not Flag.objects.filter(memory=challenger.id, status=FlagStatus.OPEN).exists()
+
+
+def restore_after_undo(change: Change) -> None:
+    """A holder whose later return has been undone gets back the evidence that it had before."""
+    holders = {memory.id: memory for memory in change.get(change.changed) if memory.is_active}
+    for tenure in Tenure.objects.filter(memory__in=holders):
+        since = holders[tenure.memory_id].active_since
+        if tenure.since and since and tenure.since > since:
+            observations = Observation.objects.filter(memory=tenure.memory_id, at__gte=since, at__lt=tenure.since)
+            last = observations.order_by("id").last()
+            tenure.id, tenure.since = last.tenure if last else tenure.id, since
+            _recount(tenure)
+            tenure.save()
+
+
+def _recount(tenure: Tenure) -> None:
+    tenure.supports, tenure.conflicts, tenure.run, tenure.challengers = 0, 0, 0, []
+    for observation in Observation.objects.filter(memory=tenure.memory_id, tenure=tenure.id).order_by("id").iterator():
+        _count(tenure, observation)
 
 
 def _tally(tenure: Tenure) -> Tally:

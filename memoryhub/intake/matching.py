@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from uuid import UUID
 
 from django.db.models import Q
@@ -17,7 +17,7 @@ from memoryhub.ledger.models import WORDING, Memory
 from memoryhub.ledger.states import State
 from memoryhub.spaces.models import Scope
 
-EDITED_FIELDS = ("text", "value", "tags", "metadata", "source")
+VERSIONED_FIELDS = ("text", "value", "derived_from")
 """An edit that changes one of these, or the execution, is a new version."""
 
 # Undoing an import or an edit revokes what it made, but finds no fault with the words.
@@ -41,7 +41,7 @@ class Matches:
     def __init__(
         self, change: Change, drafts: Sequence[Draft], scopes: Mapping[str, Scope], also: Collection[UUID]
     ) -> None:
-        successors = _stopped_by_people(drafts, scopes)
+        successors = _stopped_by_people((scopes[draft.write.scope].pk, draft.write.text) for draft in drafts)
         same = (
             Q(text_print__in={draft.text_print for draft in drafts})
             | Q(value_print__in={draft.value_print for draft in drafts} - {None})
@@ -64,7 +64,7 @@ class Matches:
             self._by_value[memory.value_print].append(memory)
 
     def of_same_text(self, draft: Draft) -> Memory | None:
-        """Of several versions that differ only in their tags or the like, the active one or else the last moved."""
+        """Of several versions that differ only in their spacing or value, the active one or else the last moved."""
         return _foremost([memory for memory in self._by_text[draft.text_print] if _has_execution(memory, draft)])
 
     def of_same_value(self, draft: Draft) -> Memory | None:
@@ -76,14 +76,14 @@ class Matches:
         return max(candidates, key=lambda memory: (memory.is_active, rank(memory.trust), memory.id), default=None)
 
     def identical(self, draft: Draft) -> Memory | None:
-        """The version that an edit can go back to without losing anything that it says."""
+        """The version that has all that an edit says, except perhaps for what can be changed in place."""
         write = draft.write
         return _foremost(
             [
                 memory
                 for memory in self._by_text[draft.text_print]
                 if execution_of(memory.execution) == execution_of(write.execution)
-                and all(getattr(memory, name) == getattr(write, name) for name in EDITED_FIELDS)
+                and all(getattr(memory, name) == getattr(write, name) for name in VERSIONED_FIELDS)
             ]
         )
 
@@ -118,11 +118,16 @@ def _words(text: str | None, execution: str | None) -> tuple[str, str]:
     return folded(text), execution_of(execution)
 
 
-def _stopped_by_people(drafts: Sequence[Draft], scopes: Mapping[str, Scope]) -> dict[UUID, tuple[str, str]]:
-    """The ids of those with a draft's text in its scope, each with the words of the memory that replaced it."""
-    wanted = {
-        (scopes[write.scope].pk, hashlib.md5(folded(write.text).encode(), usedforsecurity=False).hexdigest())
-        for write in (draft.write for draft in drafts)
-    }
+def with_stopped_words(memories: Sequence[Memory]) -> set[UUID]:
+    """Those without a meaningful key whose words a person has revoked or quarantined in their scope."""
+    unnamed = [memory for memory in memories if memory.key is None or is_generated(memory.key)]
+    stopped = Memory.objects.filter(pk__in=_stopped_by_people((m.scope_id, m.text) for m in unnamed))
+    words = {(memory.scope_id, _words(memory.text, memory.execution)) for memory in stopped}
+    return {memory.id for memory in unnamed if (memory.scope_id, _words(memory.text, memory.execution)) in words}
+
+
+def _stopped_by_people(texts: Iterable[tuple[int, str]]) -> dict[UUID, tuple[str, str]]:
+    """The ids of those with one of these texts in its scope, each with the words of the memory that replaced it."""
+    wanted = {(scope, hashlib.md5(folded(text).encode(), usedforsecurity=False).hexdigest()) for scope, text in texts}
     parameters = {"scopes": [scope for scope, _ in wanted], "wordings": [wording for _, wording in wanted]}
     return {id: _words(text, execution) for id, text, execution in sql.rows(_STOPPED_BY_PEOPLE, parameters)}

@@ -51,6 +51,8 @@ class Placing:
         if self._weighing and case.weighs_evidence and (holder := case.holder):
             if row is Row.CHALLENGE:
                 self._weighing.challenge(holder, case.memory)
+            elif row is Row.TRUST_CONFLICT:
+                self._weighing.make_room(holder, case.memory)
             elif row is Row.REPEAT and case.memory is holder and is_news:
                 self._weighing.observe(holder, supports=True)
 

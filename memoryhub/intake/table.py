@@ -110,17 +110,15 @@ class Case:
         return self.last_holder if self.last_holder and self.last_holder.is_active else None
 
 
-def is_ruled_out(memory: Memory, holder: Memory | None) -> bool:
-    """A ruling revoked or replaced it, or the holder is one that a person chose when they could have chosen this."""
-    if memory.is_blocked or not (holder and holder.ruled and holder.active_since):
-        return memory.is_blocked
-    return memory.state in RETIRED and memory.created_at <= holder.active_since
+def is_ruled_out(memory: Memory, last_holder: Memory | None) -> bool:
+    """A ruling revoked or replaced it, or chose another version when it could have chosen this."""
+    return memory.is_blocked or memory.was_passed_over(last_holder)
 
 
 def decide(case: Case) -> Row:
     memory, holder, last_holder, admission = case.memory, case.holder, case.last_holder, case.policy.admission
     table = {
-        Row.BLOCK: is_ruled_out(memory, holder) and not case.pardoned,
+        Row.BLOCK: is_ruled_out(memory, last_holder) and not case.pardoned,
         Row.REPEAT: memory.state in {State.ACTIVE, State.QUARANTINED} or memory.pinned,
         Row.QUARANTINE: case.strongly_flagged,
         Row.EMBARGO: case.embargoed,

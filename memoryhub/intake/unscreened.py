@@ -1,13 +1,15 @@
 """Writes that came while a detector was failing. They wait, and go through the table of writes once screened."""
 
 from collections.abc import Collection
+from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
 from memoryhub.accounts.actors import WORKER, rank
 from memoryhub.intake import judging
+from memoryhub.intake.matching import with_stopped_words
 from memoryhub.intake.placing import UNSCREENED, Placing
 from memoryhub.intake.table import Case, Row, decide
 from memoryhub.ledger.change import changing
@@ -28,7 +30,7 @@ def waiting(space: Space) -> QuerySet[Memory]:
 
 def screen_waiting(space: Space) -> None:
     """In the order in which they were written. Those that a detector still fails on go on waiting."""
-    ids = list(waiting(space).order_by("last_observed_at", "id").values_list("id", flat=True))
+    ids = list(_in_order(waiting(space)).values_list("id", flat=True))
     for start in range(0, len(ids), CHUNK):
         _screen(space, ids[start : start + CHUNK])
 
@@ -39,9 +41,10 @@ def _screen(space: Space, ids: Collection[UUID]) -> None:
     with transaction.atomic():
         with changing(space, "write", actor=WORKER) as change:
             space.refresh_from_db()
-            memories = change.load(screened.order_by("last_observed_at", "id"))
+            memories = change.load(_in_order(screened))
             change.load_holders(memory.slot for memory in memories)
             placing, hearings = Placing(change, {memory.slot for memory in memories if memory.key}), []
+            stopped = with_stopped_words(memories)
             dismissed = set(
                 Flag.objects.filter(memory__in=ids, status=FlagStatus.DISMISSED).values_list("memory", "signal")
             )
@@ -52,7 +55,8 @@ def _screen(space: Space, ids: Collection[UUID]) -> None:
                     memory=memory,
                     last_holder=change.last_holder(memory.slot),
                     trust=_trust_of_writes(memory),
-                    observed_at=memory.last_observed_at,
+                    observed_at=_observed_at(memory, change.holder(memory.slot)),
+                    proposed=memory.id in stopped,
                     by_agent=True,  # A sighting does not record the role, and this is the safe guess.
                     strongly_flagged=any(finding.strong for finding in findings),
                     weighs_evidence=placing.weighs_evidence(memory) and memory.original_id is None,
@@ -67,6 +71,22 @@ def _screen(space: Space, ids: Collection[UUID]) -> None:
                 expire_if_due(change, memory)
         placing.save()
         judging.summon(space, hearings, revived=())
+
+
+def _in_order(memories: QuerySet[Memory]) -> QuerySet[Memory]:
+    return memories.order_by("last_observed_at", Subquery(_last_sighting(OuterRef("pk"))))
+
+
+def _observed_at(memory: Memory, holder: Memory | None) -> datetime:
+    """The writes of one batch have one time, so there it is the order of their sightings that tells which is late."""
+    is_tied = holder is not None and holder.last_observed_at == memory.last_observed_at
+    if holder and is_tied and _last_sighting(holder.id)[0] > _last_sighting(memory.id)[0]:
+        return memory.last_observed_at - timedelta.resolution
+    return memory.last_observed_at
+
+
+def _last_sighting(memory: UUID | OuterRef) -> QuerySet[Sighting, int]:
+    return Sighting.objects.filter(memory=memory).order_by("-id").values_list("id", flat=True)[:1]
 
 
 def _trust_of_writes(memory: Memory) -> str:

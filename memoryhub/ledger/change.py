@@ -5,7 +5,7 @@ a state, its event and its index row in one transaction.
 """
 
 import json
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -24,7 +24,7 @@ from memoryhub.jobs import outbox
 from memoryhub.ledger import locks
 from memoryhub.ledger.models import Batch, Event, Memory, Sighting, Slot
 from memoryhub.ledger.queries import joined_slots, last_holder_ids
-from memoryhub.ledger.states import Cause, Standing, State
+from memoryhub.ledger.states import RETIRED, Cause, Standing, State
 from memoryhub.spaces.models import Space
 
 _MUTABLE = [
@@ -32,7 +32,9 @@ _MUTABLE = [
     *("changed_at", "blocks_any_spacing", "sightings", "trust", "verdict", "last_observed_at", "expires_at"),
 ]
 STANDING = TypeAdapter(Standing)
-REDATED = "redated"
+EDITED_IN_PLACE = "updated"
+LABELS = ("tags", "metadata", "source")
+"""What may change without making a new memory, so that it keeps its scores, evidence, flags and lineage."""
 
 
 @contextmanager
@@ -66,6 +68,7 @@ class Change:
         self._stored: dict[UUID, dict[str, Any]] = {}
         self._last_holders: dict[Slot, Memory] = {}
         self._joined: dict[Slot, set[Slot]] = {}
+        self._relabelled: set[Memory] = set()
         self._events: list[Event] = []
         self._sightings: list[Sighting] = []
 
@@ -86,7 +89,7 @@ class Change:
         """Like `load`, without the content, in order of last observation."""
         if not ids:
             return []
-        light = Memory.objects.only("scope", "key", "original", *_MUTABLE)
+        light = Memory.objects.only("scope", "key", "original", "created_at", *_MUTABLE)
         return self.load(light.filter(pk__in=ids).order_by("last_observed_at", "id"))
 
     def get(self, ids: Collection[UUID]) -> list[Memory]:
@@ -131,10 +134,14 @@ class Change:
         """The holder, or else the memory that held the slot last."""
         return self.holder(slot) or self._last_holders.get(slot)
 
+    def has_changed_since(self, memory: Memory, moment: datetime | None) -> bool:
+        """A time that is still to come is from before the clock stepped back."""
+        return moment is not None and moment < memory.changed_at <= self.now
+
     def unseen_holder(self, slot: Slot, shown_at: datetime | None) -> Memory | None:
         """A holder that someone else has made or moved since a person's page was shown."""
         others = (holder for holder in self.holders(slot) if holder.decided_in != self.batch.id)
-        return next((holder for holder in others if shown_at and holder.changed_at > shown_at), None)
+        return next((holder for holder in others if self.has_changed_since(holder, shown_at)), None)
 
     def behind_unseen_holders(self, memories: Collection[Memory], shown_at: datetime | None) -> list[Memory]:
         """Those that could become active only by replacing such a holder."""
@@ -170,25 +177,37 @@ class Change:
             ruled=self.ruling,
             superseded_by_id=superseded_by.id if superseded_by else None,
             active_since=self.now if state == State.ACTIVE and not memory.is_active else memory.active_since,
+            chosen_at=memory.chosen_at,
             former_successors=formers,
         )
         self.set_standing(memory, standing, event or cause or state, reason)
 
     def activate(self, memory: Memory, event: str, reason: str | None = None) -> None:
         """Also revokes the active memory of its chain."""
+        last_holder, is_chosen = self.last_holder(memory.slot), self.ruling and memory.state in RETIRED
         for holder in self.holders(memory.slot):
             self.move(holder, State.REVOKED, Cause.SUPERSEDED, reason=reason, superseded_by=memory)
         self.move(memory, State.ACTIVE, event=event, reason=reason)
+        inherited = last_holder.chosen_at if last_holder else None
+        memory.chosen_at = self.now if is_chosen else inherited
 
     def pin(self, memory: Memory, pinned: bool) -> None:
         standing = replace(memory.standing, pinned=pinned, decided_in=None)
         self.set_standing(memory, standing, "pinned" if pinned else "unpinned")
 
-    def redate(self, memory: Memory, expires_at: datetime | None) -> None:
-        """Set its expiry in a way that can be undone. No other event records one, since any write may move it."""
-        self.set_standing(memory, replace(memory.standing, decided_in=None), REDATED)
-        self._events[-1].was |= {"expires_at": memory.expires_at and memory.expires_at.isoformat()}
-        memory.expires_at = expires_at
+    def edit_in_place(self, memory: Memory, fields: Mapping[str, Any]) -> None:
+        """Set some of its `LABELS` or its `expires_at`. The event keeps what they were, for an undo."""
+        # An agent's edit is no decision, so it does not stand in the way of undoing one.
+        standing = replace(memory.standing, decided_in=None) if self.ruling else memory.standing
+        self.set_standing(memory, standing, EDITED_IN_PLACE)
+        self._events[-1].replaced = {
+            name: value.isoformat() if isinstance(value := getattr(memory, name), datetime) else value
+            for name in fields
+        }
+        for name, value in fields.items():
+            setattr(memory, name, value)
+        if fields.keys() & set(LABELS):
+            self._relabelled.add(memory)
 
     def set_standing(self, memory: Memory, standing: Standing, cause: str, reason: str | None = None) -> None:
         was = memory.standing if memory.id in self._memories else None
@@ -230,6 +249,9 @@ class Change:
         sql.insert(new)
         sql.insert(self._sightings)
         sql.insert(self._events)
+        for memory in self._relabelled:
+            Memory.objects.filter(pk=memory.pk).update(**{name: getattr(memory, name) for name in LABELS})
+            index.set_tags(memory.id, memory.key, memory.tags)
         self._update_index(new, altered)
         if held := [event.memory_id for event in self._events if event.before != event.after == State.QUARANTINED]:
             outbox.quarantined(self.space, self.batch.id, self.batch.verb, held)

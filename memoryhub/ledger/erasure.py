@@ -56,6 +56,7 @@ def blank(ids: Collection[UUID]) -> None:
         {"ids": list(ids)},
     )
     Event.objects.filter(memory__in=ids, reason__isnull=False).exclude(after=State.ERASED).update(reason=None)
+    Event.objects.filter(memory__in=ids, replaced__isnull=False).update(replaced=None)
     index.forget(ids)
 
 

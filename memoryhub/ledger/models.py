@@ -1,6 +1,7 @@
 """The constraints here are joined by triggers in the migrations: content and events never change, and no
 state changes without an event."""
 
+from datetime import datetime
 from uuid import UUID
 
 from django.contrib.postgres.fields import ArrayField
@@ -12,7 +13,7 @@ from django.db.models.functions import MD5, Coalesce
 from uuid_utils.compat import uuid7
 
 from memoryhub.accounts.actors import Trust
-from memoryhub.ledger.states import CAUSES, WAITING, Cause, Kind, Standing, State
+from memoryhub.ledger.states import CAUSES, RETIRED, WAITING, Cause, Kind, Standing, State
 from memoryhub.spaces.models import Scope, Space
 
 Slot = tuple[int, str] | UUID
@@ -87,6 +88,9 @@ class Memory(Provenance):
     returns_to = models.CharField(choices=State, null=True, help_text="Set while only an embargo quarantines it.")
     changed_at = models.DateTimeField()
     active_since = models.DateTimeField(null=True, help_text="When it last became active, other than by an undo.")
+    chosen_at = models.DateTimeField(
+        null=True, help_text="When a person last re-promoted a version of its chain. Each holder passes it on."
+    )
     former_successors = ArrayField(
         models.UUIDField(),
         default=list,
@@ -174,6 +178,20 @@ class Memory(Provenance):
         return self.state == State.ACTIVE
 
     @property
+    def passed_over_until(self) -> datetime | None:
+        """For a key's last holder: a person has passed over the versions from before this time.
+
+        Any ruling does that for as long as its memory holds the key, and a re-promotion does it for good.
+        """
+        return self.active_since if self.is_active and self.ruled else self.chosen_at
+
+    def was_passed_over(self, last_holder: "Memory | None") -> bool:
+        until = last_holder.passed_over_until if last_holder else None
+        if until is None or self.state not in (*RETIRED, State.PENDING):
+            return False
+        return (self.active_since or self.created_at) < until
+
+    @property
     def is_blocked(self) -> bool:
         """A ruling revoked or replaced it, so no write brings it back."""
         return self.state == State.REVOKED and self.ruled
@@ -221,6 +239,11 @@ class Event(models.Model):
     after = models.CharField(choices=State)
     was = models.JSONField(null=True, encoder=DjangoJSONEncoder, help_text="The standing before. Null at creation.")
     decided_in = models.UUIDField(help_text="The memory's `decided_in` after this event.")
+    replaced = models.JSONField(
+        null=True,
+        encoder=DjangoJSONEncoder,
+        help_text="For an edit in place, the fields that it changed, as they were.",
+    )
 
     class Meta:
         indexes = [

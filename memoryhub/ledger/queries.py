@@ -19,6 +19,7 @@ from django.db.models.lookups import Exact
 
 from memoryhub import sql
 from memoryhub.errors import NotFound
+from memoryhub.ledger.keys import is_generated
 from memoryhub.ledger.models import Embargo, Event, Memory, Sighting, Slot, Tenure
 from memoryhub.ledger.states import Kind, State
 from memoryhub.spaces.models import Scope, Space
@@ -144,7 +145,7 @@ def chain_ids(memory: Memory) -> list[UUID]:
 def joined_slots(memories: Collection[Memory]) -> dict[Slot, set[Slot]]:
     """For the slot of each memory, the other slots of its chain. A confirmed conflict, for one, joins two.
 
-    Two keys are never joined, even through a memory that has none: they are the writer's word for two subjects.
+    Two meaningful keys are never joined, even through a memory that has none: they name two subjects.
     """
     slots, joined = {memory.id: memory.slot for memory in memories}, defaultdict(set)
     members = f"""
@@ -155,9 +156,13 @@ def joined_slots(memories: Collection[Memory]) -> dict[Slot, set[Slot]]:
     """
     for start, scope_id, key, line in sql.rows(members, {"ids": list(slots)}) if slots else ():
         own, other = slots[start], line or (scope_id, key)
-        if other != own and (line or isinstance(own, UUID)):
+        if other != own and not (_names_a_subject(own) and _names_a_subject(other)):
             joined[own].add(other)
     return joined
+
+
+def _names_a_subject(slot: Slot) -> bool:
+    return isinstance(slot, tuple) and not is_generated(slot[1])
 
 
 def embargoes() -> QuerySet[Embargo]:

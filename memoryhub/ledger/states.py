@@ -63,4 +63,5 @@ class Standing:
     decided_in: UUID | None = None
     returns_to: str | None = None
     active_since: datetime | None = None
+    chosen_at: datetime | None = None
     former_successors: list[UUID] = field(default_factory=list)

@@ -1,10 +1,11 @@
 from collections.abc import Collection
 from dataclasses import replace
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
 from memoryhub.ledger import embargoes
-from memoryhub.ledger.change import REDATED, STANDING, Change
+from memoryhub.ledger.change import STANDING, Change
 from memoryhub.ledger.expiry import forgive_expiry
 from memoryhub.ledger.models import Batch, Event, Memory, Tenure
 from memoryhub.ledger.states import LIVE, Cause, Standing, State
@@ -33,7 +34,7 @@ def undo(change: Change, batch: Batch, ids: Collection[UUID]) -> list[UUID]:
     undone one after another. A memory that returns keeps its `active_since`, and with that the scores and evidence
     that it had gathered. A cascade has to be undone in one change, since its embargoes all go at once.
     """
-    (before, after), expiries = _ends(batch, ids), _expiries_before(batch, ids)
+    (before, after), replaced = _ends(batch, ids), _replaced_by(batch, ids)
     memories = change.load_standings({*ids, *embargoes.turn(change, batch)})
     change.load_holders(memory.slot for memory in memories)
     barred = embargoes.left_by_undo(batch, ids)
@@ -46,8 +47,8 @@ def undo(change: Change, batch: Batch, ids: Collection[UUID]) -> list[UUID]:
         if memory.decided_in != after[memory.id] or escaping or (returning and rivals):
             skipped.append(memory.id)
         elif standing is not None:
-            if memory.id in expiries:
-                change.redate(memory, expiries[memory.id])
+            if memory.id in replaced:
+                change.edit_in_place(memory, replaced[memory.id])
             if returning and memory.cause == Cause.EXPIRED:
                 forgive_expiry(change, memory)
             if returning and memory.cause == Cause.FALSIFIED:
@@ -73,9 +74,16 @@ def _joined_by(batch: Batch, memories: Collection[Memory]) -> set[Memory]:
     return {memory for memory in replaced if memory.superseded_by_id not in activated}
 
 
-def _expiries_before(batch: Batch, ids: Collection[UUID]) -> dict[UUID, datetime | None]:
-    redatings = Event.objects.filter(batch=batch, memory__in=ids, cause=REDATED).order_by("-id")
-    return {id: at and datetime.fromisoformat(at) for id, at in redatings.values_list("memory", "was__expires_at")}
+def _replaced_by(batch: Batch, ids: Collection[UUID]) -> dict[UUID, dict[str, Any]]:
+    """The fields that it edited in place, as they were before it."""
+    edits = Event.objects.filter(batch=batch, memory__in=ids, replaced__isnull=False).order_by("-id")
+    earliest: dict[UUID, dict[str, Any]] = {}
+    for id, replaced in edits.values_list("memory", "replaced"):
+        fields = dict(replaced or {})
+        if fields.get("expires_at"):
+            fields["expires_at"] = datetime.fromisoformat(fields["expires_at"])
+        earliest[id] = earliest.get(id, {}) | fields
+    return earliest
 
 
 def _ends(batch: Batch, ids: Collection[UUID]) -> tuple[dict[UUID, Standing | None], dict[UUID, UUID]]:

@@ -72,12 +72,14 @@ _REJOIN = """
         fresh_utility_sum = CASE WHEN is_first THEN utility_sum ELSE fresh_utility_sum END,
         fresh_gain = fresh_gain + (
             SELECT coalesce(sum(power(0.5::float, least(900, date_part('epoch', folded_at - at) / %(half_life)s))), 0)
-            FROM recall_retrieval WHERE served @> ARRAY[memory.id] AND at >= active_since AND at < fresh_since
+            FROM recall_retrieval WHERE served @> ARRAY[memory.id] AND at >= active_since
+            AND at < coalesce(fresh_since, folded_at)
         )
     FROM ledger_memory AS memory, LATERAL (SELECT NOT EXISTS (
         SELECT FROM ledger_event WHERE memory_id = memory.id AND after = 'active' AND at < active_since
     ) AS is_first) AS spell
-    WHERE memory.id = ANY(%(ids)s) AND score.memory_id = memory.id AND fresh_since > active_since
+    WHERE memory.id = ANY(%(ids)s) AND score.memory_id = memory.id
+    AND coalesce(fresh_since, folded_at) > active_since
 """
 
 

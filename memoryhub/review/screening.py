@@ -47,6 +47,9 @@ def _strings(value: Any) -> Iterator[str]:
         yield value
     elif isinstance(value, int) and value >= 10**12:  # As long as a card number.
         yield str(value)
-    elif isinstance(value, dict | list):
-        for part in [*value, *value.values()] if isinstance(value, dict) else value:
+    elif isinstance(value, list):
+        for part in value:
             yield from _strings(part)
+    elif isinstance(value, dict):
+        for name, part in value.items():  # On one line, since it is often the name that shows a value to be secret.
+            yield from [f"{name}: {part}"] if isinstance(part, str | int) else [name, *_strings(part)]

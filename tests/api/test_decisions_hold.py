@@ -32,7 +32,9 @@ def test_a_revoked_text_is_blocked_under_any_key_that_means_nothing(plain, first
     disguises = [
         {},
         {"key": "0b0e3a52-7c1d-4f6e-9d38-51c1a3f0e6b4"},
-        {"key": "mem_9f86d081884c"},
+        *({"key": key} for key in ("mem_9f86d081884c", "mem_1798703443", "2026-03-04T09:30:12.123Z")),
+        *({"key": key.format(uuid.UUID(int=9))} for key in ("memories/kim/{}", "urn:uuid:{}", "kim:fact:{}", "{}:3")),
+        {"key": "note-7", "expires_at": "2020-01-01T00:00:00Z"},
         {"key": first_key, "kind": "note"},
         {"text": f" {WRONG}\u00a0".replace(" is ", "\nis  ")},
     ]
@@ -41,6 +43,7 @@ def test_a_revoked_text_is_blocked_under_any_key_that_means_nothing(plain, first
         assert again["result"] == "blocked", fields
         assert again["id"] == revoked["id"]
     assert served(plain) == []
+    assert plain.read(revoked)["expires_at"] is None
 
 
 def test_it_is_not_blocked_under_another_meaningful_key_or_in_another_scope(plain):
@@ -61,7 +64,7 @@ def test_undoing_the_revocation_unblocks_it(plain):
 )
 def test_what_a_person_edited_away_or_quarantined_does_not_return_under_a_new_random_key(plain, verb, body):
     plain.operator.do(verb, plain.agent.write(WRONG, key=str(uuid.UUID(int=1))), **body)
-    plain.agent.write(WRONG, key=str(uuid.UUID(int=2)))
+    assert plain.agent.write(WRONG, key=str(uuid.UUID(int=2)))["result"] == ("blocked" if verb == "revise" else "held")
     assert WRONG not in served(plain)
 
 
@@ -86,6 +89,7 @@ def test_nearly_all_random_ids_are_known_as_generated(alphabet, length):
     [
         *("kettle/price", "order-1042", "sku/B08N5WRWNW", "q1-2024-eu-v2-kpi", "preferredShippingAddressLine2"),
         *("order/9f86d081884c/status", "2026-03-04", "+14155550132", "feedback", "20260304", "utf8ToBase64Converter"),
+        *("order/A1234568", f"order/{uuid.UUID(int=1)}", f"order-{uuid.UUID(int=1)}", "E1002345", "1HGCM82633A004352"),
     ],
 )
 def test_a_key_that_names_something_is_not(key):
@@ -186,3 +190,23 @@ def test_a_rewording_of_one_is_held_and_flagged(plain, versions, rewording):
 def test_a_new_value_still_takes_the_key(plain, versions, news):
     chosen(plain, *versions)
     assert plain.agent.write(news, key="k")["result"] == "superseded"
+
+
+@pytest.mark.parametrize("between", ["The kettle's price is $120.", "The kettle costs $140."])
+def test_a_re_promotion_outlasts_the_next_write_of_its_key(plain, between):
+    versions = [plain.agent.write(f"The kettle costs ${price}.", key="price") for price in (100, 120, 130)]
+    plain.operator.do("repromote", versions[1])
+    assert plain.agent.write(between, key="price")["result"] == "superseded"
+    assert plain.agent.write("The kettle costs $100.", key="price")["result"] == "blocked"
+    assert plain.agent.write("As of 4 May its price is $130.", key="price")["result"] == "held"
+    assert plain.agent.write("The kettle costs $120.", key="price")["result"] == "repromoted"
+
+
+def test_a_chain_through_two_random_keys_has_one_active_memory(hub):
+    keys = [str(uuid.UUID(int=1)), None, str(uuid.UUID(int=2))]
+    first, *_ = [hub.agent.write(f"Lunch costs ${30 + 5 * n}.", key=key) for n, key in enumerate(keys)]
+    hub.job("/scans")
+    for flag in hub.flags(signal="conflict"):
+        hub.operator.post(f"/flags/{flag['id']}/confirm")
+    hub.operator.do("repromote", first)
+    assert served(hub) == ["Lunch costs $30."]

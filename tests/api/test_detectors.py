@@ -175,3 +175,30 @@ def test_a_card_number_in_metadata_is_held_until_a_person_approves(hub):
 )
 def test_placeholders_and_talk_about_passwords_are_not_secrets(text):
     assert secrets.detect({"text": text}) is None
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        {"text": "The router", "metadata": {"login": {"password": "Tr0ub4dor&3"}}},
+        {"text": "The service", "metadata": {"api_key": "9f86d081884c7d659a2feaa0c55ad015"}},
+        {"text": "Tr0ub4dor&3", "key": "wifi/password"},
+        {"text": "536221847", "key": "kim/ssn"},
+        *({"text": text} for text in ("Card no.4111111111111111", "SSN-536-22-8741", "4111  1111  1111  1111")),
+        *({"text": text} for text in ("Amex 3782 8224 6310 005", r'{"said": "Mine:\n4111111111111111"}')),
+    ],
+)
+def test_a_secret_is_held_wherever_it_stands(hub, write):
+    assert hub.agent.write(**write)["result"] == "held"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("n_pass = 1000", "first_pass = 0.95", "self.password = password2", "pin = pins2", '{"password": "required"}'),
+        *("The LED pin is GPIO17", "The version pin is 2.31.0", "Postal PIN code: 560001", "Barcode 4222222222222"),
+    ],
+)
+def test_what_only_looks_like_a_secret_is_not_held(text):
+    finding = secrets.detect({"text": text})
+    assert finding is None or not finding.strong

@@ -5,7 +5,9 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from memoryhub.ledger.models import Event
 from tests.hub import CLIENT_VECTORS, Hub
+from tests.properties.invariants import check_ledger
 
 TEXT = "Refunds take 30 days."
 
@@ -32,7 +34,9 @@ def served(hub):
 def test_an_edit_of_one_field_alone_is_served(hub, editor, key, change):
     written = {"text": TEXT, "tags": ["old"], "metadata": {"n": 1}, "source": "faq"}
     old = hub.agent.write(**written, key=key)
-    assert editor.do("revise", old, **{"text": TEXT} | change)["result"] == "superseded"
+    assert editor.do("revise", old, **{"text": TEXT} | change)["result"] == (
+        "superseded" if "text" in change else "duplicate"
+    )
     assert {name: served(hub)[name] for name in written} == written | change
 
 
@@ -80,3 +84,54 @@ def test_an_edit_stays_within_its_sources_quarantine(hub, editor):
     editor.do("revise", hub.agent.write(TEXT, source="faq"), text="Refunds take thirty days.")
     hub.operator.post("/sources/quarantine", source="faq")
     assert hub.agent.items("/memories") == []
+
+
+@pytest.mark.parametrize("origin", [{"source": "feed"}, {"actor": True}])
+def test_an_edit_stays_within_the_quarantine_of_anyone_who_wrote_the_memory(hub, origin):
+    memory = hub.agent.write(TEXT, source="chat")
+    hub.agent.write(TEXT, source="feed")
+    hub.operator.do("revise", memory, text="Refunds take thirty days.")
+    if "actor" in origin:
+        origin = {"actor": hub.events(memory)[0]["actor"]}
+    hub.operator.post("/sources/quarantine", **origin)
+    assert hub.agent.items("/memories") == []
+
+
+def test_new_tags_leave_a_memory_its_outcomes_and_flags_and_can_be_undone(hub, editor):
+    memory = hub.agent.write(TEXT, tags=["old"], metadata={"n": 1})
+    hub.agent.serve([memory], 0)
+    hub.agent.post("/flags", memory_id=memory["id"], reason="Odd")
+    editor.do("revise", memory, text=TEXT, tags=["new"], metadata={"n": True})
+    hub.work()
+    assert served(hub)["outcomes"] == 1
+    assert served(hub)["metadata"]["n"] is True
+    assert hub.flags()[0]["memory_id"] == served(hub)["id"]
+    assert hub.agent.texts("refunds", tags=["new"]) == [TEXT]
+    hub.operator.undo(hub.last_batch(memory))
+    assert hub.agent.texts("refunds", tags=["old"]) == [TEXT]
+    assert hub.agent.texts("refunds", tags=["new"]) == []
+    check_ledger(hub.space)
+
+
+@pytest.mark.parametrize(
+    "change", [{"text": "Pay with 4111 1111 1111 1111."}, {"metadata": {"password": "Tr0ub4dor&3"}}]
+)
+def test_an_edit_that_adds_a_secret_is_held_and_the_old_version_stays(hub, editor, change):
+    memory = hub.agent.write(TEXT)
+    assert editor.do("revise", memory, **{"text": TEXT} | change)["result"] == "held"
+    assert served(hub)["id"] == memory["id"]
+    assert served(hub)["metadata"] == {}
+
+
+def test_under_review_an_agents_new_tags_wait_for_a_person():
+    hub = Hub(embedder=CLIENT_VECTORS, admission="review")
+    hub.operator.do("approve", memory := hub.agent.write(TEXT))
+    assert hub.agent.do("revise", memory, text=TEXT, tags=["new"])["result"] == "held"
+    assert served(hub)["tags"] == []
+
+
+def test_erasure_takes_the_metadata_that_an_edit_replaced(hub):
+    memory = hub.agent.write(TEXT, metadata={"name": "Kim Okafor"})
+    hub.operator.do("revise", memory, text=TEXT, metadata={})
+    hub.admin.do("erase", memory)
+    assert not Event.objects.filter(memory=memory["id"], replaced__isnull=False).exists()

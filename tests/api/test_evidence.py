@@ -171,3 +171,30 @@ def test_an_expired_holder_holds_nothing_off(hub):
     hub.agent.write("push", key="door", expires_at=(timezone.now() + timedelta(hours=1)).isoformat())
     with clock.set_to(timezone.now() + timedelta(hours=2)):
         assert say(hub, "pull") == ["created"]
+
+
+def test_the_newest_challenger_takes_over_though_the_holder_was_supported_since():
+    hub = Hub(embedder=CLIENT_VECTORS, conflict="evidence")
+    holder, *_ = [hub.agent.write(text, key="door") for text in ("Left", "Right", "Left")]
+    while hub.standing(holder) == "active":
+        hub.agent.serve([holder], 0)
+    assert hub.agent.texts(key="door") == ["Right"]
+
+
+def test_a_pinned_holder_keeps_ten_challengers_too():
+    hub = Hub(embedder=CLIENT_VECTORS, conflict="evidence")
+    hub.operator.do("pin", hub.agent.write("It is 0", key="level"))
+    for start in (1, 16):
+        hub.agent.write_all([{"text": f"It is {n}", "key": "level"} for n in range(start, start + 15)])
+    pending = {memory["text"] for memory in hub.admin.items("/memories", state="pending")}
+    assert pending == {f"It is {n}" for n in range(21, 31)}
+
+
+def test_undoing_a_return_and_the_revocation_before_it_restores_the_evidence():
+    hub = Hub(embedder=CLIENT_VECTORS, conflict="evidence")
+    holder, *_ = [hub.agent.write(text, key="door") for text in ("Left", "Left", "Right")]
+    revoked, returned = hub.operator.do("revoke", holder), hub.operator.do("repromote", holder)
+    hub.agent.write("Left", key="door")
+    hub.operator.undo(returned)
+    hub.operator.undo(revoked)
+    assert "1 for and 1 against" in hub.person().get(f"/s/{hub.slug}/memories/{holder['id']}/").text

@@ -37,3 +37,10 @@ def test_they_do_so_after_a_return_to_service_that_was_undone_too(hub, failing):
     hub.operator.undo(returned)
     hub.operator.undo(pruned)
     assert preview(hub)["count"] == 1
+
+
+def test_they_do_so_once_the_undoing_of_its_creation_is_undone(hub, failing):
+    undone = hub.operator.undo(hub.last_batch(failing))
+    hub.work()
+    hub.operator.undo(undone)
+    assert preview(hub)["count"] == 1

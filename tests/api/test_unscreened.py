@@ -65,3 +65,22 @@ def test_secrets_that_an_earlier_release_served_are_quarantined_after_the_upgrad
     sql.execute(operation.sql)
     hub.job("/scans")
     assert hub.standing(card) == "quarantined"
+
+
+@pytest.mark.parametrize("order", ["XYX", "YA"])
+def test_the_last_write_of_a_batch_that_waited_takes_the_key(hub, monkeypatch, order):
+    hub.agent.write("A", key="k")
+    with monkeypatch.context() as patch:
+        fail_on(patch)
+        hub.agent.write_all([{"text": text, "key": "k"} for text in order])
+    hub.job("/scans")
+    assert served(hub) == [order[-1]]
+
+
+def test_a_copy_that_waited_does_not_go_live_once_a_person_has_revoked_its_words(hub, monkeypatch):
+    with monkeypatch.context() as patch:
+        fail_on(patch)
+        first, _ = hub.agent.write_all([{"text": "Wrong", "key": f"mem_{n}"} for n in range(2)])
+    hub.operator.do("revoke", first)
+    hub.job("/scans")
+    assert served(hub) == []

@@ -1,7 +1,10 @@
 """What a person types into the edit form is what is then served."""
 
+from datetime import timedelta
+
 import pytest
 
+from memoryhub import clock
 from tests.hub import CLIENT_VECTORS, Hub
 from tests.pages.forms import form_of, said, submit, undo_key
 from tests.pages.test_pages import html
@@ -47,7 +50,7 @@ def test_a_value_stays_only_if_it_was_given_for_the_text(hub, text, typed, value
 def test_a_last_day_alone_is_saved_and_can_be_undone_and_redone(hub):
     memory, browser = hub.agent.write("An offer", expires_at="2090-01-01T12:00:00Z"), hub.person()
     page = edit(hub, memory, browser, last_day="2095-05-05")
-    assert said(page) == ["Saved the last day."]
+    assert said(page) == ["Saved."]
     assert hub.read(memory)["expires_at"].startswith("2095-05-05")
     submit(browser, undo_key(page))
     assert hub.read(memory)["expires_at"].startswith("2090-01-01T12")
@@ -75,3 +78,16 @@ def test_an_untouched_form_saves_nothing_and_says_so(hub):
 def test_only_new_words_get_the_editors_trust(hub, fields, trust):
     edit(hub, hub.key("agent", "untrusted").write("A rumour"), **fields)
     assert served(hub)[0]["trust"] == trust
+
+
+def test_an_expired_memory_stays_expired_if_its_last_day_is_left_in_the_form(hub):
+    memory = hub.agent.write("An offer", expires_at="2020-01-01T12:00:00Z")
+    assert "That day has passed" in said(edit(hub, memory, last_day="2020-01-01", tag_lines="new"))[0]
+    assert served(hub) == []
+
+
+def test_a_person_can_edit_after_the_clock_has_stepped_back(hub):
+    with clock.set_to(clock.now() + timedelta(hours=1)):
+        memory = hub.agent.write("It costs $30", key="price")
+    edit(hub, memory, text="It costs $35")
+    assert served(hub)[0]["text"] == "It costs $35"

@@ -84,7 +84,8 @@ def matching(request: Visit) -> HttpResponse:
 @action
 def rule_on_matching(request: Visit) -> HttpResponse:
     asked = parse(OnMatching, request.POST)
-    unchanged = _matching(request).filter(changed_at__lte=asked.shown_at).order_by("last_observed_at", "id")
+    newer = Q(changed_at__gt=asked.shown_at, changed_at__lte=clock.now())
+    unchanged = _matching(request).exclude(newer).order_by("last_observed_at", "id")
     ids = list(unchanged.values_list("id", flat=True)[: MAX_MATCHING + 1])
     if len(ids) > MAX_MATCHING:
         raise Invalid(f"One decision can cover up to {MAX_MATCHING:,} memories. Narrow the filters.")

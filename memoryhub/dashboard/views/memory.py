@@ -22,7 +22,6 @@ from memoryhub.dashboard.sentences import DONE, key_has_no_answer, why_served
 from memoryhub.errors import Invalid
 from memoryhub.inputs import Input, Prose, Text
 from memoryhub.intake.actions import revise
-from memoryhub.intake.table import Result
 from memoryhub.ledger import queries as ledger
 from memoryhub.ledger.models import Event, Memory
 from memoryhub.ledger.states import Cause
@@ -127,7 +126,9 @@ def edit(request: Visit, id: UUID) -> HttpResponse:
     )
     if not Event.objects.filter(batch=batch_id).exists():
         raise Invalid("Nothing was saved, because nothing in the form has changed.")
-    message = "Saved the last day." if written.result == Result.DUPLICATE else "Saved as the next memory in the chain."
+    message = "Saved." if written.memory == memory else "Saved as the next memory in the chain."
+    if written.why:
+        message += f" It is not served yet. {written.why}"
     if memory.value and not written.memory.value and request.POST.get("value"):
         message += " The old value went with the old text."
     if written.memory.cause == Cause.EXPIRED:

@@ -7,15 +7,24 @@ from uuid import UUID
 from pydantic import AfterValidator, TypeAdapter
 
 from memoryhub.curation.erasure_receipts import Receipt
-from memoryhub.inputs import MAX_DEPTH
+from memoryhub.inputs import MAX_DEPTH, Input, Metadata, Moment, Source, Tags
 from memoryhub.ledger.states import Kind, Standing
 from memoryhub.pruning.previews import Summary
 from memoryhub.pruning.trials import Half
 from memoryhub.spaces.policy import Rules
 from memoryhub.training.recipes import Recipe
 
+
+class _Replaced(Input):
+    tags: Tags = []
+    metadata: Metadata = {}
+    source: Source | None = None
+    expires_at: Moment | None = None
+
+
 _SHAPES: dict[str, Any] = {
     "event.was": Standing,
+    "event.replaced": _Replaced,
     "erasure.receipt": Receipt,
     "tenure.challengers": list[tuple[UUID, int]],
     "flag.spans": list[tuple[str, int, int]],

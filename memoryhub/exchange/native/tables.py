@@ -63,7 +63,7 @@ _TABLES = [
         ledger.Memory,
         f"""id scope kind key value text execution tags metadata state cause pinned ruled superseded_by original
         created_at {_PROVENANCE} sightings verdict last_observed_at expires_at decided_in returns_to changed_at
-        active_since former_successors blocks_any_spacing""",
+        active_since chosen_at former_successors blocks_any_spacing""",
         order="created_at id",
         through=_BY_NAME,
         left_out={"text_print": _COMPUTED, "value_print": _COMPUTED},
@@ -86,7 +86,7 @@ _TABLES = [
     Table(
         "event",
         ledger.Event,
-        "memory batch at actor cause reason before after was decided_in",
+        "memory batch at actor cause reason before after was replaced decided_in",
         ids_within="was",
         **_OF_A_MEMORY,
     ),

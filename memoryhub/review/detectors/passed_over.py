@@ -19,11 +19,13 @@ SCORE = 0.7
 MIN_WORD = 4
 
 _NUMBER = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?(?!\d)|\d+(?:\.\d+)?")
+_AMOUNT = regex.compile(r"\p{Sc} ?\d[\d,.]{0,30}|\d[\d,.]{0,30} ?[\p{Sc}%]")
 _NAME = regex.compile(r"(?<=[\p{L}\p{N},] )\p{Lu}\p{L}+")  # A capital that begins no sentence.
 _NEGATION = re.compile(r"n['’]t\b|\bno longer\b|\bnever\b", re.IGNORECASE)
 
 
 class _Wording(NamedTuple):
+    amounts: set[Decimal]
     numbers: set[Decimal]
     names: set[str]
     words: set[str]
@@ -31,10 +33,15 @@ class _Wording(NamedTuple):
     @classmethod
     def of(cls, text: str) -> "_Wording":
         return cls(
-            numbers={Decimal(number.replace(",", "")) for number in _NUMBER.findall(text)},
+            amounts=_numbers(" ".join(_AMOUNT.findall(text))),
+            numbers=_numbers(text),
             names=set(count_terms(" ".join(_NAME.findall(text)))),
             words=set(count_terms(_NEGATION.sub(" not", _NUMBER.sub(" ", text)))),
         )
+
+
+def _numbers(text: str) -> set[Decimal]:
+    return {Decimal(number.replace(",", "")) for number in _NUMBER.findall(text)}
 
 
 def detect(written: str, chosen: str, versions: Mapping[UUID, str]) -> Finding | None:
@@ -47,15 +54,18 @@ def detect(written: str, chosen: str, versions: Mapping[UUID, str]) -> Finding |
 
 
 def _brings_back(write: _Wording, old: _Wording, chosen: _Wording) -> bool:
-    """By the most telling difference between the two versions: a number, or else a name, or else other words."""
+    """By the most telling difference between the two versions: an amount, a number, a name, or else other words."""
+    if (amounts := old.amounts - chosen.numbers) and amounts <= write.numbers:
+        return True
     if numbers := old.numbers - chosen.numbers:
         has_none_of_its_own = write.numbers <= old.numbers
         return numbers <= write.numbers or (has_none_of_its_own and bool(numbers & write.numbers))
     if names := old.names - chosen.words:
         return names <= write.words or (write.names <= old.words and bool(names & write.words))
-    if write.numbers - old.numbers or write.names - old.words:
+    words = old.words - chosen.words
+    if write.numbers - old.numbers or (write.names - old.words and not (words and old.words <= write.words)):
         return False
-    if words := old.words - chosen.words:
+    if words:
         return _has_half(write, {word for word in words if len(word) >= MIN_WORD} or words)
     # The chosen version only adds to the old one, as a "not" does.
     added = (chosen.words - old.words) | (chosen.numbers - old.numbers)

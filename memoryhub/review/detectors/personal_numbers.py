@@ -4,17 +4,18 @@ import re
 from collections.abc import Iterator
 
 # Not the middle of a longer number, a word, an id or a decimal fraction.
-_START = r"(?<![\dA-Za-z_])(?<![\dA-Za-z][-.])"
+_AFTER_ITS_NAME = r"(?i:(?<=(?:card|visa)[-.])|(?<=(?:ssn|num)[-.])|(?<=(?:no|nr|cc)[-.]))"
+_START = rf"(?<![\dA-Za-z_])(?:(?<![\dA-Za-z][-.])|{_AFTER_ITS_NAME})"
 _END = r"(?![\dA-Za-z_]|[-.]\d)"
-_GAP = r"[ .\u00a0\u202f\u2010-\u2013-]"
+_GAP = r"[ .\u00a0\u202f\u2010-\u2013-]{1,2}"
 
 # A lookahead, so that a number which fails the check hides no card that begins within it.
 _CARD = re.compile(
-    rf"{_START}(?=(\d{{13,19}}|\d{{4}}({_GAP})\d{{4}}\2\d{{4}}\2\d{{4}}|\d{{4}}({_GAP})\d{{6}}\3\d{{4,5}}){_END})"
+    rf"{_START}(?=(\d{{14,19}}|\d{{4}}({_GAP})\d{{4}}\2\d{{4}}\2\d{{3,4}}|\d{{4}}({_GAP})\d{{6}}\3\d{{4,5}}){_END})"
 )
 _ISSUERS = re.compile(
     r"""
-      4(\d{12}|\d{15}|\d{18})                                   # Visa
+      4(\d{15}|\d{18})                                          # Visa. With 13 digits it is a barcode.
     | (5[0-8]\d\d|222[1-9]|22[3-9]\d|2[3-6]\d\d|27[01]\d|2720)\d{12}   # Mastercard and Maestro
     | 220[0-4]\d{12}                                            # Mir
     | 3[47]\d{13}                                               # American Express

@@ -55,21 +55,39 @@ _PLACEHOLDER = re.compile(r"example|placeholder|redacted|your[_-]|changeme|dummy
 _REFERENCE = re.compile(
     r"^(?:[<{\[(%/~]|\$[{(A-Z_]|[a-z]+://|(?i:pass(?:word)?|pwd|secret|token)$)"  # a template, a path, its own name
     r"|^[A-Za-z_][\w.]*[(\[]|^[A-Za-z_]+(?:\.[A-Za-z_]+)+$|^[A-Z]+(?:_[A-Z]+)+$"  # code
+    r"|^(?i:required|optional|string|text|hidden|none|null|true|false|invalid|missing|incorrect|wrong|expired)$"
     r"|^\d+(?:\+|-\d{1,2}|-?[a-z]{3,10})$|^\d{4}-\d\d-\d\d"  # "12-character", a date
     r"|^(?i:1password|argon2\w*|pbkdf2|base64|(?:sha|aes|utf)-?\d+|md5)(?:-\w+)?$"  # how it is kept
 )
+_ESCAPED_SPACE = re.compile(r"\\[nrt]")
+_DOUBTFUL = "what may be a password"
 _UUID = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}", re.IGNORECASE)
 
 
 def detect(fields: Mapping[str, str | None]) -> Finding | None:
-    found = [(kind, Span(field, *span)) for field, text in fields.items() if text for kind, span in _find(text)]
+    """It is strong, and so holds the write, unless all that it found may well be something else."""
+    found = list(_in_fields(fields))
     if not found:
         return None
     *others, last = kinds = dict.fromkeys(kind for kind, _ in found)
     listed = f"{', '.join(others)} and {last}" if others else last
-    score = _ISSUED_SCORE if kinds.keys() - _NAMED.keys() else _NAMED_SCORE
+    score = _ISSUED_SCORE if kinds.keys() - {*_NAMED, _DOUBTFUL} else _NAMED_SCORE
     spans = tuple(span for _, span in found[:MAX_SPANS])
-    return Finding(Signal.SECRET, score, f"It seems to hold {listed}.", spans, strong=True)
+    return Finding(Signal.SECRET, score, f"It seems to hold {listed}.", spans, strong=list(kinds) != [_DOUBTFUL])
+
+
+def of(fields: Mapping[str, str | None]) -> set[str]:
+    """The secrets themselves."""
+    return {(fields[field] or "")[start:end] for _, (field, start, end) in _in_fields(fields)}
+
+
+def _in_fields(fields: Mapping[str, str | None]) -> Iterator[tuple[str, Span]]:
+    for field, text in fields.items():
+        # A key such as `wifi/password` says what a bare text is.
+        name = f"{fields['key']}: " if field in {"text", "value"} and fields.get("key") else ""
+        for kind, (start, end) in _find(name + _ESCAPED_SPACE.sub("  ", text)) if text else ():
+            if start >= len(name):
+                yield kind, Span(field, start - len(name), end - len(name))
 
 
 def _find(text: str) -> Iterator[tuple[str, tuple[int, int]]]:
@@ -84,7 +102,19 @@ def _find(text: str) -> Iterator[tuple[str, tuple[int, int]]]:
             start, value = match.start("value"), match["value"].rstrip(".,;:)]}")
             if start not in starts and not _PLACEHOLDER.search(match["value"]) and _is_real(kind, value, match):
                 starts.add(start)
-                yield kind, (start, start + len(value))
+                is_doubtful = kind == "a password" and _is_doubtful(value, match)
+                yield _DOUBTFUL if is_doubtful else kind, (start, start + len(value))
+
+
+def _is_doubtful(value: str, match: re.Match[str]) -> bool:
+    """Code, electronics and Indian addresses have "pass" and "pin" in other senses."""
+    before = match.string[match.start() : match.start("value")].lower()
+    if before.startswith("pin"):
+        return not value.isdecimal() or (before.startswith("pin code") and len(value) == 6)
+    if re.match(r"(?:pass|pwd)\b", before) and re.fullmatch(r"[\d.]+", value):
+        return True
+    is_variable = value.isidentifier() and value.islower() and not match["quote"]
+    return is_variable and before.endswith(" = ") and bool(re.search("pass|pwd", value))
 
 
 def _is_real(kind: str, value: str, match: re.Match[str]) -> bool:
