@@ -223,7 +223,7 @@ def create_server(hub: AsyncHub, *, scope: str = "", source: str = "mcp", task_i
     server: MCPServer[Any] = MCPServer("memoryhub", instructions=INSTRUCTIONS, log_level="WARNING")
     tools = Tools(hub, scope, source, task_id)
 
-    def offer(tool: Callable[..., Awaitable[Any]], *, reads: bool = False, retires: bool = False) -> None:
+    def offer(tool: Callable[..., Awaitable[Any]], *, reads: bool = False) -> None:
         @functools.wraps(tool)
         async def stamped(context: Context[Any, Any], **arguments: Any) -> Any:
             try:
@@ -232,16 +232,16 @@ def create_server(hub: AsyncHub, *, scope: str = "", source: str = "mcp", task_i
             except HubError as error:
                 raise ToolError(str(error)) from error  # The SDK tells a model nothing of any other error.
 
-        # To MCP, whatever does more than add is destructive, even if a person can undo it.
-        hints = ToolAnnotations(read_only_hint=reads, destructive_hint=retires, open_world_hint=False)
+        # Every tool only adds to the record: an edit or a retraction keeps the old version, and can be undone.
+        hints = ToolAnnotations(read_only_hint=reads, destructive_hint=False, open_world_hint=False)
         server.add_tool(stamped, description=cleandoc(tool.__doc__ or ""), annotations=hints)
 
     offer(tools.remember)
     offer(tools.search, reads=True)
     offer(tools.read, reads=True)
     offer(tools.recent, reads=True)
-    offer(tools.edit, retires=True)
-    offer(tools.forget, retires=True)
+    offer(tools.edit)
+    offer(tools.forget)
     offer(tools.keywords, reads=True)
     offer(tools.report_outcome)
     return server

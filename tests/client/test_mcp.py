@@ -145,10 +145,10 @@ def test_a_task_is_the_one_given_or_ends_with_a_long_pause(hub, converse, monkey
     assert (tasks[2:], len(set(tasks))) == (["given", "given"], 3)
 
 
-def test_the_tools_that_take_a_memory_out_of_use_are_marked_destructive(converse):
+def test_no_tool_is_marked_destructive_since_each_can_be_undone(converse):
     async def conversation(model):
         tools = (await model.client.list_tools()).tools
-        assert {tool.name for tool in tools if tool.annotations.destructive_hint} == {"edit", "forget"}
+        assert {tool.annotations.destructive_hint for tool in tools} == {False}
 
     converse(conversation)
 
