@@ -99,6 +99,7 @@ def test_a_memory_that_differs_in_its_indentation_is_another(hub, bring):
 def test_two_versions_of_one_text_are_not_merged(hub, bring):
     origin = Hub()
     hub.agent.write("Likes tea")
-    origin.operator.do("revise", origin.agent.write("Likes tea"), text="Likes tea", tags=["drink"])
+    origin.operator.undo(bring("text\nLikes tea\n", space=origin.slug))
+    bring("text,tags\nLikes tea,drink\n", space=origin.slug)
     assert bring(exported(origin))["created"] == 1
     assert hub.agent.texts("tea") == ["Likes tea"]

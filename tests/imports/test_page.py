@@ -111,12 +111,12 @@ def test_a_file_goes_when_it_is_discarded_or_abandoned(hub, browser, drop):
 
 
 def test_the_list_of_imports_offers_an_undo_and_shows_one(hub, browser, upload):
-    upload("text\nA fact\n")
+    upload("key,text\nprice,Ten\nprice,Twelve\n")
     listing = f"/s/{hub.slug}/import/"
     assert "undone" not in words(browser, listing)
     browser.post(re.findall(r'action="([^"]*/undo/)"', browser.get(listing).text)[-1])
-    assert stored(hub, "state") == [("revoked",)]
-    assert re.search(r"notes\.csv 1 new .* undone", words(browser, listing))
+    assert stored(hub, "state") == [("revoked",), ("revoked",)]
+    assert re.search(r"notes\.csv 2 new .* undone", words(browser, listing))
 
 
 def test_the_report_shows_the_mapping_the_encoding_and_what_rows_did(browser, upload):

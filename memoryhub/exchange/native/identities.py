@@ -15,7 +15,6 @@ from memoryhub.exchange.native.lines import Record
 from memoryhub.exchange.native.tables import TABLES, Table
 from memoryhub.intake.sameness import execution_of
 from memoryhub.ledger.models import Memory, Tombstone
-from memoryhub.ledger.states import State
 from memoryhub.spaces.models import Space
 
 CHUNK = 2000
@@ -142,7 +141,7 @@ class Identities:
         self._know(id, self.stored(id))
 
     def _recognise(self, space: Space) -> None:
-        """The memories that the space has under other ids, or has erased. One that it has stands for one at most."""
+        """The memories that the space has under other ids, or has erased. Each stands for one of the file's."""
         erased_scopes = erased_names(space, self._scopes, before=clock.now())
         self.holds_erased = any(not erased.is_in_use_again for erased in erased_scopes.values())
         # The newest first, as of two versions of one text that is the one which a space is likely to have.
@@ -152,17 +151,12 @@ class Identities:
                 print.bytes: id for print, id in Tombstone.objects.filter(**same).values_list("text_print", "memory")
             }
             versions = defaultdict(list)
-            found = Memory.objects.filter(**same).values_list("id", "text_print", "execution", "state", "ruled")
-            for id, text_print, execution, state, ruled in found.order_by("-id"):
-                versions[text_print and text_print.bytes, _digest(execution)].append(
-                    (id, ruled and state != State.ACTIVE)
-                )
+            fields = "text_print", "execution", "state", "ruled", "blocks_any_spacing"
+            for memory in Memory.objects.filter(**same).only(*fields).order_by("-id"):
+                versions[memory.text_print and memory.text_print.bytes].append(memory)
             for its, text_print, execution, scope, created_at in rows:
                 id, erasure = UUID(bytes=its), erased_scopes.get(scope)
-                # Another version of a text that a person has stopped must not get past them.
-                free = (
-                    id for id, is_stopped in versions[text_print, execution] if is_stopped or not self._is_claimed(id)
-                )
+                free = (memory.id for memory in versions[text_print] if self._can_stand_for(memory, execution))
                 if stored := self._known(id) or next(free, None) or buried.get(text_print):
                     self._know(id, stored)
                 elif erasure and created_at <= erasure.at.timestamp():
@@ -170,6 +164,12 @@ class Identities:
                     self._database.execute("INSERT INTO left_out VALUES (?)", [its])
                 self.erased += text_print in buried or (stored is None and not self.is_new(id))
         self.holds_erased |= bool(self.erased)
+
+    def _can_stand_for(self, memory: Memory, execution: bytes) -> bool:
+        """One that a person has stopped stands for every version of its text, so that none gets past them."""
+        if _digest(memory.execution) != execution:
+            return memory.is_blocked and memory.blocks_any_spacing
+        return (memory.ruled and not memory.is_active) or not self._is_claimed(memory.id)
 
     def _known(self, id: UUID) -> UUID | None:
         found = (
