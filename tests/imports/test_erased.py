@@ -2,10 +2,13 @@
 
 import uuid
 from datetime import datetime, timedelta
+from importlib import import_module
 
 import pytest
 from django.utils import timezone
 
+from memoryhub import sql
+from memoryhub.curation.models import ImportMention
 from memoryhub.exchange import writing
 from tests.api.test_erasure import erase_scope
 from tests.exports.spaces import exported
@@ -29,6 +32,15 @@ def table(kim, good=True):
 def test_no_report_keeps_her_bad_rows_or_the_files_name(hub, upload, kim, times, good):
     for _ in range(times):
         upload(table(kim, good), f"{kim}.csv")
+    erase_scope(hub, kim)
+    assert tables_with(kim) == set()
+
+
+def test_an_upgrade_lets_an_erasure_reach_earlier_imports(hub, upload, bring, kim):
+    upload(table(kim, good=False), f"{kim}.csv")
+    bring(table(kim, good=False) + "\nHums,lee,", name=f"{kim}.csv")
+    ImportMention.objects.all().delete()  # Release 0.1.0 kept none.
+    sql.execute(import_module("memoryhub.curation.migrations.0002_erased_names_and_import_mentions").EARLIER_IMPORTS)
     erase_scope(hub, kim)
     assert tables_with(kim) == set()
 
