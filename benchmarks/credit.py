@@ -67,7 +67,7 @@ def cost(retrievals: int) -> None:
 
 
 def _measure(slug: str) -> tuple[float, float]:
-    from memoryhub.recall.credit import update_credit
+    from memoryhub.outcomes.credit import update_credit
     from memoryhub.spaces.models import Space
 
     start = time.perf_counter()

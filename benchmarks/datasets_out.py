@@ -47,7 +47,7 @@ def trainers(table: Path, folder: Path) -> None:
 
 def cost(size: int, folder: Path) -> None:
     """The examples are inserted in bulk: four executions of each task, of about 600 characters in all."""
-    from memoryhub import sql
+    from memoryhub.core import sql
 
     for count in (size // 10, size):
         space = Space(f"examples-{count}")

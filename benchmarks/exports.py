@@ -54,7 +54,7 @@ def run(*arguments: object) -> tuple[float, float]:
 
 
 def main(size: int, folder: Path) -> None:
-    from memoryhub.exchange.native.lines import written
+    from memoryhub.native_format.lines import written
 
     records, path = seed(), folder / "space.jsonl"
     for count in (size // 10, size):

@@ -76,7 +76,7 @@ class Space:
 
 def work() -> None:
     """Run the jobs that wait, as a worker would."""
-    from memoryhub.exchange.handlers import HANDLERS
+    from memoryhub.importers.handlers import HANDLERS
     from memoryhub.jobs.runner import run_next
 
     while run_next(HANDLERS):

@@ -46,7 +46,7 @@ def write(path: Path, count: int) -> None:
 
 def database_seconds() -> float:
     """The CPU time of PostgreSQL's processes that have ended, which the command's connection is one of."""
-    from memoryhub import sql
+    from memoryhub.core import sql
 
     time.sleep(1)
     times = psutil.Process(sql.rows("SELECT pg_backend_pid()")[0][0]).parent().cpu_times()

@@ -106,7 +106,7 @@ def percentiles(seconds: list[float]) -> str:
 
 
 def measure_requests(target: Target, server: psutil.Process, label: str, seconds: float) -> None:
-    from memoryhub import sql
+    from memoryhub.core import sql
 
     agents = [Agent(target, number) for number in range(CLIENTS)]
     call(agents, seconds=60, calls=10)

@@ -16,7 +16,7 @@ def turn(space: Space, number: int, vector: list[float]) -> None:
 
 
 def measure(turns: int) -> None:
-    from memoryhub import sql
+    from memoryhub.core import sql
 
     draw = random.Random(0)
     space = Space("conversation", embedder={"kind": "client", "dimensions": 8})

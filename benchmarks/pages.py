@@ -22,7 +22,7 @@ class Reader:
         from pages_visits import visits
 
         from memoryhub.accounts.actions import ensure_admin
-        from memoryhub.curation import census
+        from memoryhub.dashboard import census
         from memoryhub.spaces.models import Space
 
         self.size = size

@@ -12,14 +12,16 @@ from filling import SLUG
 from filling.steps import WORDS, name
 
 from memoryhub.dashboard import urls
-from memoryhub.exchange.models import Upload
+from memoryhub.experiments.models import Simulation
+from memoryhub.importers.models import Upload
 from memoryhub.jobs.models import Job
-from memoryhub.lab.models import Simulation
+from memoryhub.judging.models import Scoring
 from memoryhub.ledger.models import Batch, Erasure, Memory
+from memoryhub.outcomes.models import Score
 from memoryhub.pruning.models import Pruning
-from memoryhub.recall.models import Retrieval, Score
+from memoryhub.search.models import Retrieval
 from memoryhub.spaces.models import Scope, Space
-from memoryhub.training.models import Dataset, Scoring
+from memoryhub.training.models import Dataset
 
 DEFAULT_SCOPE = '""'
 

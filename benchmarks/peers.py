@@ -39,7 +39,7 @@ class Runner:
 
 def load(stores: list[Hub | Mem0 | LangGraph], count: int) -> None:
     """The last batches go through each store's own interface, by turns, once every index is there to be kept up."""
-    from memoryhub import sql
+    from memoryhub.core import sql
 
     timed = min(TIMED_BATCHES * BATCH, count // 2)
     for store in stores:

@@ -63,15 +63,15 @@ class Hub:
         self.space = Space.objects.get(slug="peers")
 
     def fill(self, numbers: range) -> None:
-        from memoryhub.index.graphs import build_graphs
+        from memoryhub.index.hnsw_indexes import build_graphs
 
         for start in range(0, len(numbers), 1000):
             self.write(numbers[start : start + 1000])
         build_graphs(self.space)
 
     def write(self, numbers: range) -> None:
-        from memoryhub.intake.actions import write_batch
-        from memoryhub.intake.writes import Write
+        from memoryhub.writes.actions import write_batch
+        from memoryhub.writes.inputs import Write
 
         rows = self.rows
         writes = [
@@ -86,8 +86,8 @@ class Hub:
 
     def revoke_half(self, scopes: range) -> None:
         from memoryhub.accounts.actors import Actor, Role
-        from memoryhub.curation.decisions import rule_many
         from memoryhub.ledger.verbs import Verb
+        from memoryhub.rulings.actions import rule_many
 
         for scope in scopes:
             half = [id for id, n in self.ids.items() if self.rows.scopes[n] == scope][::2]
@@ -97,7 +97,7 @@ class Hub:
                 del self.ids[id]
 
     def askers(self, scope: int) -> dict[str, Ask]:
-        from memoryhub.recall.search import Search, search
+        from memoryhub.search.actions import Search, search
 
         def ask(**request: Any) -> list[int]:
             found = search(self.space, Search(scope=f"u{scope}", k=K, **request), actor=self.agent)

@@ -27,7 +27,7 @@ def start_worker() -> None:
 
 def work_until(id: str | None) -> float:
     """In the worker's process. Returns its peak memory, in MB."""
-    from memoryhub.exchange.handlers import HANDLERS
+    from memoryhub.importers.handlers import HANDLERS
     from memoryhub.jobs.models import Job
     from memoryhub.jobs.runner import run_next
 
@@ -80,7 +80,7 @@ def main(size: int, rules: Any) -> None:
     """On a copy, so that the filled database can be used again."""
     from django.db import connection
 
-    from memoryhub import sql
+    from memoryhub.core import sql
 
     filling.open_filled(size)
     connection.close()

@@ -42,8 +42,8 @@ def batches(size: int, count: int, seed: int) -> Iterator[list[dict]]:
 
 def measure(size: int) -> tuple[float, float]:
     """The seconds for the graph, and for the rest of the first scan."""
-    from memoryhub import sql
-    from memoryhub.index.graphs import build_graphs
+    from memoryhub.core import sql
+    from memoryhub.index.hnsw_indexes import build_graphs
     from memoryhub.spaces import models
 
     space = Space(f"scan-{time.monotonic_ns()}", embedder={"kind": "client", "dimensions": DIMENSIONS})

@@ -65,13 +65,16 @@ INSTALLED_APPS = [
     "memoryhub.jobs",
     "memoryhub.index",
     "memoryhub.ledger",
-    "memoryhub.recall",
+    "memoryhub.search",
+    "memoryhub.outcomes",
+    "memoryhub.cascades",
     "memoryhub.review",
     "memoryhub.training",
+    "memoryhub.judging",
     "memoryhub.pruning",
-    "memoryhub.curation",
-    "memoryhub.exchange",
-    "memoryhub.lab",
+    "memoryhub.erasure",
+    "memoryhub.importers",
+    "memoryhub.experiments",
     "memoryhub.operations",
     "memoryhub.cli",
 ]
@@ -140,7 +143,7 @@ LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {
-        "plain": {"class": "memoryhub.logs.Discreet", "format": "%(asctime)s %(levelname)s %(name)s %(message)s"}
+        "plain": {"class": "memoryhub.core.logs.Discreet", "format": "%(asctime)s %(levelname)s %(name)s %(message)s"}
     },
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},

@@ -10,13 +10,13 @@ from django.core.management import CommandError, call_command
 from django.db import connection
 from hypothesis import HealthCheck, settings
 
-from memoryhub import sql
 from memoryhub.cli.base import migrate
-from memoryhub.errors import Refusal
+from memoryhub.core import sql
+from memoryhub.core.errors import Refusal
 from memoryhub.index.embedders import local
 from memoryhub.index.models import Backlog, Reembedding
 from memoryhub.jobs.models import Delivery, Job
-from memoryhub.review.models import Hearing
+from memoryhub.judging.models import Hearing
 from memoryhub.spaces.policy import DEFAULT_MODEL
 from tests.hub import Hub
 from tests.loopback import served

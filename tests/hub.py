@@ -7,9 +7,9 @@ from functools import cached_property
 from django.test import Client
 
 from memoryhub.accounts.actions import add_user, create_key, create_sign_in_token
-from memoryhub.curation import upkeep
-from memoryhub.exchange.handlers import HANDLERS
+from memoryhub.importers.handlers import HANDLERS
 from memoryhub.jobs.runner import run_next
+from memoryhub.operations import upkeep
 from memoryhub.spaces.models import Space
 
 _numbers = itertools.count()

@@ -3,7 +3,7 @@
 import pytest
 from django.db import DataError, Error, connection, transaction
 
-from memoryhub import prepared, sql
+from memoryhub.core import prepared, sql
 
 SETTING = "SELECT current_setting('enable_seqscan')"
 

@@ -2,7 +2,7 @@
 
 from django.conf import settings
 
-from memoryhub import sql
+from memoryhub.core import sql
 
 _TABLES = """
     SELECT attrelid::regclass::text, bool_or(atttypid IN ('vector'::regtype, 'halfvec'::regtype))

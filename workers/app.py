@@ -5,7 +5,7 @@ import os
 from celery import Celery, signals
 from django.conf import settings
 
-from memoryhub.jobs.nudges import broker_settings
+from memoryhub.jobs.wake_workers import broker_settings
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "memoryhub.settings")
 os.environ.setdefault("CELERY_SKIP_CHECKS", "1")  # Django's checks import every view, which a worker never needs.

@@ -2,12 +2,12 @@ import threading
 
 from django.db import close_old_connections
 
-from memoryhub.curation import upkeep
-from memoryhub.exchange import uploads
-from memoryhub.exchange.handlers import HANDLERS
+from memoryhub.importers import uploads
+from memoryhub.importers.handlers import HANDLERS
 from memoryhub.jobs import actions as jobs
-from memoryhub.jobs.nudges import RUN_JOBS_TASK
 from memoryhub.jobs.runner import run_next
+from memoryhub.jobs.wake_workers import RUN_JOBS_TASK
+from memoryhub.operations import upkeep
 
 from .app import app
 

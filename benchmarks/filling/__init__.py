@@ -32,8 +32,8 @@ def _connection(name: str) -> Any:
 def open_filled(size: int) -> None:
     """Use the database of this size, once it has been made, migrated and filled."""
     from filling.steps import fill
-    from memoryhub import sql
     from memoryhub.cli.base import migrate
+    from memoryhub.core import sql
 
     if not sql.rows("SELECT FROM pg_database WHERE datname = %(name)s", {"name": database(size)}):
         sql.execute(f"CREATE DATABASE {database(size)}")

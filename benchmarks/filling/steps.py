@@ -17,24 +17,25 @@ from harness import work
 from uuid_utils.compat import uuid7
 
 from filling import SLUG
-from memoryhub import sql
 from memoryhub.accounts.actors import Actor, Role
-from memoryhub.curation.erasure import erase_memory
-from memoryhub.exchange import uploads
-from memoryhub.exchange.models import Upload
+from memoryhub.core import sql
+from memoryhub.erasure.actions import erase_memory
+from memoryhub.experiments.models import Simulation
+from memoryhub.importers import uploads
+from memoryhub.importers.models import Upload
 from memoryhub.index import embedders
-from memoryhub.index.graphs import build_graphs
+from memoryhub.index.hnsw_indexes import build_graphs
 from memoryhub.index.terms import count_terms
 from memoryhub.jobs.models import Job
-from memoryhub.lab.models import Simulation
+from memoryhub.judging.models import Evaluator, ScoredRow, Scoring
+from memoryhub.judging.scoring import conclude
 from memoryhub.ledger.models import Memory
-from memoryhub.recall.following import update_following
+from memoryhub.outcomes.experience_following import update_following
 from memoryhub.spaces.actions import create_space
 from memoryhub.spaces.models import Scope, Space
 from memoryhub.training import datasets, examples
-from memoryhub.training.models import Evaluator, Row, ScoredRow, Scoring
+from memoryhub.training.models import Row
 from memoryhub.training.recipes import Recipe
-from memoryhub.training.scoring import conclude
 
 SPAN = timedelta(days=180)
 WORDS = 20_000

@@ -12,7 +12,7 @@ from memoryhub.accounts import queries
 from memoryhub.accounts.actors import Role, Trust
 from memoryhub.accounts.models import ApiKey, Membership, SignInLink, User
 from memoryhub.accounts.tokens import digest
-from memoryhub.errors import Conflict, Invalid, NotFound
+from memoryhub.core.errors import Conflict, Invalid, NotFound
 from memoryhub.spaces.models import Space
 
 LINK_LIFETIME = timedelta(hours=24)

@@ -5,7 +5,7 @@ from enum import Enum
 
 from django.db import models
 
-from memoryhub.errors import Forbidden
+from memoryhub.core.errors import Forbidden
 
 
 class Role(models.TextChoices):

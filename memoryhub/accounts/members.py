@@ -7,7 +7,7 @@ from memoryhub.accounts.actions import add_user, create_sign_in_token, hold_user
 from memoryhub.accounts.actors import Role
 from memoryhub.accounts.models import Membership, User
 from memoryhub.accounts.queries import runs_the_hub, stored_name
-from memoryhub.errors import Conflict, Forbidden, Invalid, NotFound
+from memoryhub.core.errors import Conflict, Forbidden, Invalid, NotFound
 from memoryhub.spaces.models import Space
 
 

@@ -2,8 +2,8 @@ from django.contrib.auth.models import AbstractUser
 from django.db import models
 from django.db.models import Q
 
-from memoryhub import clock
 from memoryhub.accounts.actors import Actor, Role, Trust
+from memoryhub.core import clock
 from memoryhub.spaces.models import Space
 
 

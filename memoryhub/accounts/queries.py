@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from django.db import DEFAULT_DB_ALIAS
 from django.db.models import F, Q, QuerySet
 
-from memoryhub import prepared
 from memoryhub.accounts.actors import Actor, Role, Trust
 from memoryhub.accounts.models import ApiKey, User
 from memoryhub.accounts.tokens import digest
-from memoryhub.errors import NotFound
+from memoryhub.core import prepared
+from memoryhub.core.errors import NotFound
 from memoryhub.spaces.actions import SLUG
 from memoryhub.spaces.models import Space
 

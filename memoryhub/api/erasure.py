@@ -8,10 +8,10 @@ from pydantic import Field, StrictBool
 from memoryhub.api.problems import MEDIA_TYPE, Problem
 from memoryhub.api.routing import ADMIN, READER, Call, Router
 from memoryhub.api.shapes import Decision, Job, Reason
-from memoryhub.curation import erasure
-from memoryhub.curation.erasure_receipts import Receipt, get_receipt
-from memoryhub.curation.erasure_scopes import HasSubScopes, UnknownScope
-from memoryhub.inputs import ScopeName
+from memoryhub.core.inputs import ScopeName
+from memoryhub.erasure import actions as erasure
+from memoryhub.erasure.receipts import Receipt, get_receipt
+from memoryhub.erasure.scopes import HasSubScopes, UnknownScope
 
 router = Router(tags=["Erasure"])
 

@@ -7,10 +7,11 @@ from pydantic import Field
 
 from memoryhub.api.routing import ADMIN, OPERATOR, READER, Call, Listing, Paged, Router, listing
 from memoryhub.api.shapes import Job, Shape
-from memoryhub.curation import judges
-from memoryhub.inputs import Input
-from memoryhub.training import queries, scoring
-from memoryhub.training.evaluator_settings import EvaluatorPatch, NewEvaluator
+from memoryhub.core.inputs import Input
+from memoryhub.judging import actions as judging
+from memoryhub.judging import scoring
+from memoryhub.judging.evaluator_settings import EvaluatorPatch, NewEvaluator
+from memoryhub.training import queries
 
 router = Router(tags=["Evaluators"])
 
@@ -70,7 +71,7 @@ def _shown(request: Call, id: UUID) -> Any:
 @router.post("/evaluators", auth=ADMIN, response={201: Evaluator})
 def add_evaluator(request: Call, body: NewEvaluator) -> Any:
     """`url` is the base of an OpenAI-compatible service, usually ending in `/v1`."""
-    return _shown(request, judges.add(request.space, body, actor=request.actor).id)
+    return _shown(request, judging.add(request.space, body, actor=request.actor).id)
 
 
 @router.get("/evaluators", auth=READER, response=Listing[Evaluator])
@@ -90,14 +91,14 @@ def update_evaluator(request: Call, id: UUID, body: EvaluatorPatch) -> Any:
 
     A key does not follow to another `url`: send `api_key` with it, or null.
     """
-    judges.edit(queries.get_evaluator(request.space, id), body, actor=request.actor)
+    judging.edit(queries.get_evaluator(request.space, id), body, actor=request.actor)
     return _shown(request, id)
 
 
 @router.delete("/evaluators/{uid:id}", auth=ADMIN, response={204: None})
 def remove_evaluator(request: Call, id: UUID) -> None:
     """With its scores and judgements. 409 while it is the space's judge."""
-    judges.remove(queries.get_evaluator(request.space, id), actor=request.actor)
+    judging.remove(queries.get_evaluator(request.space, id), actor=request.actor)
 
 
 @router.get("/evaluators/{uid:id}/judgements", auth=READER, response=Listing[Judgement])

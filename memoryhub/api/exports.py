@@ -4,7 +4,7 @@ from ninja import Query
 
 from memoryhub.api.document import file_answer
 from memoryhub.api.routing import OPERATOR, Call, Router
-from memoryhub.exchange.exporting import EXPORTERS, Export, download
+from memoryhub.exporters.actions import EXPORTERS, Export, download
 
 router = Router(tags=["Exports"])
 

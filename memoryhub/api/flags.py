@@ -8,17 +8,19 @@ from pydantic import Field, StrictBool
 from memoryhub.accounts.actors import Trust
 from memoryhub.api.routing import OPERATOR, READER, WRITER, Call, Listing, Paged, Router, listing
 from memoryhub.api.shapes import Cascading, Decision, Job, Reason, Shape
-from memoryhub.curation import cascades
-from memoryhub.curation.reviewing import settle_flag
-from memoryhub.inputs import Input, Moment, Source, Text
+from memoryhub.cascades import actions as cascades
+from memoryhub.cascades import sources
+from memoryhub.core.inputs import Input, Moment, Source, Text
 from memoryhub.jobs.actions import enqueue
 from memoryhub.jobs.models import JobKind
 from memoryhub.ledger.queries import get_memory
-from memoryhub.recall.queries import scored
-from memoryhub.review import actions, models, sources
+from memoryhub.review import flags as actions
+from memoryhub.review import models
+from memoryhub.review.decisions import settle_flag
 from memoryhub.review.findings import Signal
 from memoryhub.review.models import FlagStatus
 from memoryhub.review.queries import get_flag, signal_records
+from memoryhub.search.queries import scored
 
 router = Router(tags=["Flags"])
 

@@ -7,23 +7,24 @@ from uuid import UUID
 from ninja import Query
 from pydantic import Field
 
-from memoryhub import clock
 from memoryhub.accounts.actors import Actor, Permission
 from memoryhub.api.routing import ANY_KEY, OPERATOR, READER, WRITER, Call, Listing, Paged, Router, listing
 from memoryhub.api.shapes import Cascading, Decision, InactiveMemory, Memory, Reason, Shape, shown_to
-from memoryhub.curation import cascades, decisions
-from memoryhub.errors import Forbidden
-from memoryhub.inputs import Input, Name, ScopeName, Source
-from memoryhub.intake import actions as intake
-from memoryhub.intake.admission import Written
-from memoryhub.intake.table import Result
-from memoryhub.intake.writes import MAX_BATCH, Revision, Write
+from memoryhub.cascades import actions as cascades
+from memoryhub.core import clock
+from memoryhub.core.errors import Forbidden
+from memoryhub.core.inputs import Input, Name, ScopeName, Source
 from memoryhub.ledger import batches
 from memoryhub.ledger import queries as ledger
 from memoryhub.ledger.states import Kind, State
 from memoryhub.ledger.verbs import Verb
-from memoryhub.recall.queries import scored
-from memoryhub.recall.search import Scopes
+from memoryhub.rulings import actions as rulings
+from memoryhub.search.actions import Scopes
+from memoryhub.search.queries import scored
+from memoryhub.writes import actions as writes
+from memoryhub.writes.admission import Written
+from memoryhub.writes.inputs import MAX_BATCH, Revision, Write
+from memoryhub.writes.write_rules import Result
 
 router = Router(tags=["Memories"])
 
@@ -97,13 +98,13 @@ def write_result(actor: Actor, written: Written) -> WriteResult:
 @router.post("/memories", auth=WRITER, response=WriteResult)
 def write_memory(request: Call, body: Write) -> WriteResult:
     """The memory is searchable when this returns."""
-    return write_result(request.actor, intake.write_one(request.space, body, actor=request.actor))
+    return write_result(request.actor, writes.write_one(request.space, body, actor=request.actor))
 
 
 @router.post("/memories/batch", auth=WRITER, response=WriteResults)
 def write_memories(request: Call, body: Writes) -> WriteResults:
     """In order, and all or nothing. Found by keyword at once, and by vector once `unembedded` is 0."""
-    results = intake.write_batch(request.space, body.memories, actor=request.actor)
+    results = writes.write_batch(request.space, body.memories, actor=request.actor)
     return WriteResults(results=[write_result(request.actor, written) for written in results])
 
 
@@ -167,7 +168,7 @@ def get_events(request: Call, id: UUID, query: Query[Paged]) -> Any:
 def revise_memory(request: Call, id: UUID, body: Revision) -> WriteResult:
     """Writes the next memory in the chain. An agent may revise one only if every sighting is its own."""
     memory = ledger.get_memory(scored(request.space), id)
-    written, _ = intake.revise(request.space, memory, body, actor=request.actor)
+    written, _ = writes.revise(request.space, memory, body, actor=request.actor)
     return write_result(request.actor, written)
 
 
@@ -195,7 +196,7 @@ _VERBS = {
 
 def _verb_route(verb: Verb) -> Callable[..., Any]:
     def plain(request: Call, id: UUID, body: Reason = Reason()) -> Any:
-        return decisions.rule(request.space, verb, id, actor=request.actor, reason=body.reason)
+        return rulings.rule(request.space, verb, id, actor=request.actor, reason=body.reason)
 
     def cascading(request: Call, id: UUID, body: Cascading = Cascading()) -> Any:
         if not body.cascade:
@@ -217,4 +218,4 @@ for _verb in Verb:
 @router.post("/batches/{uid:id}/undo", auth=OPERATOR, response=Undone)
 def undo_batch(request: Call, id: UUID, body: Reason = Reason()) -> Any:
     """Skips a memory that has been decided on since, whose key has a newer holder, or that is under embargo."""
-    return decisions.undo(request.space, batches.get_batch(request.space, id), actor=request.actor, reason=body.reason)
+    return rulings.undo(request.space, batches.get_batch(request.space, id), actor=request.actor, reason=body.reason)

@@ -12,9 +12,9 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 from pydantic import BaseModel
 
-from memoryhub import outages
-from memoryhub.errors import Refusal, TooMany
-from memoryhub.inputs import Crowded, faults
+from memoryhub.core import outages
+from memoryhub.core.errors import Refusal, TooMany
+from memoryhub.core.inputs import Crowded, faults
 
 MEDIA_TYPE = "application/problem+json"
 MAX_FAULTS = 20

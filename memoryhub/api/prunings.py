@@ -6,7 +6,7 @@ from ninja import Query
 
 from memoryhub.api.routing import OPERATOR, READER, Call, Listing, Paged, Router, listing
 from memoryhub.api.shapes import Job, Shape
-from memoryhub.inputs import Input
+from memoryhub.core.inputs import Input
 from memoryhub.ledger.states import Cause, Kind
 from memoryhub.pruning import actions, models, queries, trials
 from memoryhub.pruning.actions import PreviewRequest

@@ -6,13 +6,13 @@ from ninja import Query
 
 from memoryhub.api.routing import ANY_KEY, READER, WRITER, Call, Listing, Paged, Router, listing
 from memoryhub.api.shapes import Memory, Shape, memory_fields
-from memoryhub.inputs import Moment, Name, ScopeName
-from memoryhub.intake.reports import report
-from memoryhub.recall import models, queries
-from memoryhub.recall import search as searches
-from memoryhub.recall.keywords import Cue, KeywordKind, associate
-from memoryhub.recall.outcomes import Report
-from memoryhub.recall.search import Found, OutsideSearch, Search
+from memoryhub.core.inputs import Moment, Name, ScopeName
+from memoryhub.outcomes.actions import report
+from memoryhub.outcomes.recording import Report
+from memoryhub.search import actions as searches
+from memoryhub.search import models, queries
+from memoryhub.search.actions import Found, OutsideSearch, Search
+from memoryhub.search.keywords import Cue, KeywordKind, associate
 
 router = Router(tags=["Search and outcomes"])
 

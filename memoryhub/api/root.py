@@ -23,7 +23,7 @@ from memoryhub.api import (
     stores,
     training,
 )
-from memoryhub.inputs import parse_json
+from memoryhub.core.inputs import parse_json
 
 _MODULES = (spaces, memories, stores, erasure, recall, flags, prunings, training, evaluators, exports, status)
 

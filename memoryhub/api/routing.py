@@ -12,13 +12,13 @@ from django.urls.converters import UUIDConverter
 from ninja.security import HttpBearer
 from pydantic import BaseModel, Field
 
-from memoryhub import paging
 from memoryhub.accounts import queries as accounts
-from memoryhub.accounts import rates
+from memoryhub.accounts import rate_limits
 from memoryhub.accounts.actors import Actor, Permission
 from memoryhub.accounts.models import ApiKey
-from memoryhub.errors import Invalid
-from memoryhub.inputs import Input, Prose
+from memoryhub.core import paging
+from memoryhub.core.errors import Invalid
+from memoryhub.core.inputs import Input, Prose
 from memoryhub.spaces.models import Space
 
 T = TypeVar("T")
@@ -46,7 +46,7 @@ class Bearer(HttpBearer):
 
     def authenticate(self, request: Any, token: str) -> ApiKey | None:
         if key := accounts.key_for(token):
-            rates.spend(key)
+            rate_limits.spend(key)
             if "slug" in request.resolver_match.kwargs:
                 request.space = accounts.space_by_key(key, request.resolver_match.kwargs["slug"])
             request.actor = key.actor

@@ -6,14 +6,14 @@ from uuid import UUID
 
 from pydantic import BaseModel, ConfigDict, StrictBool
 
-from memoryhub import clock
 from memoryhub.accounts.actors import Actor, Permission, Trust
-from memoryhub.inputs import Input, Prose
-from memoryhub.intake.admission import Written
+from memoryhub.core import clock
+from memoryhub.core.inputs import Input, Prose
 from memoryhub.jobs.models import Status
 from memoryhub.ledger import models as ledger
 from memoryhub.ledger.states import Cause, Kind, State
-from memoryhub.recall.queries import credit_of
+from memoryhub.search.queries import credit_of
+from memoryhub.writes.admission import Written
 
 
 class Shape(BaseModel):

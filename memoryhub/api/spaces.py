@@ -8,13 +8,13 @@ from memoryhub.accounts.actors import Actor, Permission
 from memoryhub.accounts.queries import spaces_of_key
 from memoryhub.api.routing import ADMIN, ANY_KEY, Call, Listing, Paged, Router, listing
 from memoryhub.api.shapes import Shape
-from memoryhub.curation.languages import suggested_embedder
-from memoryhub.curation.settings import configure
-from memoryhub.errors import Forbidden
+from memoryhub.core.errors import Forbidden
+from memoryhub.core.inputs import Input, Metadata, Name
+from memoryhub.embedding.languages import suggested_embedder
 from memoryhub.index.queries import count_unembedded, reembedding_of
-from memoryhub.inputs import Input, Metadata, Name
 from memoryhub.ledger.queries import count_by_state
 from memoryhub.ledger.states import State
+from memoryhub.operations.space_settings import configure
 from memoryhub.review.queries import open_flags
 from memoryhub.spaces import actions, models
 from memoryhub.spaces.policy import ClientEmbedder, EmbedderSettings, LocalEmbedder, Policy, without_key

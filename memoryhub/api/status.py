@@ -8,12 +8,12 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
-from memoryhub import outages, sql
 from memoryhub.accounts.queries import spaces_of_key
 from memoryhub.api.document import file_answer
 from memoryhub.api.problems import problem
 from memoryhub.api.routing import ANY_KEY, READER, Call, Router
 from memoryhub.api.shapes import Job, Shape
+from memoryhub.core import outages, sql
 from memoryhub.jobs import queries as jobs
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import State

@@ -7,13 +7,13 @@ from pydantic import StrictBool
 from memoryhub.api.document import file_answer
 from memoryhub.api.routing import OPERATOR, READER, Call, Listing, Paged, Router, listing
 from memoryhub.api.shapes import Job, Shape
-from memoryhub.inputs import Input, Prose
+from memoryhub.core.inputs import Input, Prose
 from memoryhub.training import datasets, labelling, models, queries, recipes
 from memoryhub.training.downloads import download, download_card
+from memoryhub.training.duplicate_examples import distinct_examples
 from memoryhub.training.manifests import Manifest, manifest
 from memoryhub.training.models import LabelSource, Side
 from memoryhub.training.recipes import Recipe
-from memoryhub.training.twins import distinct_examples
 
 router = Router(tags=["Training data"])
 

@@ -9,10 +9,10 @@ from django.urls import reverse
 from rich.console import Console
 from rich.progress import Progress as Bars
 
-from memoryhub import sql
 from memoryhub.accounts.actions import create_sign_in_token
 from memoryhub.accounts.models import User
 from memoryhub.accounts.queries import named
+from memoryhub.core import sql
 from memoryhub.jobs.runner import Progress
 from memoryhub.operations import schema
 from memoryhub.spaces.models import Space

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import mkstemp
 from typing import IO
 
-from memoryhub.errors import Invalid
+from memoryhub.core.errors import Invalid
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, nullcontext
 from django.core.management import execute_from_command_line
 
 from memoryhub import __version__
-from memoryhub.errors import Refusal
+from memoryhub.core.errors import Refusal
 from memoryhub.local.errors import StartError
 from memoryhub.local.home import Home
 from memoryhub.local.postgres import Postgres

@@ -15,8 +15,8 @@ from django.utils import timezone
 from memoryhub.dashboard.display import counted
 from memoryhub.ledger.batches import decisions
 from memoryhub.ledger.states import State
-from memoryhub.recall import bands
-from memoryhub.recall.models import Following, Score, Tally
+from memoryhub.outcomes import bands
+from memoryhub.outcomes.models import Following, Score, Tally
 from memoryhub.spaces.models import Space
 
 DAYS = 90

@@ -9,18 +9,18 @@ from uuid import UUID
 
 from django.db.models import OuterRef, Q
 
-from memoryhub import sql
-from memoryhub.curation.decisions import Decision
+from memoryhub.core import sql
 from memoryhub.dashboard.display import counted
 from memoryhub.dashboard.sentences import DONE
 from memoryhub.ledger import embargoes
 from memoryhub.ledger.batches import is_reversal
 from memoryhub.ledger.change import EDITED_IN_PLACE
-from memoryhub.ledger.keys import is_generated
+from memoryhub.ledger.generated_keys import is_generated
 from memoryhub.ledger.models import Batch, Embargo, Event, Memory
 from memoryhub.ledger.states import State
 from memoryhub.ledger.verbs import ACTIVATING, Verb
 from memoryhub.review.models import Flag, FlagStatus
+from memoryhub.rulings.actions import Decision
 
 
 def of_ruling(verb: Verb, batch_id: UUID, asked: Collection[UUID]) -> str:

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from uuid import UUID
 
-from memoryhub import bounds
+from memoryhub.cascades import lineage
+from memoryhub.cascades.lineage import Edge
+from memoryhub.cascades.models import Descent
+from memoryhub.core import bounds
 from memoryhub.ledger.models import Memory
-from memoryhub.recall import lineage
-from memoryhub.recall.lineage import Edge
-from memoryhub.recall.models import Descent
 
 ROWS = 6
 LINKS = 1000

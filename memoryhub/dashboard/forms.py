@@ -7,12 +7,12 @@ from typing import Any
 
 from django.http import QueryDict
 
+from memoryhub.core.errors import Invalid
+from memoryhub.core.inputs import Input, Prose
 from memoryhub.dashboard.pages import parse
 from memoryhub.dashboard.zones import end_of, local, start_of
-from memoryhub.errors import Invalid
-from memoryhub.inputs import Input, Prose
-from memoryhub.intake.writes import Revision
 from memoryhub.ledger.models import Memory
+from memoryhub.writes.inputs import Revision
 
 
 class Spelled(Input):

@@ -8,12 +8,14 @@ from uuid import UUID
 
 from django.db.models import F, Q, QuerySet
 
-from memoryhub import bounds, paging, sql
+from memoryhub.cascades import lineage
+from memoryhub.core import bounds, paging, sql
+from memoryhub.core.inputs import Input, Prose
 from memoryhub.dashboard.zones import end_of, start_of
-from memoryhub.inputs import Input, Prose
 from memoryhub.ledger.queries import scope_named
-from memoryhub.recall import lineage, phrasing, queries
-from memoryhub.recall.models import Outcome, Retrieval, ScopeRetrieval
+from memoryhub.outcomes.models import Outcome
+from memoryhub.search import queries, query_syntax
+from memoryhub.search.models import Retrieval, ScopeRetrieval
 from memoryhub.spaces.models import Space
 
 OUTCOMES: dict[str, dict[str, object]] = {
@@ -56,7 +58,7 @@ class LogFilter(Input):
         if self.task_id is not None:
             log = log.filter(_of_task(self.task_id))
         if words := self.q.split()[:32]:
-            log = log.filter(Q(*(("query__iregex", phrasing.pattern(word)) for word in words)) | _of_task(self.q))
+            log = log.filter(Q(*(("query__iregex", query_syntax.pattern(word)) for word in words)) | _of_task(self.q))
         return log.filter(**OUTCOMES.get(self.outcome or "", {}))
 
     def page(self, space: Space, *, limit: int, whole: bool) -> paging.Page[Retrieval]:

@@ -23,15 +23,15 @@ from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefre
 from django_htmx.middleware import HtmxDetails
 from pydantic import BaseModel
 
-from memoryhub import bounds, outages
 from memoryhub.accounts import queries as accounts
 from memoryhub.accounts.actors import Actor, Permission
 from memoryhub.accounts.models import User
+from memoryhub.core import bounds, outages
+from memoryhub.core.errors import Refusal
+from memoryhub.core.inputs import Input, Moment, refusing
 from memoryhub.dashboard.refusals import explain
 from memoryhub.dashboard.resubmitting import only_once
 from memoryhub.dashboard.zones import zone_of
-from memoryhub.errors import Refusal
-from memoryhub.inputs import Input, Moment, refusing
 from memoryhub.jobs.queries import SILENT_AFTER, silent_services
 from memoryhub.review.queries import failed_detectors
 from memoryhub.review.queue import count_to_review

@@ -5,7 +5,7 @@ from typing import Any
 from django.http import QueryDict
 from pydantic import ValidationError
 
-from memoryhub.errors import Invalid
+from memoryhub.core.errors import Invalid
 from memoryhub.spaces.policy import RULE_TYPES, PruningPolicy, Rules
 
 FIELDS = {

@@ -2,7 +2,7 @@
 
 import re
 
-from memoryhub.errors import Refusal
+from memoryhub.core.errors import Refusal
 
 _LABELS = {
     "slug": "Name",

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.utils.crypto import salted_hmac
 
-from memoryhub import sql
+from memoryhub.core import sql
 
 _LARGEST_FORM = 2 * 1024 * 1024
 _LAST_FORM = "last_form"

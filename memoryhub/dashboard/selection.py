@@ -9,17 +9,17 @@ from uuid import UUID
 from django.db.models import QuerySet
 from pydantic import Field
 
-from memoryhub import bounds, paging
+from memoryhub.core import bounds, paging
+from memoryhub.core.inputs import Input, Prose
 from memoryhub.dashboard.zones import end_of
-from memoryhub.inputs import Input, Prose
 from memoryhub.ledger import queries as ledger
 from memoryhub.ledger.models import Memory, Sighting
 from memoryhub.ledger.states import Kind, State
-from memoryhub.recall import phrasing
-from memoryhub.recall.bands import Band
-from memoryhub.recall.browsing import browse
-from memoryhub.recall.models import Score
-from memoryhub.recall.queries import scored
+from memoryhub.outcomes.bands import Band
+from memoryhub.outcomes.models import Score
+from memoryhub.search import query_syntax
+from memoryhub.search.browsing import browse
+from memoryhub.search.queries import scored
 from memoryhub.spaces.models import Space
 
 _ORDERS = {
@@ -47,7 +47,7 @@ class Selection(Input):
 
     @property
     def ranks_by(self) -> str | None:
-        return phrasing.read(self.q).ranks_by
+        return query_syntax.read(self.q).ranks_by
 
     @property
     def chips(self) -> dict[str, str]:
@@ -64,7 +64,7 @@ class Selection(Input):
     def of(self, space: Space, *, for_a_page: bool = False) -> QuerySet[Memory]:
         """All that pass the filters. Loose words only rank them."""
         fields = self.model_dump(include={"state", "kind", "key", "source", "actor"})
-        found = phrasing.read(self.q).narrow(ledger.narrow(scored(space), **fields, for_a_page=for_a_page))
+        found = query_syntax.read(self.q).narrow(ledger.narrow(scored(space), **fields, for_a_page=for_a_page))
         if self.scope is not None:
             found = found.filter(scope__in=ledger.scope_named(space, self.scope))
         if self.tag:

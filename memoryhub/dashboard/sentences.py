@@ -1,15 +1,15 @@
 """The ledger in plain words."""
 
-from memoryhub import clock
-from memoryhub.intake.placing import UNSCREENED
+from memoryhub.core import clock
 from memoryhub.jobs.models import JobKind
-from memoryhub.ledger.keys import is_generated
+from memoryhub.judging.models import Hearing
+from memoryhub.ledger.generated_keys import is_generated
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import Cause, State
 from memoryhub.ledger.verbs import Verb
 from memoryhub.pruning.trials import Comparison
 from memoryhub.review.findings import Signal
-from memoryhub.review.models import Hearing
+from memoryhub.writes.placing import UNSCREENED
 
 DONE = {
     Verb.APPROVE: "Approved",

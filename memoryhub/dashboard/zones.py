@@ -9,8 +9,8 @@ from django.http import HttpRequest
 from django.utils import timezone
 from pydantic import ValidatorFunctionWrapHandler, WrapValidator
 
-from memoryhub.errors import Invalid
-from memoryhub.inputs import in_utc
+from memoryhub.core.errors import Invalid
+from memoryhub.core.inputs import in_utc
 
 COOKIE = "memoryhub_zone"
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
-from memoryhub import prepared, sql
+from memoryhub.core import prepared, sql
 from memoryhub.index.models import Backlog, Embedding, Entry
 from memoryhub.index.terms import count_terms, labels_of
 from memoryhub.index.vectors import Vector, packed_together

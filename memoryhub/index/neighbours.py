@@ -15,8 +15,8 @@ from uuid import UUID
 
 import numpy as np
 
-from memoryhub import sql
-from memoryhub.index import graphs
+from memoryhub.core import sql
+from memoryhub.index import hnsw_indexes
 from memoryhub.index.stored_vectors import unpack
 from memoryhub.index.vectors import Vector
 
@@ -94,8 +94,8 @@ def neighbours_by_terms(ids: Collection[UUID], k: int) -> list[Neighbour]:
         """,
         {"ids": list(ids), "postings": MAX_POSTINGS, "terms": MAX_PROBE_TERMS},
     )
-    postings = _read_postings({(scope, term) for _, scope, term, size in probes if size < graphs.MIN_ENTRIES})
-    postings |= _probe_postings({(scope, term) for _, scope, term, size in probes if size >= graphs.MIN_ENTRIES})
+    postings = _read_postings({(scope, term) for _, scope, term, size in probes if size < hnsw_indexes.MIN_ENTRIES})
+    postings |= _probe_postings({(scope, term) for _, scope, term, size in probes if size >= hnsw_indexes.MIN_ENTRIES})
     shares: dict[UUID, dict[UUID, float]] = defaultdict(lambda: defaultdict(float))
     for id, scope_id, term, _ in probes:
         holders, share = postings.get((scope_id, term), []), shares[id]
@@ -145,7 +145,7 @@ def _keep_best(
 def _by_graph(scope_id: int, dimensions: int, ids: list[UUID], k: int) -> list[Neighbour]:
     # An iterative scan goes on past dead rows.
     sql.execute(f"SET LOCAL hnsw.iterative_scan = relaxed_order; SET LOCAL hnsw.ef_search = {max(EF_SEARCH, k + 1):d}")
-    distance = graphs.graph_distance(dimensions, "asker.point")
+    distance = hnsw_indexes.graph_distance(dimensions, "asker.point")
     rows = sql.rows(
         f"""
         SELECT asker.id, near.memory_id, -near.distance
@@ -154,7 +154,7 @@ def _by_graph(scope_id: int, dimensions: int, ids: list[UUID], k: int) -> list[N
             WHERE memory_id = ANY(%(ids)s::uuid[]) OFFSET 0
         ) AS asker, LATERAL (
             SELECT memory_id, vector::halfvec({dimensions:d}) <#> asker.point AS distance FROM index_embedding
-            WHERE {graphs.graph_rows(scope_id, dimensions)} AND memory_id <> asker.id
+            WHERE {hnsw_indexes.graph_rows(scope_id, dimensions)} AND memory_id <> asker.id
             ORDER BY {distance} LIMIT %(k)s
         ) AS near
         """,

@@ -1,6 +1,6 @@
 from django.db.models import Sum
 
-from memoryhub import sql
+from memoryhub.core import sql
 from memoryhub.index.models import Backlog, Corpus, Embedding, Entry, Reembedding
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import ClientEmbedder, EmbedderSettings

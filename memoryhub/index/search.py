@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
 
-from memoryhub import prepared, sql
-from memoryhub.index.plans import Plan, Query, QuickPlan, ThoroughPlan
+from memoryhub.core import prepared, sql
+from memoryhub.index.search_sql import Plan, Query, QuickPlan, ThoroughPlan
 from memoryhub.index.statistics import Statistics, read_statistics
 from memoryhub.index.terms import count_terms
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from memoryhub import prepared
+from memoryhub.core import prepared
 from memoryhub.spaces.models import Scope, Space
 from memoryhub.spaces.scopes import SCOPES_NAMED, scopes_from
 

@@ -5,7 +5,7 @@ from uuid import UUID
 
 import numpy as np
 
-from memoryhub import sql
+from memoryhub.core import sql
 from memoryhub.index.vectors import Vector
 
 

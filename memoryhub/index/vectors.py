@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from memoryhub.prepared import Packed
+from memoryhub.core.prepared import Packed
 
 Vector = NDArray[np.float32]
 

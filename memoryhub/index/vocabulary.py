@@ -5,7 +5,7 @@ from datetime import datetime
 from difflib import get_close_matches
 from uuid import UUID
 
-from memoryhub import sql
+from memoryhub.core import sql
 from memoryhub.index.terms import NAME_MARK, TAG_MARK
 from memoryhub.index.words import MISSPELT_FROM, Word
 

@@ -5,9 +5,9 @@ from django.db import transaction
 from django.utils import timezone
 
 from memoryhub.accounts.actors import WORKER, Actor
-from memoryhub.errors import Conflict
+from memoryhub.core.errors import Conflict
 from memoryhub.jobs.models import Heartbeat, Job, JobKind, Status
-from memoryhub.jobs.nudges import nudge
+from memoryhub.jobs.wake_workers import nudge
 from memoryhub.spaces.models import Space
 
 KEEP_ROUTINE = timedelta(days=2)

@@ -5,7 +5,7 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from memoryhub.errors import NotFound
+from memoryhub.core.errors import NotFound
 from memoryhub.jobs.models import Heartbeat, Job, JobKind, Status
 from memoryhub.spaces.models import Space
 

@@ -17,12 +17,12 @@ from django.db import connection, transaction
 from django.db.models import BooleanField, ExpressionWrapper, Q, QuerySet
 from django.db.models.functions import Now
 
-from memoryhub import outages
-from memoryhub.errors import Refusal
-from memoryhub.jobs import outbox, turns
+from memoryhub.core import outages
+from memoryhub.core.errors import Refusal
+from memoryhub.jobs import taking_turns, webhook_outbox
 from memoryhub.jobs.actions import request_upkeep
 from memoryhub.jobs.models import Job, JobKind, Status
-from memoryhub.jobs.places import Places
+from memoryhub.jobs.worker_slots import Places
 
 LEASE = timedelta(seconds=20)
 MAX_ATTEMPTS = 5
@@ -67,9 +67,9 @@ def _run(job: Job, handlers: Mapping[str, Handler]) -> None:
         _finish(job, Status.FAILED, error=f"The worker stopped during each of {MAX_ATTEMPTS} attempts.")
         return
     try:
-        with _leased(job) as progress, turns.turn_of(job):
+        with _leased(job) as progress, taking_turns.turn_of(job):
             result = handlers[job.kind](job, progress)
-    except turns.TurnIsOver:
+    except taking_turns.TurnIsOver:
         _send_to_the_back(job)
     except Refusal as refusal:
         _finish(job, Status.FAILED, error=str(refusal))
@@ -127,7 +127,7 @@ def _mine(job: Job) -> QuerySet[Job]:
 @transaction.atomic
 def _finish(job: Job, status: Status, **fields: Any) -> None:
     if _mine(job).update(status=status, finished_at=Now(), **fields) and status == Status.FAILED:
-        outbox.job_failed(job)
+        webhook_outbox.job_failed(job)
 
 
 @contextmanager

@@ -10,10 +10,10 @@ from django.db import transaction
 from django.db.models.functions import Now
 from pydantic_core import to_json
 
-from memoryhub import outbound
-from memoryhub.jobs import outbox
+from memoryhub.core import outbound
+from memoryhub.jobs import webhook_outbox
 from memoryhub.jobs.models import Delivery
-from memoryhub.jobs.turns import give_way
+from memoryhub.jobs.taking_turns import give_way
 from memoryhub.spaces.models import Space
 
 TIMEOUT = 10
@@ -39,7 +39,7 @@ def deliver(space: Space) -> int:
         if failure := _post(space.policy.webhook.url, space.webhook_secret, _body(space, delivery)):
             row.update(error=failure.error)
             if failure.retry_after:
-                outbox.put_off(space, failure.retry_after)
+                webhook_outbox.put_off(space, failure.retry_after)
             row.filter(attempts__gt=len(PAUSES)).update(due_at=None)
             break
         row.update(delivered_at=Now(), due_at=None, error=None)
@@ -51,7 +51,7 @@ def deliver(space: Space) -> int:
 @transaction.atomic
 def _claim(space: Space) -> Delivery | None:
     """The next attempt is booked before this one is made, in case the worker dies."""
-    delivery = outbox.due().filter(space=space).select_for_update(skip_locked=True).order_by("due_at").first()
+    delivery = webhook_outbox.due().filter(space=space).select_for_update(skip_locked=True).order_by("due_at").first()
     if delivery:
         pause = PAUSES[min(delivery.attempts, len(PAUSES) - 1)]
         Delivery.objects.filter(pk=delivery.pk).update(attempts=delivery.attempts + 1, due_at=Now() + pause)

@@ -15,9 +15,9 @@ from django.db.models import (
     QuerySet,
 )
 
-from memoryhub import bounds, clock, sql
 from memoryhub.accounts.actors import Actor
-from memoryhub.errors import NotFound
+from memoryhub.core import bounds, clock, sql
+from memoryhub.core.errors import NotFound
 from memoryhub.ledger.models import Arrival, Batch, Event
 from memoryhub.ledger.states import State
 from memoryhub.spaces.models import Space

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from django.db.models import Q, QuerySet
 
-from memoryhub import sql
+from memoryhub.core import sql
 from memoryhub.ledger.models import CONTESTING, Memory
 from memoryhub.ledger.queries import last_holder_ids
 from memoryhub.ledger.states import State

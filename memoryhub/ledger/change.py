@@ -16,11 +16,11 @@ from django.db import transaction
 from django.db.models import QuerySet
 from pydantic import TypeAdapter
 
-from memoryhub import sql
 from memoryhub.accounts.actors import Actor
-from memoryhub.errors import Conflict, NotFound
+from memoryhub.core import sql
+from memoryhub.core.errors import Conflict, NotFound
 from memoryhub.index import actions as index
-from memoryhub.jobs import outbox
+from memoryhub.jobs import webhook_outbox
 from memoryhub.ledger import locks
 from memoryhub.ledger.models import Batch, Event, Memory, Sighting, Slot
 from memoryhub.ledger.queries import joined_slots, last_holder_ids
@@ -254,7 +254,7 @@ class Change:
             index.set_tags(memory.id, memory.key, memory.tags)
         self._update_index(new, altered)
         if held := [event.memory_id for event in self._events if event.before != event.after == State.QUARANTINED]:
-            outbox.quarantined(self.space, self.batch.id, self.batch.verb, held)
+            webhook_outbox.quarantined(self.space, self.batch.id, self.batch.verb, held)
 
     def _update_index(self, new: list[Memory], altered: list[Memory]) -> None:
         index.add([document(memory) for memory in new])

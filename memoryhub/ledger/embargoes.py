@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
-from memoryhub import sql
+from memoryhub.core import sql
 from memoryhub.ledger.change import Change
 from memoryhub.ledger.models import Batch, Cascade, Embargo, Memory
 from memoryhub.ledger.queries import embargoes

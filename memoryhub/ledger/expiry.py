@@ -4,8 +4,8 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
-from memoryhub import clock
 from memoryhub.accounts.actors import WORKER
+from memoryhub.core import clock
 from memoryhub.ledger.change import Change, changing
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import Cause, State

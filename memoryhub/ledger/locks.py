@@ -8,7 +8,7 @@ import hashlib
 from collections.abc import Collection
 from datetime import datetime
 
-from memoryhub import clock, sql
+from memoryhub.core import clock, sql
 from memoryhub.spaces.models import Space
 
 MAX_NAMES = 32  # PostgreSQL's table of locks is small. Past this many, take the whole space.

@@ -17,9 +17,9 @@ from django.db.models import (
 from django.db.models.functions import MD5
 from django.db.models.lookups import Exact
 
-from memoryhub import sql
-from memoryhub.errors import NotFound
-from memoryhub.ledger.keys import is_generated
+from memoryhub.core import sql
+from memoryhub.core.errors import NotFound
+from memoryhub.ledger.generated_keys import is_generated
 from memoryhub.ledger.models import Embargo, Event, Memory, Sighting, Slot, Tenure
 from memoryhub.ledger.states import Kind, State
 from memoryhub.spaces.models import Scope, Space

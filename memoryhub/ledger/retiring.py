@@ -4,7 +4,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from memoryhub import sql
+from memoryhub.core import sql
 from memoryhub.index import actions as index
 from memoryhub.ledger.change import Change
 from memoryhub.ledger.states import Standing

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 
 from memoryhub.accounts.actors import IMPORTER, Actor
-from memoryhub.errors import Conflict, Forbidden
+from memoryhub.core.errors import Conflict, Forbidden
 from memoryhub.ledger import embargoes
 from memoryhub.ledger.change import Change
 from memoryhub.ledger.expiry import forgive_expiry

@@ -15,8 +15,8 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 from pydantic import AfterValidator, BaseModel
 
-from memoryhub.errors import Invalid
-from memoryhub.inputs import parse_json
+from memoryhub.core.errors import Invalid
+from memoryhub.core.inputs import parse_json
 
 VERSION = 1
 MANIFEST = "manifest.json"

@@ -15,8 +15,9 @@ from django.core.management import call_command
 from django.db import DatabaseError, connection, transaction
 from django.utils import timezone
 
-from memoryhub import __version__, sql
-from memoryhub.errors import Conflict, Invalid
+from memoryhub import __version__
+from memoryhub.core import sql
+from memoryhub.core.errors import Conflict, Invalid
 from memoryhub.index.models import Corpus
 from memoryhub.jobs.runner import Progress, unwatched
 from memoryhub.operations import schema

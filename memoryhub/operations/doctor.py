@@ -10,14 +10,14 @@ from django.conf import settings
 from django.db import OperationalError
 from django.utils import timezone
 
-from memoryhub import outages, sql
+from memoryhub.core import outages, sql
 from memoryhub.index import embedders
 from memoryhub.index.embedders import health
 from memoryhub.index.embedders.errors import EmbedderDown
-from memoryhub.index.graphs import sound_graphs
+from memoryhub.index.hnsw_indexes import sound_graphs
 from memoryhub.index.models import Corpus
-from memoryhub.jobs import nudges, outbox
 from memoryhub.jobs import queries as jobs
+from memoryhub.jobs import wake_workers, webhook_outbox
 from memoryhub.local.supervisor import is_supervised, running_services
 from memoryhub.operations import invariants, schema
 from memoryhub.operations.findings import Finding, warning
@@ -96,7 +96,7 @@ def _processes() -> Iterator[Finding]:
         yield warning("The hub is not running.", "Start it with `memoryhub up`, or each process with `serve`.")
         return
     is_broken = not (has_been_up and time.time() - home.address_file.stat().st_mtime < STARTING_SECONDS)
-    if not nudges.redis_answers():
+    if not wake_workers.redis_answers():
         yield Finding("Redis does not answer, so no job runs.", "Start it, or correct REDIS_URL.", is_broken)
     if has_been_up and not outages.embedded_disk_is_full() and not _answers(f"{home.address_file.read_text()}/healthz"):
         yield Finding("The web server does not answer.", f"See {home.log('web')}, and restart the hub.", is_broken)
@@ -143,7 +143,7 @@ def _work(space: Space) -> Iterator[Finding]:
         yield warning(f"Jobs that failed in the last day: {failed:,}.", "Try them again from the activity page.")
     for detector in failed_detectors(space):
         yield warning(f"The {detector.signal} detector has failed.", "See the worker's log. The next scan tries again.")
-    if failing := outbox.undelivered().filter(space=space).exclude(error=None).order_by("id").last():
+    if failing := webhook_outbox.undelivered().filter(space=space).exclude(error=None).order_by("id").last():
         yield warning(f"The webhook is failing. {failing.error}", "Correct it, and save it in the space's settings.")
     for adapter in Adapter.objects.filter(space=space, promoted=True):
         if not adapter.folder.is_dir():

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from memoryhub import sql
+from memoryhub.core import sql
 from memoryhub.operations.findings import Finding
 from memoryhub.spaces.models import Space
 

@@ -16,16 +16,16 @@ from django.utils import timezone
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
-from memoryhub import sql
+from memoryhub.core import sql
 from memoryhub.index.models import Backlog
-from memoryhub.jobs import outbox
 from memoryhub.jobs import queries as jobs
+from memoryhub.jobs import webhook_outbox
 from memoryhub.jobs.models import Job, Status
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import State
 from memoryhub.operations.models import RequestCount
 from memoryhub.operations.traffic import BUCKETS
-from memoryhub.recall.models import Tally
+from memoryhub.outcomes.models import Tally
 from memoryhub.review.findings import Signal
 from memoryhub.review.models import Flag, FlagStatus
 from memoryhub.spaces.models import Space
@@ -80,7 +80,9 @@ def _of_spaces(slugs: dict[int, str]) -> Iterator[Metric]:
     yield measure("open_flags", "Flags that wait for a person.", flags, signal=Signal.values)
     yield measure("jobs", "Unfinished jobs.", unfinished, status=[Status.QUEUED.value, Status.RUNNING.value])
     yield measure("failed_jobs", "Jobs that failed in the last day, and have not been tried again.", failed)
-    yield measure("failing_deliveries", "What the webhook has yet to accept.", outbox.undelivered().exclude(error=None))
+    yield measure(
+        "failing_deliveries", "What the webhook has yet to accept.", webhook_outbox.undelivered().exclude(error=None)
+    )
     yield measure("oldest_waiting_job_seconds", "Its age, or 0.", jobs.waiting(), Min("created_at"))
     yield measure("oldest_pending_memory_seconds", "Its age, or 0.", pending, Min("changed_at"))
     yield measure("oldest_open_flag_seconds", "Its age, or 0.", flags, Min("created_at"))

@@ -5,9 +5,9 @@ from itertools import islice
 from django.db import transaction
 from django.db.models import Exists, OuterRef
 
-from memoryhub import sql
+from memoryhub.core import sql
 from memoryhub.index import actions as index
-from memoryhub.index.graphs import drop_graphs
+from memoryhub.index.hnsw_indexes import drop_graphs
 from memoryhub.index.models import Backlog, Corpus, Embedding, Entry, StagedVector, TermCount
 from memoryhub.jobs.runner import Progress, unwatched
 from memoryhub.ledger import locks

@@ -5,21 +5,21 @@ from uuid import UUID
 
 from django.db import transaction
 
-from memoryhub import clock, sql
 from memoryhub.accounts.actors import WORKER, Actor
-from memoryhub.errors import Conflict, Invalid
-from memoryhub.inputs import Input
-from memoryhub.jobs import outbox
+from memoryhub.core import clock, sql
+from memoryhub.core.errors import Conflict, Invalid
+from memoryhub.core.inputs import Input
+from memoryhub.jobs import webhook_outbox
 from memoryhub.jobs.actions import enqueue
 from memoryhub.jobs.models import Job, JobKind
 from memoryhub.jobs.runner import Progress, unwatched
 from memoryhub.ledger.change import changing
 from memoryhub.ledger.models import Batch, Event
 from memoryhub.ledger.retiring import prune
+from memoryhub.outcomes import scores
 from memoryhub.pruning import trials
 from memoryhub.pruning.models import Candidate, Pruning
 from memoryhub.pruning.previews import Preview, Taken
-from memoryhub.recall import scores
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import Kinds, Rules
 
@@ -84,7 +84,7 @@ def preview(
             summary=asdict(draft.summary),
         )
         if scheduled and count and _needs_a_person(pruning):
-            outbox.preview_waiting(space, id, count)
+            webhook_outbox.preview_waiting(space, id, count)
         return pruning
 
 

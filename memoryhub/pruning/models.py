@@ -1,6 +1,6 @@
 from django.db import models
 
-from memoryhub import clock
+from memoryhub.core import clock
 from memoryhub.ledger.models import Batch, Memory
 from memoryhub.ledger.states import Cause
 from memoryhub.spaces.models import Space
@@ -57,3 +57,14 @@ class Candidate(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["pruning", "memory"], name="a_candidate_once")]
+
+
+class Withheld(models.Model):
+    """A memory that the running trial keeps from half of the tasks."""
+
+    memory = models.OneToOneField(Memory, models.PROTECT, primary_key=True)
+    trial_id = models.UUIDField(db_index=True)
+    changed_at = models.DateTimeField(help_text="The memory's, when it was previewed.")
+
+    class Meta:
+        app_label = "recall"

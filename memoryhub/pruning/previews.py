@@ -11,12 +11,12 @@ from uuid import UUID
 
 from memoryhub.index.models import Corpus
 from memoryhub.ledger.states import Cause
+from memoryhub.outcomes import scores
+from memoryhub.outcomes.models import Outcome
 from memoryhub.pruning import rules as rule_of
 from memoryhub.pruning.records import Record, read_records
 from memoryhub.pruning.rules import CannotJudge, Judgement
-from memoryhub.recall import scores
-from memoryhub.recall.models import Outcome
-from memoryhub.recall.queries import mean_utility
+from memoryhub.search.queries import mean_utility
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import Rules
 

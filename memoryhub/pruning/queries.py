@@ -2,7 +2,7 @@ from uuid import UUID
 
 from django.db.models import Prefetch, QuerySet
 
-from memoryhub.errors import NotFound
+from memoryhub.core.errors import NotFound
 from memoryhub.ledger.batches import with_undone
 from memoryhub.ledger.models import Batch
 from memoryhub.pruning.models import Pruning

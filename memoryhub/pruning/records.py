@@ -6,8 +6,8 @@ from decimal import Decimal
 from typing import NamedTuple
 from uuid import UUID
 
-from memoryhub import clock, sql
-from memoryhub.recall.estimates import HALF_LIFE
+from memoryhub.core import clock, sql
+from memoryhub.outcomes.estimates import HALF_LIFE
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import Rules
 

@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from memoryhub import clock
 from memoryhub.accounts.actors import Actor
+from memoryhub.core import clock
 from memoryhub.jobs.models import Job, JobKind, Status
 from memoryhub.ledger.batches import Setting, record_setting
 from memoryhub.ledger.models import Memory

@@ -14,14 +14,13 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import F
 
-from memoryhub import clock, sql
 from memoryhub.accounts.actors import WORKER, Actor
-from memoryhub.errors import Conflict, NotFound
+from memoryhub.core import clock, sql
+from memoryhub.core.errors import Conflict, NotFound
 from memoryhub.ledger.batches import Setting, record_setting
 from memoryhub.ledger.models import Event
 from memoryhub.ledger.states import Cause, State
-from memoryhub.pruning.models import Pruning
-from memoryhub.recall.models import Withheld
+from memoryhub.pruning.models import Pruning, Withheld
 from memoryhub.spaces.models import Space
 
 _HALVES = """

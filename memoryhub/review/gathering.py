@@ -9,11 +9,12 @@ from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce, TruncHour
 
 from memoryhub.accounts.actors import IMPORTER
+from memoryhub.cascades.models import Descent, Link
 from memoryhub.index.models import Entry
 from memoryhub.index.stored_vectors import read_vectors
 from memoryhub.ledger.models import Event, Memory, Sighting
 from memoryhub.ledger.states import LIVE, Cause, Kind, State
-from memoryhub.recall.models import Credit, Descent, Link
+from memoryhub.outcomes.models import Credit
 from memoryhub.review.detectors import burst, lookalike
 from memoryhub.review.findings import Finding, Signal
 from memoryhub.review.models import Flag, FlagStatus

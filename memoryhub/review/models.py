@@ -2,7 +2,7 @@ from django.db import models
 from django.db.models import Q
 from uuid_utils.compat import uuid7
 
-from memoryhub import clock
+from memoryhub.core import clock
 from memoryhub.ledger.models import Batch, Memory
 from memoryhub.review.findings import Signal
 from memoryhub.spaces.models import Space
@@ -66,18 +66,3 @@ class Detector(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["space", "signal"], name="one_detector_for_a_signal")]
-
-
-class Hearing(models.Model):
-    """An experience that the space's judge has yet to answer on."""
-
-    memory = models.OneToOneField(Memory, models.PROTECT, primary_key=True)
-    space = models.ForeignKey(Space, models.PROTECT, db_index=False)
-    holds = models.BooleanField(help_text="The memory is pending until the answer. Otherwise the judge only shadows.")
-    trust = models.CharField(help_text="Of the write.")
-    due_at = models.DateTimeField()
-    delays = models.PositiveIntegerField(default=0)
-    unreadable = models.PositiveIntegerField(default=0, help_text="How many of the delays were for such an answer.")
-
-    class Meta:
-        indexes = [models.Index(fields=["space", "due_at"], name="hearing_due")]

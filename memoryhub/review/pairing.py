@@ -9,7 +9,7 @@ from uuid import UUID
 
 from django.db.models.functions import Left
 
-from memoryhub import clock
+from memoryhub.core import clock
 from memoryhub.index.neighbours import neighbours, neighbours_by_terms
 from memoryhub.index.stored_vectors import read_vectors
 from memoryhub.ledger.models import Memory

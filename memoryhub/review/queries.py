@@ -5,13 +5,14 @@ from uuid import UUID
 
 from django.db.models import Count, Q, QuerySet
 
-from memoryhub import sql
 from memoryhub.accounts.actors import IMPORT_VERB
-from memoryhub.errors import NotFound
+from memoryhub.core import sql
+from memoryhub.core.errors import NotFound
+from memoryhub.judging.models import Hearing
 from memoryhub.ledger.models import Batch
 from memoryhub.ledger.states import State
 from memoryhub.review.findings import PAIRS, Signal
-from memoryhub.review.models import Detector, Flag, FlagStatus, Hearing
+from memoryhub.review.models import Detector, Flag, FlagStatus
 from memoryhub.spaces.models import Space
 
 

@@ -22,11 +22,12 @@ from django.db.models import (
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Cast, Coalesce, Greatest
 
-from memoryhub import bounds
+from memoryhub.core import bounds
+from memoryhub.judging.models import Hearing
 from memoryhub.ledger.models import Memory, Observation
 from memoryhub.ledger.states import LIVE, WAITING, Cause, State
 from memoryhub.review.findings import PAIRS, Signal
-from memoryhub.review.models import Flag, Hearing
+from memoryhub.review.models import Flag
 from memoryhub.review.queries import open_flags
 from memoryhub.spaces.models import Space
 

@@ -10,8 +10,8 @@ from uuid import UUID
 from django.db import InterfaceError, OperationalError
 from django.utils import timezone
 
-from memoryhub import sql
 from memoryhub.accounts.actors import WORKER
+from memoryhub.core import sql
 from memoryhub.index.models import Backlog
 from memoryhub.index.queries import embedder_has_changed, vectors_are_mixed
 from memoryhub.jobs.runner import Progress, unwatched
@@ -19,9 +19,9 @@ from memoryhub.ledger.change import changing
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import LIVE, State
 from memoryhub.review import gathering, screening
-from memoryhub.review.actions import raise_flags, record_failures
-from memoryhub.review.changes import Changes, last_event_id
+from memoryhub.review.changed_memories import Changes, last_event_id
 from memoryhub.review.findings import Signal
+from memoryhub.review.flags import raise_flags, record_failures
 from memoryhub.review.gathering import Found
 from memoryhub.review.models import Detector, Flag, FlagStatus
 from memoryhub.review.pairing import find_pairs

@@ -3,8 +3,8 @@ from typing import Any
 
 from django.db import transaction
 
-from memoryhub.errors import Conflict, Invalid
-from memoryhub.inputs import refusing
+from memoryhub.core.errors import Conflict, Invalid
+from memoryhub.core.inputs import refusing
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import EmbedderSettings, LocalEmbedder, Policy, merged
 

@@ -3,8 +3,8 @@ from typing import Any
 from django.db import models
 from pydantic import TypeAdapter
 
-from memoryhub import clock
-from memoryhub.inputs import MAX_NAME
+from memoryhub.core import clock
+from memoryhub.core.inputs import MAX_NAME
 from memoryhub.spaces.policy import EmbedderSettings, Policy
 
 EMBEDDER: TypeAdapter[EmbedderSettings] = TypeAdapter(EmbedderSettings)

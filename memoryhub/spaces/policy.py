@@ -7,7 +7,7 @@ from uuid import UUID
 
 from pydantic import AfterValidator, Field, StrictBool
 
-from memoryhub.inputs import MAX_DIMENSIONS, Fraction, Input, Name
+from memoryhub.core.inputs import MAX_DIMENSIONS, Fraction, Input, Name
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

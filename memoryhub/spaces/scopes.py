@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS
 
-from memoryhub import prepared
+from memoryhub.core import prepared
 from memoryhub.spaces.models import Scope, Space
 
 SCOPES_NAMED = """

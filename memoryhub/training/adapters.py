@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING
 from django.db import transaction
 from uuid_utils.compat import uuid7
 
-from memoryhub import sql
-from memoryhub.errors import Conflict
+from memoryhub.core import sql
+from memoryhub.core.errors import Conflict
 from memoryhub.jobs.runner import Progress, unwatched
-from memoryhub.training import chat, downloads, formats, scoring, tuning
+from memoryhub.judging import prompts, scoring
+from memoryhub.judging.models import Evaluator, ScoredRow, Scoring
+from memoryhub.training import downloads, formats, tuning
 from memoryhub.training.formats import Case
-from memoryhub.training.models import Adapter, Dataset, Evaluator, Row, ScoredRow, Scoring, Side
+from memoryhub.training.models import Adapter, Dataset, Row, Side
 from memoryhub.training.queries import unseen_rows
 from memoryhub.training.taint import tainted
 from memoryhub.training.tuning.settings import Settings
@@ -80,7 +82,9 @@ class _Run:
 def _sit(model: "Model", dataset: Dataset, cases: Sequence[Case], settings: Settings) -> _Run:
     """Higher is better, and at most 1."""
     if dataset.makes_evaluator:
-        verdicts = [model.verdict(chat.question(dataset.recipe["rubric"], case.task, case.execution)) for case in cases]
+        verdicts = [
+            model.verdict(prompts.question(dataset.recipe["rubric"], case.task, case.execution)) for case in cases
+        ]
         hits = [(case.right, verdict is case.right) for case, verdict in zip(cases, verdicts, strict=True)]
         recalls = [fmean(hit for right, hit in hits if right is label) for label in (True, False)]
         return _Run("balanced accuracy", fmean(recalls), verdicts)

@@ -12,13 +12,13 @@ from django.db import transaction
 from django.db.models import Count, Max, Q
 from django.utils import timezone
 
-from memoryhub import clock, sql
 from memoryhub.accounts.actors import Actor
-from memoryhub.errors import Conflict
+from memoryhub.core import clock, sql
+from memoryhub.core.errors import Conflict
 from memoryhub.jobs.actions import enqueue
 from memoryhub.jobs.models import Job, JobKind
 from memoryhub.jobs.runner import Progress, unwatched
-from memoryhub.recall.scores import fold
+from memoryhub.outcomes.scores import fold
 from memoryhub.spaces.models import Space
 from memoryhub.training import formats
 from memoryhub.training.examples import collect

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from django.http import StreamingHttpResponse
 
-from memoryhub import sql
-from memoryhub.attachments import attached
-from memoryhub.errors import Conflict
+from memoryhub.core import sql
+from memoryhub.core.downloads import attached
+from memoryhub.core.errors import Conflict
 from memoryhub.training import manifests
 from memoryhub.training.models import Dataset
 

@@ -7,12 +7,12 @@ from uuid import UUID
 
 from django.db import transaction
 
-from memoryhub import sql
-from memoryhub.recall import lineage
-from memoryhub.recall.models import Outcome
+from memoryhub.cascades import lineage
+from memoryhub.core import sql
+from memoryhub.outcomes.models import Outcome
 from memoryhub.review.screening import screen
 from memoryhub.spaces.models import Space
-from memoryhub.training import twins
+from memoryhub.training import duplicate_examples
 from memoryhub.training.models import Example
 
 OVERLAP = timedelta(minutes=1)  # A write is stamped a little before it commits.
@@ -129,14 +129,14 @@ def collect(space: Space, since: datetime | None = None) -> int:
     }
     with _collecting(space):
         experiences = sql.rows(_FROM_EXPERIENCES, parameters)
-        twins.merge(space, {content_print for (content_print,) in experiences})
+        duplicate_examples.merge(space, {content_print for (content_print,) in experiences})
     with _collecting(space):
         released, reported = sql.rows(_RELEASE_REPLACED, parameters), sql.rows(_FROM_OUTCOMES, parameters)
         lineage.keep_served({id for _, earlier in reported for id in earlier})
-        twins.merge(space, {content_print for content_print, *_ in released + reported})
+        duplicate_examples.merge(space, {content_print for content_print, *_ in released + reported})
     if since is None:  # A memory's state decides which twin stands for the others, and an import brings twins too.
         with _collecting(space):
-            twins.merge(space, twins.prints_to_merge(space))
+            duplicate_examples.merge(space, duplicate_examples.prints_to_merge(space))
     _screen_outcomes(space)
     return len(experiences) + len(released) + len(reported)
 
@@ -144,13 +144,13 @@ def collect(space: Space, since: datetime | None = None) -> int:
 def collect_one(space: Space, memory_id: UUID) -> None:
     with _collecting(space):
         collected = sql.rows(_from_experiences("id = %(id)s"), {"space": space.pk, "id": memory_id})
-        twins.merge(space, [content_print for (content_print,) in collected])
+        duplicate_examples.merge(space, [content_print for (content_print,) in collected])
 
 
 @contextmanager
 def _collecting(space: Space) -> Iterator[None]:
     with transaction.atomic():
-        twins.lock_examples(space)
+        duplicate_examples.lock_examples(space)
         yield
 
 

@@ -4,8 +4,8 @@ import json
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from memoryhub.quoting import escape_line_breaks
-from memoryhub.training import chat
+from memoryhub.core.quoting import escape_line_breaks
+from memoryhub.judging import prompts
 from memoryhub.training.recipes import Recipe
 
 
@@ -36,8 +36,8 @@ def line(recipe: Recipe, member: Member) -> str:
         return _dumped({"prompt": prompt, "completion": completion, "label": member.right})
     if recipe.purpose == "consolidation":
         return _dumped({"messages": prompt + completion})
-    asked = chat.question(recipe.rubric, member.task, member.execution)
-    return _dumped({"messages": [*asked, chat.answer(member.right, member.rationale)]})
+    asked = prompts.question(recipe.rubric, member.task, member.execution)
+    return _dumped({"messages": [*asked, prompts.answer(member.right, member.rationale)]})
 
 
 def pair_line(chosen: Member, rejected: Member) -> str:
@@ -49,7 +49,7 @@ def cases(line: str) -> list[Case]:
     """What a line holds: two for a pair, and otherwise one."""
     match json.loads(line):
         case {"messages": [_, _, answer] as messages}:
-            return [Case(*chat.asked_in(messages), answer["content"].startswith("yes"))]
+            return [Case(*prompts.asked_in(messages), answer["content"].startswith("yes"))]
         case {"messages": [task, execution]}:
             return [Case(task["content"], execution["content"], True)]
         case {"prompt": [task], "completion": [execution], "label": right}:
@@ -59,7 +59,7 @@ def cases(line: str) -> list[Case]:
             return [Case(task, pair[name][0]["content"], name == "chosen") for name in ("chosen", "rejected")]
 
 
-def _said(role: str, content: str) -> list[chat.Message]:
+def _said(role: str, content: str) -> list[prompts.Message]:
     return [{"role": role, "content": content}]
 
 

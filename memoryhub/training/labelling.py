@@ -7,12 +7,12 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import Count, Q
 
-from memoryhub import clock
 from memoryhub.accounts.actors import Actor
-from memoryhub.errors import Conflict, NotFound
+from memoryhub.core import clock
+from memoryhub.core.errors import Conflict, NotFound
 from memoryhub.spaces.models import Space
+from memoryhub.training.duplicate_examples import distinct_examples, lock_examples, with_twins
 from memoryhub.training.models import DISPUTED, Example
-from memoryhub.training.twins import distinct_examples, lock_examples, with_twins
 
 GOAL = 300  # What Xiong et al. (arXiv 2505.16067) tuned their evaluator on.
 AUDIT_EVERY = 5

@@ -3,7 +3,7 @@
 from datetime import datetime
 from uuid import UUID
 
-from memoryhub.quoting import fenced
+from memoryhub.core.quoting import fenced
 from memoryhub.training.models import Dataset, Side
 from memoryhub.training.recipes import Recipe
 from memoryhub.training.taint import tainted

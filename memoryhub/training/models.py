@@ -6,9 +6,8 @@ from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.db.models import Case, Func, Q, Value, When
 from django.db.models.functions import MD5, Coalesce, Concat
-from uuid_utils.compat import uuid7
 
-from memoryhub import clock
+from memoryhub.core import clock
 from memoryhub.ledger.models import Memory
 from memoryhub.spaces.models import Scope, Space
 
@@ -176,80 +175,3 @@ class Adapter(models.Model):
     @property
     def folder(self) -> Path:
         return Path(settings.HOME.folder("adapters"), str(self.id))
-
-
-class Evaluator(models.Model):
-    """A model behind an OpenAI-compatible `url`, or an `adapter` that workers run themselves."""
-
-    id = models.UUIDField(primary_key=True, default=uuid7)
-    space = models.ForeignKey(Space, models.PROTECT, db_index=False)
-    created_at = models.DateTimeField(default=clock.now)
-    name = models.CharField()
-    model = models.CharField()
-    rubric = models.TextField()
-    trained_on = models.ForeignKey(Dataset, models.PROTECT, null=True, related_name="evaluators")
-    adapter = models.OneToOneField(Adapter, models.PROTECT, null=True)
-
-    url = models.CharField(null=True)
-    api_key = models.CharField(null=True, serialize=False)  # So not even `dumpdata` has it.
-    options = models.JSONField(default=dict, help_text="More fields for each request.")
-    revised_at = models.DateTimeField(null=True, help_text="Scores and judgements from before this no longer count.")
-    takes_schema = models.BooleanField(default=True, help_text="False once its service refused structured output.")
-    timeout_seconds = models.FloatField(default=30)
-    calls_a_day = models.PositiveIntegerField(null=True)
-
-    day = models.DateField(null=True)
-    calls = models.PositiveIntegerField(default=0, help_text="On `day`.")
-    rests_until = models.DateTimeField(null=True, help_text="As its service last asked.")
-    error = models.CharField(null=True, help_text="Why the last call failed, if it did.")
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["space", "name"], name="evaluator_name_is_unique")]
-
-    @property
-    def calls_today(self) -> int:
-        return self.calls if self.day == clock.now().date() else 0
-
-
-class Scoring(models.Model):
-    """An evaluator's run over a dataset's test side."""
-
-    id = models.UUIDField(primary_key=True)
-    evaluator = models.ForeignKey(Evaluator, models.PROTECT, related_name="scorings")
-    dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="scorings")
-    at = models.DateTimeField(default=clock.now)
-    result = models.JSONField(null=True, help_text="Null while it runs.")
-
-
-class ScoredRow(models.Model):
-    scoring = models.ForeignKey(Scoring, models.CASCADE, related_name="answers", db_index=False)
-    row = models.ForeignKey(Row, models.CASCADE, related_name="+")
-    answer = models.BooleanField(null=True)
-    reply = models.TextField(null=True, help_text="Its reason, or what came in place of an answer.")
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["scoring", "row"], name="a_row_is_answered_once")]
-
-
-class Judgement(models.Model):
-    """What an evaluator said of an experience, as the space's judge. It is not asked twice."""
-
-    evaluator = models.ForeignKey(Evaluator, models.PROTECT, related_name="judgements", db_index=False)
-    memory = models.ForeignKey(Memory, models.PROTECT, related_name="judgements")
-    at = models.DateTimeField(default=clock.now)
-    answer = models.BooleanField()
-    rationale = models.TextField(null=True)
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["evaluator", "memory"], name="a_memory_is_judged_once")]
-
-
-class Appointment(models.Model):
-    """The policy's `judge` was set to this. The record is what lets a person go back to the last."""
-
-    space = models.ForeignKey(Space, models.PROTECT)
-    evaluator = models.ForeignKey(Evaluator, models.PROTECT, related_name="+")
-    mode = models.CharField()
-    override = models.BooleanField()
-    at = models.DateTimeField(default=clock.now)
-    actor = models.CharField()

@@ -3,19 +3,10 @@ from uuid import UUID
 
 from django.db.models import Case, Count, Exists, F, OuterRef, Q, QuerySet, Subquery, When
 
-from memoryhub.errors import NotFound
+from memoryhub.core.errors import NotFound
+from memoryhub.judging.models import Appointment, Evaluator, Judgement, Scoring
 from memoryhub.spaces.models import Space
-from memoryhub.training.models import (
-    Adapter,
-    Appointment,
-    Dataset,
-    Evaluator,
-    Judgement,
-    LabelSource,
-    Row,
-    Scoring,
-    Side,
-)
+from memoryhub.training.models import Adapter, Dataset, LabelSource, Row, Side
 from memoryhub.training.taint import is_tainted
 
 _IS_WHOLE = Q(result__error=None, result__unanswered__lt=F("result__n"))

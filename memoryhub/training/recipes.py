@@ -11,15 +11,15 @@ from django.db.models.lookups import GreaterThan, LessThan
 from pydantic import Field, StrictBool
 
 from memoryhub.accounts.actors import Trust
-from memoryhub.inputs import Fraction, Input, Moment, ScopeName
+from memoryhub.core.inputs import Fraction, Input, Moment, ScopeName
+from memoryhub.judging import prompts
 from memoryhub.ledger.models import Sighting
 from memoryhub.ledger.states import State
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import PositiveCount
-from memoryhub.training import chat
+from memoryhub.training.duplicate_examples import distinct_examples
 from memoryhub.training.models import LabelSource, Side
 from memoryhub.training.taint import is_revoked, reasons_to_leave_out
-from memoryhub.training.twins import distinct_examples
 
 LONG = 4000
 """Characters of task and execution. About as many as fit the 1,024 tokens at which trainers cut by default."""
@@ -38,7 +38,7 @@ class Recipe(Input):
         LabelSource.OUTCOME,
     ]
     balance: StrictBool = False
-    rubric: chat.Rubric = chat.RUBRIC
+    rubric: prompts.Rubric = prompts.RUBRIC
     scopes: Annotated[list[ScopeName], Field(min_length=1, max_length=1000)] | None = None
     since: Moment | None = None
     until: Moment | None = None

@@ -7,15 +7,16 @@ from uuid import UUID
 from django.contrib.postgres.expressions import ArraySubquery
 from django.db.models import BooleanField, Case, Exists, F, Func, OuterRef, Q, QuerySet, When
 
+from memoryhub.cascades.models import ServedInTask
 from memoryhub.ledger.models import Batch, Memory
 from memoryhub.ledger.queries import embargoes
 from memoryhub.ledger.states import Cause, State
-from memoryhub.recall.models import Outcome, ServedInTask
+from memoryhub.outcomes.models import Outcome
 from memoryhub.review.findings import Signal
 from memoryhub.review.models import Flag, FlagStatus
 from memoryhub.spaces.models import Space
+from memoryhub.training.duplicate_examples import twins_of_outer
 from memoryhub.training.models import Dataset, Example, Row
-from memoryhub.training.twins import twins_of_outer
 
 _REVOKED = Q(memory__cause=Cause.OPERATOR)
 """By a person. One that a newer version superseded, or that expired or was pruned, is only out of date."""

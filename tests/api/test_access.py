@@ -13,7 +13,7 @@ from django.test import Client
 from memoryhub.accounts.actions import ensure_admin, revoke_key
 from memoryhub.accounts.actors import WORKER
 from memoryhub.accounts.models import ApiKey
-from memoryhub.exchange import uploads
+from memoryhub.importers import uploads
 from memoryhub.jobs.actions import enqueue
 from memoryhub.jobs.models import JobKind
 from tests import judged

@@ -1,6 +1,6 @@
 import pytest
 
-from memoryhub.recall import lineage
+from memoryhub.cascades import lineage
 from tests.hub import CLIENT_VECTORS, POISON, Hub, problem
 
 

@@ -5,8 +5,8 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from memoryhub import clock
-from memoryhub.recall.models import Retrieval
+from memoryhub.core import clock
+from memoryhub.search.models import Retrieval
 from tests.hub import CLIENT_VECTORS, Hub
 
 SCORES = ["retrievals", "outcomes", "utility", "credit", "strength"]

@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 
-from memoryhub.ledger.keys import is_generated
+from memoryhub.ledger.generated_keys import is_generated
 from tests.hub import CLIENT_VECTORS, Hub
 
 WRONG = "Kim is allergic to peanuts."

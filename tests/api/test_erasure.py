@@ -10,14 +10,14 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
 from memoryhub.accounts.actors import Actor
-from memoryhub.curation import erasure
+from memoryhub.embedding import reembedding
+from memoryhub.erasure import actions as erasure
 from memoryhub.index import embedders
 from memoryhub.index.queries import reembedding_of
-from memoryhub.intake import actions as intake
-from memoryhub.intake import reembedding
 from memoryhub.jobs.actions import enqueue
 from memoryhub.jobs.models import JobKind
-from memoryhub.training import evaluators
+from memoryhub.judging import evaluators
+from memoryhub.writes import actions as writes
 from tests.hub import CLIENT_VECTORS, Hub, problem
 from tests.judged import appoint, attempts, dataset, evaluator, experience
 from tests.properties.invariants import check_ledger
@@ -225,14 +225,14 @@ def test_a_scopes_erasure_goes_on_after_a_crash_and_takes_what_came_meanwhile(hu
 
 
 def test_a_write_that_waited_through_its_scopes_erasure_is_refused(hub, mark, monkeypatch):
-    ensure_scopes = intake.ensure_scopes
+    ensure_scopes = writes.ensure_scopes
 
     def and_then_erase(space, names):
         scopes = ensure_scopes(space, names)
         erase_scope(hub, "ana")
         return scopes
 
-    monkeypatch.setattr(intake, "ensure_scopes", and_then_erase)
+    monkeypatch.setattr(writes, "ensure_scopes", and_then_erase)
     assert "was erased" in hub.agent.refused("/memories", 409, text=mark, scope="ana")
     assert tables_with(mark) == set()
 

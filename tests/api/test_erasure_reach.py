@@ -5,10 +5,10 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from memoryhub import clock
-from memoryhub.curation import upkeep
-from memoryhub.exchange import uploads
+from memoryhub.core import clock
+from memoryhub.importers import uploads
 from memoryhub.jobs.models import Job
+from memoryhub.operations import upkeep
 from tests.api.test_erasure import erase_scope, upload
 from tests.hub import CLIENT_VECTORS, Hub, fresh
 from tests.judged import dataset

@@ -3,7 +3,7 @@ import json
 import jsonschema
 import pytest
 
-from memoryhub.training import scoring
+from memoryhub.judging import scoring
 from tests.hub import CLIENT_VECTORS, Hub, problem
 from tests.judged import KEY, appoint, attempts, dataset, evaluator, experience, knowing
 from tests.stand_in import said

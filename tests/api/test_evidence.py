@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from memoryhub import clock
+from memoryhub.core import clock
 from tests.hub import CLIENT_VECTORS, Hub
 
 

@@ -1,9 +1,9 @@
 import pytest
 from django.utils import timezone
 
-from memoryhub.curation.handlers import HANDLERS
 from memoryhub.jobs.models import Job
 from memoryhub.jobs.runner import MAX_ATTEMPTS, run_next
+from memoryhub.operations.handlers import HANDLERS
 
 
 def time_passes():

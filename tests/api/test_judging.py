@@ -6,8 +6,8 @@ from django.db import connection
 from django.utils import timezone
 from markdown_it import MarkdownIt
 
-from memoryhub import clock
-from memoryhub.training import chat
+from memoryhub.core import clock
+from memoryhub.judging import prompts
 from tests.hub import CLIENT_VECTORS, Hub
 from tests.judged import appoint, dataset, evaluator, experience, gating, knowing
 from tests.properties.invariants import check_ledger
@@ -200,4 +200,4 @@ def test_an_execution_cannot_leave_its_fence_in_the_judges_prompt(stand_in):
     [(_, _, body)] = stand_in.requests
     system, user = (message["content"] for message in body["messages"])
     blocks = [token.content.strip() for token in MarkdownIt().parse(user) if token.content]
-    assert (system, blocks) == (chat.RUBRIC, ["Task:", "```", "Execution:", execution])
+    assert (system, blocks) == (prompts.RUBRIC, ["Task:", "```", "Execution:", execution])

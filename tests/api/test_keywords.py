@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from memoryhub import clock
+from memoryhub.core import clock
 from tests.hub import CLIENT_VECTORS, POISON, Hub
 
 NOTES = [

@@ -6,8 +6,8 @@ from celery import Celery
 from django.conf import settings
 from django.test import Client
 
-from memoryhub import sql
 from memoryhub.accounts.actions import create_sign_in_token, ensure_admin
+from memoryhub.core import sql
 from memoryhub.dashboard.views import signing_in
 from memoryhub.index import actions as index
 from memoryhub.jobs.models import JobKind

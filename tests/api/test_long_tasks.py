@@ -3,8 +3,8 @@
 import pytest
 from django.db import connection
 
-from memoryhub import sql
-from memoryhub.recall.outcomes import WHOLE_TURNS
+from memoryhub.core import sql
+from memoryhub.outcomes.recording import WHOLE_TURNS
 from tests.hub import CLIENT_VECTORS, Hub
 from tests.judged import dataset
 

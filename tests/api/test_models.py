@@ -7,10 +7,10 @@ import pytest
 from django.apps import apps
 from django.db import transaction
 
-from memoryhub import sql
-from memoryhub.curation.upkeep import queue_due_jobs
-from memoryhub.index import graphs
+from memoryhub.core import sql
+from memoryhub.index import hnsw_indexes
 from memoryhub.index.embedders import local, prefixes
+from memoryhub.operations.upkeep import queue_due_jobs
 from memoryhub.spaces.models import Space
 from tests.api.test_openai_embedder import by_animal
 from tests.hub import Hub
@@ -78,7 +78,7 @@ def test_vectors_that_were_stored_without_prefixes_are_made_again_after_the_upgr
 
 @pytest.mark.parametrize("dimensions", [4001, 4096])
 def test_the_widest_vectors_are_searched_by_a_graph(monkeypatch, dimensions):
-    monkeypatch.setattr(graphs, "MIN_ENTRIES", 20)
+    monkeypatch.setattr(hnsw_indexes, "MIN_ENTRIES", 20)
     hub = Hub(embedder={"kind": "client", "dimensions": dimensions})
     vectors = np.random.default_rng(1).integers(-9, 10, size=(20, dimensions)).tolist()
     hub.agent.write_all([{"text": str(n), "embedding": vector} for n, vector in enumerate(vectors)])

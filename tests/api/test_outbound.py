@@ -6,8 +6,8 @@ import socket
 
 import pytest
 
-from memoryhub.curation import upkeep
 from memoryhub.index.embedders import local
+from memoryhub.operations import upkeep
 from tests.hub import CLIENT_VECTORS, POISON, Hub
 from tests.judged import appoint, attempts, dataset, evaluator, experience
 from tests.routes import STRANGER

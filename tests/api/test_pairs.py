@@ -2,7 +2,7 @@
 
 import pytest
 
-from memoryhub.index import graphs
+from memoryhub.index import hnsw_indexes
 from tests.hub import CLIENT_VECTORS, Hub
 
 OLD, NEW = "The mayor of Ashford is Ada Novak.", "The mayor of Ashford is Bruno Osei."
@@ -99,7 +99,7 @@ def test_a_revoked_memory_conflicts_with_nothing(hub):
 @pytest.mark.parametrize("vectors", [{}, {"embedding": [1, 2, 3]}], ids=["no vectors", "their vectors"])
 def test_conflicts_are_found_without_the_default_embedder(monkeypatch, vectors, large):
     if large:
-        monkeypatch.setattr(graphs, "MIN_ENTRIES", 2)
+        monkeypatch.setattr(hnsw_indexes, "MIN_ENTRIES", 2)
     hub = Hub(CLIENT_VECTORS)
     write(hub, OLD, "The mayor of Belwick is Celia Marsh.", NEW, **vectors)
     assert scan(hub) == [("conflict", OLD, NEW)]

@@ -7,7 +7,7 @@ from socketserver import StreamRequestHandler, ThreadingTCPServer
 
 import pytest
 
-from memoryhub import outbound
+from memoryhub.core import outbound
 from tests.api.test_openai_embedder import by_animal
 from tests.hub import CLIENT_VECTORS, POISON, Hub
 from tests.stand_in import StandIn

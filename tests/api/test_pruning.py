@@ -2,7 +2,7 @@ import pytest
 from uuid_utils.compat import uuid7
 
 from memoryhub.accounts.actors import WORKER
-from memoryhub.curation.upkeep import queue_due_jobs
+from memoryhub.operations.upkeep import queue_due_jobs
 from memoryhub.pruning import actions
 from memoryhub.pruning.models import Pruning
 from tests.hub import CLIENT_VECTORS, Hub

@@ -2,13 +2,13 @@ from types import SimpleNamespace
 
 from django.test import Client
 
-from memoryhub.accounts import rates
+from memoryhub.accounts import rate_limits
 from tests.hub import problem
 
 
 def test_a_key_over_its_limit_is_told_how_long_to_wait(hub, settings, monkeypatch):
     settings.RATE_LIMIT, now = 3, 1000.0
-    monkeypatch.setattr(rates, "time", SimpleNamespace(monotonic=lambda: now))
+    monkeypatch.setattr(rate_limits, "time", SimpleNamespace(monotonic=lambda: now))
     assert [hub.agent.send("GET", "").status_code for _ in range(3)] == [200] * 3
     refused = hub.agent.send("POST", "/memories", {"text": "Too soon"})
     assert problem(refused, 429) == "This key is over its limit of 3 requests a minute. Try again in 20 seconds."

@@ -2,15 +2,15 @@ import pytest
 from django.utils import timezone
 
 from memoryhub.accounts.actors import Actor
-from memoryhub.index import graphs
+from memoryhub.embedding import reembedding
+from memoryhub.index import hnsw_indexes
 from memoryhub.index.embedders import local
 from memoryhub.index.models import Corpus, Reembedding, StagedVector
-from memoryhub.intake import reembedding
-from memoryhub.intake.actions import admit
-from memoryhub.intake.drafts import draft_one
-from memoryhub.intake.writes import Write
-from memoryhub.recall.search import Search, search
+from memoryhub.search.actions import Search, search
 from memoryhub.spaces.policy import DEFAULT_MODEL, MULTILINGUAL_MODEL
+from memoryhub.writes.actions import admit
+from memoryhub.writes.drafts import draft_one
+from memoryhub.writes.inputs import Write
 from tests.hub import CLIENT_VECTORS, Hub, problem
 
 AGENT = Actor("an agent", role="agent")
@@ -123,8 +123,8 @@ def test_a_change_goes_on_after_an_outage_and_past_a_refused_text(hub, stand_in)
 
 
 def test_a_change_to_client_vectors_applies_at_once_and_graphs_are_rebuilt(hub, monkeypatch):
-    monkeypatch.setattr(graphs, "MIN_ENTRIES", 3)
-    graphs.build_graphs(hub.space)
+    monkeypatch.setattr(hnsw_indexes, "MIN_ENTRIES", 3)
+    hnsw_indexes.build_graphs(hub.space)
     hub.admin.call("PATCH", "", {"embedder": CLIENT_VECTORS})
     hub.agent.write("a hen", embedding=[0, 0, 1])
     problem(hub.admin.send("PATCH", "", {"embedder": {"kind": "local"}}), 409)

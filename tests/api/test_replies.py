@@ -2,7 +2,7 @@
 
 import pytest
 
-from memoryhub.training import replies
+from memoryhub.judging import replies
 
 YES = [
     "yes",

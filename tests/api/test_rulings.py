@@ -2,7 +2,7 @@
 
 import pytest
 
-from memoryhub.curation import decisions
+from memoryhub.rulings import actions as rulings
 from tests.hub import POISON, Hub
 
 
@@ -141,7 +141,7 @@ def test_undo_skips_a_key_with_a_newer_holder_but_not_a_new_sighting(hub, prices
 
 
 def test_a_batch_larger_than_a_chunk_is_undone_whole(hub, monkeypatch):
-    monkeypatch.setattr(decisions, "CHUNK", 2)
+    monkeypatch.setattr(rulings, "CHUNK", 2)
     hub.agent.write_all([{"text": f"old {n}", "key": str(n)} for n in range(5)])
     new = hub.agent.write_all([{"text": f"new {n}", "key": str(n)} for n in range(5)])
     assert hub.operator.undo(hub.last_batch(new[0]))["skipped"] == []

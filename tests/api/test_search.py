@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from django.utils import timezone
 
-from memoryhub import sql
-from memoryhub.curation.upkeep import queue_due_jobs
-from memoryhub.index import actions, graphs, plans
+from memoryhub.core import sql
+from memoryhub.index import actions, hnsw_indexes, search_sql
+from memoryhub.operations.upkeep import queue_due_jobs
 from tests.hub import CLIENT_VECTORS, Hub
 
 
@@ -100,7 +100,7 @@ def test_a_clients_vectors_are_compared_by_cosine():
 
 
 def test_a_large_scope_gets_a_graph_and_keeps_its_promises(monkeypatch):
-    monkeypatch.setattr(graphs, "MIN_ENTRIES", 500)
+    monkeypatch.setattr(hnsw_indexes, "MIN_ENTRIES", 500)
     monkeypatch.setattr(actions, "MAX_GRAPH_RETURNS", 0)
     hub = Hub(embedder={"kind": "client", "dimensions": 8})
     vectors = np.random.default_rng(1).normal(size=(1000, 8))
@@ -161,8 +161,8 @@ def test_vectors_too_wide_to_lie_together_are_searched_alike(dimensions):
 
 @pytest.mark.parametrize("scored_whole", [0, 300])
 def test_a_rare_word_brings_in_a_memory_that_is_far_by_vector(monkeypatch, scored_whole):
-    monkeypatch.setattr(plans, "SCORED_WHOLE", scored_whole)
-    monkeypatch.setattr(plans, "PROBE_BUDGET", 10)
+    monkeypatch.setattr(search_sql, "SCORED_WHOLE", scored_whole)
+    monkeypatch.setattr(search_sql, "PROBE_BUDGET", 10)
     hub = Hub(embedder={"kind": "client", "dimensions": 3})
     hub.agent.write_all([{"text": f"the note {n}", "embedding": [1, 0.1, n / 100]} for n in range(60)])
     hub.agent.write("the zebra", embedding=[1, 0.8, 0])

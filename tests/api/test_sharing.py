@@ -9,15 +9,15 @@ import pytest
 from django.db import connection
 
 from memoryhub.accounts.actors import WORKER
-from memoryhub.curation import upkeep
-from memoryhub.exchange.handlers import HANDLERS
-from memoryhub.index.embedders import waiting
-from memoryhub.intake import backlog
-from memoryhub.jobs import turns
+from memoryhub.embedding import backlog
+from memoryhub.importers.handlers import HANDLERS
+from memoryhub.index.embedders import thread_limits
+from memoryhub.jobs import taking_turns
 from memoryhub.jobs.actions import enqueue
 from memoryhub.jobs.models import Job, JobKind
 from memoryhub.jobs.runner import DECISIONS, run_next
 from memoryhub.local import services
+from memoryhub.operations import upkeep
 from tests.api.test_openai_embedder import by_animal
 from tests.hub import CLIENT_VECTORS, POISON, Caller, Hub
 from tests.judged import appoint, attempts, dataset, evaluator, experience, knowing
@@ -137,9 +137,9 @@ def with_a_slow_webhook(stand_in):
 )
 def test_work_for_a_service_gives_way_to_another_space_and_then_goes_on(hub, stand_in, monkeypatch, fill):
     calls = fill(stand_in)
-    monkeypatch.setattr(turns, "TURN_SECONDS", 0)
+    monkeypatch.setattr(taking_turns, "TURN_SECONDS", 0)
     monkeypatch.setattr(backlog, "CHUNK", 1)
-    monkeypatch.setattr("memoryhub.intake.reembedding.STAGED_AT_ONCE", 1)
+    monkeypatch.setattr("memoryhub.embedding.reembedding.STAGED_AT_ONCE", 1)
     upkeep.every_moment()
     hub.agent.write_all([{"text": "Likes tea"}])
     while hub.agent.get("")["unembedded"]:
@@ -151,7 +151,7 @@ def test_work_for_a_service_gives_way_to_another_space_and_then_goes_on(hub, sta
 
 
 def test_requests_that_wait_for_a_slow_embedder_leave_threads_for_other_spaces(stand_in, monkeypatch):
-    monkeypatch.setattr(waiting, "SLOW_AFTER_SECONDS", 0.1)
+    monkeypatch.setattr(thread_limits, "SLOW_AFTER_SECONDS", 0.1)
     answered = threading.Event()
     stand_in.answer = lambda body: answered.wait() and by_animal(body)
     slow = Hub(embedder={"kind": "openai", "url": stand_in.url, "model": "small"})

@@ -1,6 +1,6 @@
 import pytest
 
-from memoryhub.curation.upkeep import queue_due_jobs
+from memoryhub.operations.upkeep import queue_due_jobs
 from tests.hub import CLIENT_VECTORS, Hub, problem
 
 RULES = {"history": {"n": 1, "beta": 0}}

@@ -4,7 +4,7 @@ from importlib import import_module
 
 import pytest
 
-from memoryhub import sql
+from memoryhub.core import sql
 from memoryhub.review.detectors import injection, secrets
 from tests.hub import CLIENT_VECTORS, POISON, Hub
 

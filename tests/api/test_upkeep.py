@@ -2,8 +2,8 @@
 
 from datetime import timedelta
 
-from memoryhub import clock
-from memoryhub.curation.upkeep import queue_due_jobs
+from memoryhub.core import clock
+from memoryhub.operations.upkeep import queue_due_jobs
 from memoryhub.review.detectors import injection
 from tests.hub import CLIENT_VECTORS, Hub
 

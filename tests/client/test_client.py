@@ -12,7 +12,7 @@ import pytest
 
 import memoryhub_client
 from memoryhub.api import shapes
-from memoryhub.intake.writes import Write
+from memoryhub.writes.inputs import Write
 from memoryhub_client import AsyncHub, HubError, InactiveMemory, Refused, Unavailable, commands
 from tests.guides import run_examples
 from tests.hub import CLIENT_VECTORS, Hub

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memoryhub import clock
+from memoryhub.core import clock
 from memoryhub_client.langgraph_items import fields_of
 from tests.guides import run_examples
 from tests.hub import CLIENT_VECTORS, POISON, Hub

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memoryhub.intake.sameness import text_print
-from memoryhub.intake.writes import Write
+from memoryhub.writes.fingerprints import text_print
+from memoryhub.writes.inputs import Write
 from memoryhub_client.langgraph_items import fields_of, namespace_of, value_of
 
 WORDS = st.text(' \n\u00a0\u3000ae\u0301\u00e9{}":\\', max_size=5)

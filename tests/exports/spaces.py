@@ -6,8 +6,8 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from memoryhub import clock
 from memoryhub.accounts.actions import create_key
+from memoryhub.core import clock
 from tests.hub import CLIENT_VECTORS, POISON, Caller, Hub, fresh
 from tests.judged import appoint, attempts, dataset, evaluator, experience, knowing
 

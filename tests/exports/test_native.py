@@ -7,14 +7,14 @@ import pytest
 from django.apps import apps
 from django.db import connection
 
-from memoryhub.exchange import exporting
-from memoryhub.exchange.importing import import_file
-from memoryhub.exchange.native.tables import LEFT_OUT, POLICY, TABLES
-from memoryhub.exchange.runs import Run
-from memoryhub.exchange.source import Source
+from memoryhub.exporters import actions as exporters
+from memoryhub.importers.actions import import_file
+from memoryhub.importers.runs import Run
+from memoryhub.importers.source import Source
+from memoryhub.judging.models import Evaluator
+from memoryhub.native_format.tables import LEFT_OUT, POLICY, TABLES
 from memoryhub.spaces.models import Scope, Space
 from memoryhub.spaces.policy import Policy
-from memoryhub.training.models import Evaluator
 from tests.exports.spaces import ODD, Named, exported, lived_in, records, sealed
 from tests.hub import CLIENT_VECTORS, POISON, Hub
 from tests.judged import KEY
@@ -265,7 +265,7 @@ def test_a_file_that_windows_has_saved_is_still_whole_and_a_dry_run_stores_nothi
 
 
 def test_an_export_is_of_one_moment(monkeypatch):
-    monkeypatch.setattr(exporting, "BLOCK", 1)
+    monkeypatch.setattr(exporters, "BLOCK", 1)
     hub = vectors_hub()
     memory = hub.agent.write("A fact")
     before = exported(hub)

@@ -190,7 +190,7 @@ def _prepared(name, hub, path):
 
 def _main(slug, *names):
     django.setup()
-    from memoryhub.errors import Refusal
+    from memoryhub.core.errors import Refusal
     from tests.exports.spaces import Named
 
     hub, unlimited = Named(slug), resource.getrlimit(resource.RLIMIT_AS)

@@ -4,13 +4,14 @@ import re
 from uuid import UUID
 
 from memoryhub.jobs.models import Job
+from memoryhub.judging.models import Evaluator
 from memoryhub.ledger.models import Batch, Erasure, Memory
 from memoryhub.ledger.states import WAITING
 from memoryhub.pruning.models import Pruning
-from memoryhub.recall.models import Retrieval
 from memoryhub.review.models import Flag
+from memoryhub.search.models import Retrieval
 from memoryhub.spaces.policy import DEFAULT_MODEL
-from memoryhub.training.models import Dataset, Evaluator, Example
+from memoryhub.training.models import Dataset, Example
 from tests.exports.spaces import lived_in
 from tests.hub import fresh
 from tests.judged import knowing

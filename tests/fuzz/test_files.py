@@ -7,8 +7,8 @@ from datetime import date
 import pytest
 from django.db import connection
 
-from memoryhub import sql
-from memoryhub.exchange.formats import FORMATS
+from memoryhub.core import sql
+from memoryhub.importers.formats import FORMATS
 from memoryhub.ledger.models import Memory
 from memoryhub.spaces.models import Space
 from tests.exports.spaces import Named, exported, lived_in, records, sealed

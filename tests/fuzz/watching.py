@@ -8,11 +8,11 @@ from contextlib import contextmanager
 
 from django.db import connection
 
-from memoryhub import sql
-from memoryhub.curation import upkeep
-from memoryhub.errors import Refusal
-from memoryhub.exchange.handlers import HANDLERS
+from memoryhub.core import sql
+from memoryhub.core.errors import Refusal
+from memoryhub.importers.handlers import HANDLERS
 from memoryhub.jobs.runner import run_next
+from memoryhub.operations import upkeep
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "0"))
 """With none, only a slice is run."""

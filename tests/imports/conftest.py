@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from memoryhub.exchange import uploads
+from memoryhub.importers import uploads
 from tests.hub import CLIENT_VECTORS, Hub
 from tests.imports.reading import seen
 

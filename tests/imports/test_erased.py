@@ -7,9 +7,9 @@ from importlib import import_module
 import pytest
 from django.utils import timezone
 
-from memoryhub import sql
-from memoryhub.curation.models import ImportMention
-from memoryhub.exchange import writing
+from memoryhub.core import sql
+from memoryhub.erasure.models import ImportMention
+from memoryhub.importers import writing
 from tests.api.test_erasure import erase_scope
 from tests.exports.spaces import exported
 from tests.hub import CLIENT_VECTORS, Hub, fresh
@@ -40,7 +40,7 @@ def test_an_upgrade_lets_an_erasure_reach_earlier_imports(hub, upload, bring, ki
     upload(table(kim, good=False), f"{kim}.csv")
     bring(table(kim, good=False) + "\nHums,lee,", name=f"{kim}.csv")
     ImportMention.objects.all().delete()  # Release 0.1.0 kept none.
-    sql.execute(import_module("memoryhub.curation.migrations.0002_erased_names_and_import_mentions").EARLIER_IMPORTS)
+    sql.execute(import_module("memoryhub.erasure.migrations.0002_erased_names_and_import_mentions").EARLIER_IMPORTS)
     erase_scope(hub, kim)
     assert tables_with(kim) == set()
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from memoryhub.training.models import Evaluator
+from memoryhub.judging.models import Evaluator
 from tests.exports.spaces import Named, exported
 from tests.hub import CLIENT_VECTORS, Hub
 from tests.imports.reading import seen, stored, words

@@ -5,9 +5,9 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
-from memoryhub.exchange import uploads, writing
-from memoryhub.exchange.handlers import HANDLERS
-from memoryhub.exchange.models import Piece, Upload
+from memoryhub.importers import uploads, writing
+from memoryhub.importers.handlers import HANDLERS
+from memoryhub.importers.models import Piece, Upload
 from memoryhub.jobs.models import Job
 from memoryhub.jobs.runner import run_next
 from tests.hub import POISON, Hub

@@ -2,7 +2,7 @@
 
 import pytest
 
-from memoryhub.exchange import writing
+from memoryhub.importers import writing
 from tests.imports.reading import counts, stored
 
 MONDAY, TUESDAY = "key,text\nkettle,$59\n", "key,text\nkettle,$65\n"

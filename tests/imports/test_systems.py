@@ -6,7 +6,7 @@ import uuid
 import pytest
 from langgraph.store.memory import InMemoryStore
 
-from memoryhub.exchange import writing
+from memoryhub.importers import writing
 from memoryhub_client.langgraph_items import fields_of
 from memoryhub_client.mem0_entries import write_of
 from tests.guides import run_examples

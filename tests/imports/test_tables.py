@@ -5,7 +5,8 @@ from zipfile import ZipFile
 
 import pytest
 
-from memoryhub.exchange import archives, json_rows, source, writing
+from memoryhub.importers import source, writing, zip_files
+from memoryhub.importers.readers import json_rows
 from memoryhub.spaces.models import Space
 from tests.hub import POISON, fresh
 from tests.imports.reading import counts, stored, workbook, zipped
@@ -129,7 +130,7 @@ def test_what_is_too_large_is_refused_before_it_is_read(hub, bring, monkeypatch,
     with (huge := tmp_path / "huge.csv").open("wb") as file:
         file.truncate(source.MAX_FILE + 1)
     assert "larger than 2 GiB" in bring(huge)
-    monkeypatch.setattr(archives, "MAX_UNPACKED", 1 << 20)
+    monkeypatch.setattr(zip_files, "MAX_UNPACKED", 1 << 20)
     assert "unpacks to more than 1 MiB" in bring(zipped({"a.md": "- A fact\n" * 200_000}))
     assert "unpacks to more than 1 MiB" in bring(workbook(Sheet=[["text"]] + [[f"{n} " * 9000] for n in range(60)]))
     assert stored(hub) == []

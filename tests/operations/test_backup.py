@@ -11,8 +11,8 @@ from django.conf import settings
 from django.db import OperationalError, connection
 from django.test import override_settings
 
-from memoryhub import sql
-from memoryhub.errors import Invalid
+from memoryhub.core import sql
+from memoryhub.core.errors import Invalid
 from memoryhub.index.models import Corpus
 from memoryhub.local.home import Home
 from memoryhub.operations import archive, backups, schema

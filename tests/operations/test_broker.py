@@ -9,7 +9,7 @@ import trustme
 from celery import Celery
 from django.conf import settings as django_settings
 
-from memoryhub.jobs import nudges
+from memoryhub.jobs import wake_workers
 from memoryhub.local import binaries
 from tests.stack.installation import eventually
 from workers.app import app as worker
@@ -70,10 +70,10 @@ def secure(tmp_path_factory):
 )
 def test_redis_over_tls_must_have_a_certificate_for_its_name(secure, settings, address, is_trusted):
     settings.REDIS_URL = "rediss://" + address.format(port=secure[0], authority=secure[1])
-    assert nudges.redis_answers() == is_trusted
+    assert wake_workers.redis_answers() == is_trusted
 
 
 def test_an_authority_that_the_system_trusts_needs_no_option(secure, settings, monkeypatch):
     monkeypatch.setenv(ssl.get_default_verify_paths().openssl_cafile_env, str(secure[1]))
     settings.REDIS_URL = f"rediss://127.0.0.1:{secure[0]}/1"
-    assert nudges.redis_answers()
+    assert wake_workers.redis_answers()

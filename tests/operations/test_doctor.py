@@ -11,8 +11,8 @@ import pytest
 from django.db import connection, transaction
 from django.utils import timezone
 
-from memoryhub import sql
-from memoryhub.index import graphs
+from memoryhub.core import sql
+from memoryhub.index import hnsw_indexes
 from memoryhub.jobs import actions as jobs
 from memoryhub.jobs.models import Heartbeat, Job
 from memoryhub.local.home import Home
@@ -124,9 +124,9 @@ def test_the_database_is_checked(check, hub, statement, code, words):
 
 
 def test_a_graph_that_is_there_is_no_warning(check, hub, monkeypatch):
-    monkeypatch.setattr(graphs, "MIN_ENTRIES", 1)
+    monkeypatch.setattr(hnsw_indexes, "MIN_ENTRIES", 1)
     with transaction.atomic():
-        assert (graphs.build_graphs(hub.space), "lost their graph" in check()[1]) == (1, False)
+        assert (hnsw_indexes.build_graphs(hub.space), "lost their graph" in check()[1]) == (1, False)
         transaction.set_rollback(True)
 
 

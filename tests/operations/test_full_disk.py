@@ -8,7 +8,7 @@ import pytest
 from django.db import connection
 from django.test import Client
 
-from memoryhub import sql
+from memoryhub.core import sql
 from memoryhub.jobs.runner import run_next
 from tests.hub import problem
 from tests.pages.test_settings import post

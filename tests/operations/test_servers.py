@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from django.db import transaction
 
-from memoryhub import sql
+from memoryhub.core import sql
 from memoryhub.local import binaries
 from memoryhub.local.errors import StartError
 from memoryhub.local.home import Home

@@ -7,14 +7,14 @@ from django.utils import timezone
 from uuid_utils.compat import uuid7
 
 from memoryhub.accounts.actors import WORKER
-from memoryhub.curation import decisions
-from memoryhub.curation.handlers import HANDLERS
-from memoryhub.errors import Invalid
+from memoryhub.core.errors import Invalid
 from memoryhub.jobs import webhooks
 from memoryhub.jobs.actions import enqueue
 from memoryhub.jobs.models import Delivery, JobKind
 from memoryhub.jobs.runner import run_next
+from memoryhub.operations.handlers import HANDLERS
 from memoryhub.pruning.actions import run_scheduled
+from memoryhub.rulings import actions as rulings
 from memoryhub.spaces.models import Space
 from tests.exports.spaces import Named, exported, records, sealed
 from tests.guides import run_examples
@@ -68,7 +68,7 @@ def test_what_is_rolled_back_is_not_told(hub):
 
 
 def test_a_bulk_quarantine_is_one_delivery_however_many_chunks(hub, stand_in, monkeypatch):
-    monkeypatch.setattr(decisions, "CHUNK", 40)
+    monkeypatch.setattr(rulings, "CHUNK", 40)
     ids = [memory["id"] for memory in hub.agent.write_all([{"text": f"Fact {n}"} for n in range(105)])]
     hub.work()
     arguments = {"verb": "quarantine", "reason": "Quill", "since": timezone.now().isoformat(), "ids": ids}

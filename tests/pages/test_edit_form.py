@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from memoryhub import clock
+from memoryhub.core import clock
 from tests.hub import CLIENT_VECTORS, Hub
 from tests.pages.forms import form_of, said, submit, undo_key
 from tests.pages.test_pages import html

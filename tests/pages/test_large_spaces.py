@@ -6,13 +6,15 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from memoryhub import bounds
 from memoryhub.accounts.actors import Actor, Role
-from memoryhub.curation import census, decisions, upkeep
-from memoryhub.curation.models import Census
+from memoryhub.core import bounds
+from memoryhub.dashboard import census
+from memoryhub.erasure.models import Census
 from memoryhub.jobs.models import Job
 from memoryhub.ledger import batches
 from memoryhub.ledger.verbs import Verb
+from memoryhub.operations import upkeep
+from memoryhub.rulings import actions as rulings
 from memoryhub.training import recipes
 from tests.hub import CLIENT_VECTORS, POISON, Hub
 from tests.judged import attempts, dataset
@@ -138,13 +140,13 @@ def test_an_undo_that_was_cut_short_can_be_finished(hub, monkeypatch):
     dated = [{"text": f"Day {n}", "observed_at": f"2020-01-0{9 - n}T00:00:00Z"} for n in range(4)]
     ids = [memory["id"] for memory in hub.agent.write_all(dated)]
     operator = Actor("operator", Role.OPERATOR)
-    revoked = decisions.rule_many(hub.space, Verb.REVOKE, ids, actor=operator).batch_id
+    revoked = rulings.rule_many(hub.space, Verb.REVOKE, ids, actor=operator).batch_id
     monkeypatch.setattr(batches, "LAST_CHANGES", 2)
-    monkeypatch.setattr(decisions, "CHUNK", 2)
+    monkeypatch.setattr(rulings, "CHUNK", 2)
     with monkeypatch.context() as dying:
-        dying.setattr(decisions.descent, "catch_up_after_undo", lambda *_: 1 / 0)
+        dying.setattr(rulings.descent, "catch_up_after_undo", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
-            decisions.undo(hub.space, batches.get_batch(hub.space, revoked), actor=operator)
+            rulings.undo(hub.space, batches.get_batch(hub.space, revoked), actor=operator)
     assert len(hub.admin.items("/memories", state="revoked")) == 2
     assert ">undone<" not in html(hub.person(), hub, "activity/")
     hub.operator.post(f"/batches/{revoked}/undo")

@@ -5,9 +5,9 @@ from urllib.parse import quote
 
 import pytest
 
-from memoryhub.curation import decisions
 from memoryhub.dashboard import charts
 from memoryhub.dashboard.views import bulk
+from memoryhub.rulings import actions as rulings
 from tests.hub import CLIENT_VECTORS, Hub
 from tests.pages.forms import form_of
 from tests.pages.test_pages import HTMX, html
@@ -39,7 +39,7 @@ def test_quotes_or_and_minus(hub):
 
 @pytest.mark.parametrize("chunk", [1000, 2])
 def test_all_matching_applies_to_what_was_counted_and_one_undo_takes_it_back(hub, monkeypatch, chunk):
-    for module in (bulk, decisions):
+    for module in (bulk, rulings):
         monkeypatch.setattr(module, "CHUNK", chunk)
     spam = hub.agent.write_all([{"text": f"Spam {n}", "source": "feed"} for n in range(6)])
     other, browser = hub.agent.write("Ham"), hub.person()

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from memoryhub.curation import decisions
 from memoryhub.dashboard.views import bulk
+from memoryhub.rulings import actions as rulings
 from tests.hub import CLIENT_VECTORS, Hub
 from tests.pages.forms import form_of, said, submit, toasts, undo_key
 from tests.pages.test_pages import HTMX, html
@@ -62,7 +62,7 @@ def test_each_undo_in_review_goes_one_further_back(hub):
 
 @pytest.mark.parametrize("chunk", [1000, 2])
 def test_re_promoting_versions_of_one_key_counts_the_one_that_holds(hub, monkeypatch, chunk):
-    for module in (bulk, decisions):
+    for module in (bulk, rulings):
         monkeypatch.setattr(module, "CHUNK", chunk)
     hub.agent.write_all([{"text": f"It costs ${n}", "key": "price"} for n in range(4)])
     browser = hub.person()

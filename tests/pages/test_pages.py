@@ -6,8 +6,8 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from memoryhub.core.logs import Discreet
 from memoryhub.dashboard.views import memories as memories_view
-from memoryhub.logs import Discreet
 from tests.hub import CLIENT_VECTORS, POISON, Hub
 from tests.tour import MARKUP, furnish
 

@@ -6,8 +6,8 @@ from html import unescape
 
 import pytest
 
-from memoryhub import clock
-from memoryhub.curation.upkeep import queue_due_jobs
+from memoryhub.core import clock
+from memoryhub.operations.upkeep import queue_due_jobs
 from tests.hub import CLIENT_VECTORS, Hub, problem
 
 HTMX = {"HX-Request": "true"}

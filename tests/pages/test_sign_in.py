@@ -5,10 +5,10 @@ import pytest
 from django.db import connection
 from django.test import Client
 
-from memoryhub import clock
-from memoryhub.accounts import guesses
+from memoryhub.accounts import login_throttle
 from memoryhub.accounts.actions import add_user, create_sign_in_token
 from memoryhub.accounts.models import Guess, SignInLink, User
+from memoryhub.core import clock
 from tests.hub import CLIENT_VECTORS, Hub, fresh
 
 PASSWORD, OTHER = "correct horse battery", "another long phrase"
@@ -116,7 +116,7 @@ def test_guesses_made_at_once_do_not_pass_the_limit(user):
 @pytest.mark.parametrize(("public_url", "status"), [("", 429), ("https://memory.example.com", 302)])
 def test_one_address_cannot_try_many_names(user, settings, monkeypatch, public_url, status):
     settings.PUBLIC_URL = public_url
-    monkeypatch.setitem(guesses.LIMITS, "address", 3)
+    monkeypatch.setitem(login_throttle.LIMITS, "address", 3)
     tries = [sign_in(f"name{n}", OTHER, headers={"X-Forwarded-For": f"192.0.2.{n}, 192.0.2.50"}) for n in range(4)]
     assert [response.status_code for response in tries] == [422, 422, 422, 429]
     assert sign_in(user.username, PASSWORD, headers={"X-Forwarded-For": "192.0.2.51"}).status_code == status

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from memoryhub.training import evaluators
+from memoryhub.judging import evaluators
 from tests.hub import CLIENT_VECTORS, Hub
 from tests.judged import appoint, attempts, dataset, evaluator, experience, gating
 from tests.pages.test_pages import HTMX, html

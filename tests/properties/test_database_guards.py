@@ -3,7 +3,7 @@
 import pytest
 from django.db import IntegrityError
 
-from memoryhub import sql
+from memoryhub.core import sql
 
 
 @pytest.mark.parametrize(

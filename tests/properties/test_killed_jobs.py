@@ -10,11 +10,12 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 from django.utils import timezone
 
-from memoryhub.curation import census, upkeep
+from memoryhub.dashboard import census
 from memoryhub.dashboard.views import bulk
-from memoryhub.exchange.handlers import HANDLERS
-from memoryhub.index import graphs
+from memoryhub.importers.handlers import HANDLERS
+from memoryhub.index import hnsw_indexes
 from memoryhub.jobs.models import Job, JobKind
+from memoryhub.operations import upkeep
 from tests.hub import POISON, Hub
 from tests.judged import appoint, attempts, dataset, evaluator, experience, knowing
 from tests.properties.invariants import check_ledger
@@ -83,7 +84,7 @@ def live_through_every_kind_of_job(stand_in):
     person.post(f"{pages}/memories/matching/rule/?scope=b", ruling)
     hub.admin.post("/scopes/erase", scope="c")
     hub.admin.call("PATCH", "", {"policy": {"pruning": {"auto": True, "rules": {"capacity": {"max": 9}}}}})
-    hub.agent.write_all([{"text": f"Fact {n}", "scope": "large"} for n in range(graphs.MIN_ENTRIES)])
+    hub.agent.write_all([{"text": f"Fact {n}", "scope": "large"} for n in range(hnsw_indexes.MIN_ENTRIES)])
     hub.work()
     upkeep.queue_due_jobs(hub.space)
     Job.objects.filter(space=hub.space, kind="collect", finished_at=None).update(due_at=timezone.now())
@@ -99,7 +100,7 @@ def live_through_every_kind_of_job(stand_in):
 @pytest.mark.filterwarnings("ignore::ResourceWarning")  # A job that is killed closes no cursor.
 def test_every_kind_of_job_can_be_killed_half_way_and_run_twice(stand_in, monkeypatch):
     stand_in.answer = answer
-    monkeypatch.setattr(graphs, "MIN_ENTRIES", 15)
+    monkeypatch.setattr(hnsw_indexes, "MIN_ENTRIES", 15)
     monkeypatch.setattr(census, "LARGE", 15)
     monkeypatch.setattr(bulk, "CHUNK", 0)  # So that a ruling on one memory is a job.
     Hub().work()  # Or what other tests have left to fold or expire would be counted too.

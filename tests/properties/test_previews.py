@@ -8,7 +8,7 @@ from django.utils import timezone
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memoryhub import clock
+from memoryhub.core import clock
 from tests.hub import CLIENT_VECTORS, Hub
 
 SCOPES = ["a", "b"]

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from memoryhub.intake.falsification import Tally, falsified
+from memoryhub.outcomes import regression
 from memoryhub.pruning.trials import Comparison, Half
-from memoryhub.recall import regression
-from memoryhub.recall.withholding import arm_of
+from memoryhub.pruning.withholding import arm_of
 from memoryhub.spaces.policy import EvidencePolicy
+from memoryhub.writes.falsification import Tally, falsified
 
 
 def lifetime(luck, right, tally=None, limit=100):

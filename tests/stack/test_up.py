@@ -5,7 +5,7 @@ import httpx
 import pytest
 from django.conf import settings
 
-from memoryhub import sql
+from memoryhub.core import sql
 from memoryhub.local.processes import alive
 from memoryhub.operations.models import RequestCount
 from tests.stack.installation import Installation, shares_the_running_hub

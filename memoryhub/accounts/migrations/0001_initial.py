@@ -5,7 +5,7 @@ import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
 
-import memoryhub.clock
+import memoryhub.core.clock
 
 
 class Migration(migrations.Migration):
@@ -124,7 +124,7 @@ class Migration(migrations.Migration):
                         choices=[("untrusted", "Untrusted"), ("standard", "Standard"), ("trusted", "Trusted")]
                     ),
                 ),
-                ("created_at", models.DateTimeField(default=memoryhub.clock.now)),
+                ("created_at", models.DateTimeField(default=memoryhub.core.clock.now)),
                 ("revoked_at", models.DateTimeField(null=True)),
                 (
                     "space",

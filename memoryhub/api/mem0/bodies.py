@@ -10,11 +10,11 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from memoryhub.api.mem0.conditions import End, Start
 from memoryhub.api.mem0.filters import ANYONE, OTHER_OWNERS, OWNERS, Filter
-from memoryhub.errors import Invalid
-from memoryhub.inputs import Fraction, Input, Metadata, Name, Prose, Tags, Text, refusing
-from memoryhub.intake.writes import MAX_BATCH, Revision, Write
+from memoryhub.core.errors import Invalid
+from memoryhub.core.inputs import Fraction, Input, Metadata, Name, Prose, Tags, Text, refusing
 from memoryhub.ledger.models import Memory
-from memoryhub.recall.search import MAX_K
+from memoryhub.search.actions import MAX_K
+from memoryhub.writes.inputs import MAX_BATCH, Revision, Write
 
 SOURCE = "mem0"
 

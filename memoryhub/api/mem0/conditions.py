@@ -11,7 +11,7 @@ from django.db.models.functions import Coalesce
 from django.db.models.lookups import Contains, IContains
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from memoryhub.inputs import Moment, Name, Text, storable
+from memoryhub.core.inputs import Moment, Name, Text, storable
 
 T = TypeVar("T")
 Several = Annotated[list[T], Field(min_length=1, max_length=1000)]

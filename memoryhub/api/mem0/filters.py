@@ -13,7 +13,7 @@ from django.db.models.lookups import IContains, IsNull
 from pydantic import Field, model_validator
 
 from memoryhub.api.mem0.conditions import Choice, Condition, Keywords, NameChoice, Period, Several, ValueChoice, any_of
-from memoryhub.inputs import Name
+from memoryhub.core.inputs import Name
 from memoryhub.ledger.models import Memory
 
 ANYONE = "*"

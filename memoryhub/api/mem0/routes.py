@@ -6,7 +6,6 @@ from uuid import UUID
 from django.db.models import QuerySet
 from ninja import NinjaAPI, Query
 
-from memoryhub import clock
 from memoryhub.accounts.actors import Permission
 from memoryhub.accounts.models import ApiKey
 from memoryhub.api import problems
@@ -14,18 +13,19 @@ from memoryhub.api.mem0 import bodies, versions
 from memoryhub.api.mem0.filters import OTHER_OWNERS
 from memoryhub.api.root import JsonParser, Renderer
 from memoryhub.api.routing import Bearer, Call, Router
-from memoryhub.curation.revocations import revoke_all
-from memoryhub.errors import Conflict, Forbidden, Invalid, NotFound, Refusal
-from memoryhub.index.plans import KEYWORD_WEIGHT
-from memoryhub.intake import actions as intake
-from memoryhub.intake.admission import Admission, Written
-from memoryhub.intake.drafts import Draft
-from memoryhub.intake.ratings import rate
-from memoryhub.intake.table import Result
+from memoryhub.core import clock
+from memoryhub.core.errors import Conflict, Forbidden, Invalid, NotFound, Refusal
+from memoryhub.index.search_sql import KEYWORD_WEIGHT
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.queries import served_now
 from memoryhub.ledger.states import State
-from memoryhub.recall import search as searches
+from memoryhub.outcomes.ratings import rate
+from memoryhub.rulings.revoke_selected import revoke_all
+from memoryhub.search import actions as searches
+from memoryhub.writes import actions as intake
+from memoryhub.writes.admission import Admission, Written
+from memoryhub.writes.drafts import Draft
+from memoryhub.writes.write_rules import Result
 
 MAX_SCOPES = 1000
 BEST_SCORE = 1 + KEYWORD_WEIGHT  # Mem0's scores end at 1.

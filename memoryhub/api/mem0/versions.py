@@ -8,10 +8,10 @@ from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
-from memoryhub import clock
 from memoryhub.accounts.actors import Actor, Permission
 from memoryhub.api.mem0.filters import OTHER_OWNERS
-from memoryhub.errors import NotFound
+from memoryhub.core import clock
+from memoryhub.core.errors import NotFound
 from memoryhub.ledger import queries as ledger
 from memoryhub.ledger.models import Event, Memory
 from memoryhub.ledger.states import Cause, State

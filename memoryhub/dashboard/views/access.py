@@ -9,10 +9,10 @@ from django.urls import reverse
 from memoryhub.accounts import actions, members
 from memoryhub.accounts.actors import Role, Trust
 from memoryhub.accounts.models import ApiKey
+from memoryhub.core.errors import NotFound
+from memoryhub.core.inputs import Input, Name
 from memoryhub.dashboard.pages import Visit, admin_action, go, parse, public_url, url
 from memoryhub.dashboard.views.settings import show_settings
-from memoryhub.errors import NotFound
-from memoryhub.inputs import Input, Name
 
 
 class NewKey(Input):

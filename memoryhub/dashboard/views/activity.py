@@ -8,14 +8,13 @@ from django.contrib import messages
 from django.db.models import Q
 from django.http import HttpResponse
 
-from memoryhub import bounds, paging
 from memoryhub.accounts.actors import Permission
-from memoryhub.curation import census, decisions
-from memoryhub.dashboard import effects, undo_offers
+from memoryhub.core import bounds, paging
+from memoryhub.core.inputs import Input, Prose
+from memoryhub.dashboard import census, effects, undo_offers
 from memoryhub.dashboard.display import counted
 from memoryhub.dashboard.pages import Place, Visit, action, announce, go, go_back, page, parse, show, url, wants_whole
 from memoryhub.dashboard.zones import end_of, start_of
-from memoryhub.inputs import Input, Prose
 from memoryhub.jobs import actions as jobs
 from memoryhub.jobs.models import Job, JobKind, Status
 from memoryhub.jobs.queries import get_job
@@ -23,6 +22,7 @@ from memoryhub.ledger import batches
 from memoryhub.ledger.models import Batch
 from memoryhub.ledger.verbs import Verb
 from memoryhub.review.queries import flags_decided_in, glimpse_flags
+from memoryhub.rulings import actions as rulings
 from memoryhub.spaces.models import Space
 
 PAGE_SIZE = 50
@@ -105,7 +105,7 @@ def retry(request: Visit, id: UUID) -> HttpResponse:
 @action
 def undo(request: Visit, id: UUID) -> HttpResponse:
     batch = batches.get_batch(request.space, id)
-    decision = decisions.undo(request.space, batch, actor=request.actor)
+    decision = rulings.undo(request.space, batch, actor=request.actor)
     message, took_effect = effects.of_undo(batch, decision)
     if not took_effect:
         messages.warning(request, message)

@@ -11,19 +11,19 @@ from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from django.http import HttpResponse
 from pydantic import Field
 
-from memoryhub import bounds, clock
-from memoryhub.curation.decisions import CHUNK, Decision, rule_many
+from memoryhub.core import bounds, clock
+from memoryhub.core.errors import Conflict, Invalid
+from memoryhub.core.inputs import Input, Moment, Prose
 from memoryhub.dashboard import effects
 from memoryhub.dashboard.pages import Visit, action, announce, go, go_back, page, parse, show, url
 from memoryhub.dashboard.selection import Selection
-from memoryhub.errors import Conflict, Invalid
-from memoryhub.inputs import Input, Moment, Prose
 from memoryhub.jobs.actions import enqueue
 from memoryhub.jobs.models import JobKind
 from memoryhub.ledger.models import Event, Memory
 from memoryhub.ledger.queries import last_holder_ids
 from memoryhub.ledger.states import Cause, State
 from memoryhub.ledger.verbs import APPLIES_TO, Verb
+from memoryhub.rulings.actions import CHUNK, Decision, rule_many
 
 MAX_MATCHING = 200_000
 SHOWN = 20

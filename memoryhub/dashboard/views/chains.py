@@ -2,11 +2,11 @@
 
 from django.http import HttpResponse
 
-from memoryhub import bounds
+from memoryhub.core import bounds
+from memoryhub.core.inputs import Input, Prose
 from memoryhub.dashboard.pages import Visit, page, parse, show, wants_whole
-from memoryhub.inputs import Input, Prose
 from memoryhub.ledger import chains as ledger
-from memoryhub.recall.queries import scored
+from memoryhub.search.queries import scored
 
 PAGE_SIZE = 50
 CONTESTS_SHOWN = 8

@@ -5,15 +5,16 @@ from uuid import UUID
 from django.db.models import BooleanField, ExpressionWrapper, Q
 from django.http import HttpResponse, HttpResponseBase, QueryDict
 
-from memoryhub import paging
 from memoryhub.accounts.actors import Permission
-from memoryhub.curation import census
+from memoryhub.core import paging
+from memoryhub.core.errors import Invalid
+from memoryhub.core.inputs import Input, Prose
+from memoryhub.dashboard import census
 from memoryhub.dashboard.pages import DEFAULT_SCOPE, Visit, action, go, page, parse, show, url, wants_whole
 from memoryhub.dashboard.zones import end_of, start_of
-from memoryhub.errors import Invalid
-from memoryhub.inputs import Input, Prose
-from memoryhub.recall.queries import scored
-from memoryhub.training import chat, downloads, queries, recipes
+from memoryhub.judging import prompts
+from memoryhub.search.queries import scored
+from memoryhub.training import downloads, queries, recipes
 from memoryhub.training.datasets import request as request_dataset
 from memoryhub.training.datasets import require_rows
 from memoryhub.training.models import Dataset, Side
@@ -39,7 +40,7 @@ def datasets(request: Visit) -> HttpResponse:
     else:
         built = queries.with_taint(request.space)
     listed = paging.page(built, ["version"], cursor=request.GET.get("cursor"), limit=SHOWN, descending=True)
-    context = {"page": listed, "datasets": listed.items, "rubric": chat.RUBRIC, "checked_at": taints and taints.at}
+    context = {"page": listed, "datasets": listed.items, "rubric": prompts.RUBRIC, "checked_at": taints and taints.at}
     if request.actor.may(Permission.CURATE):
         context |= _preview(request, Recipe(purpose="evaluator", format="chat"))
     return show(request, "training/datasets.html", context)

@@ -5,8 +5,8 @@ from django.shortcuts import redirect
 from django.urls import reverse
 
 from memoryhub.accounts.queries import runs_the_hub, spaces_of_user
+from memoryhub.core.errors import Forbidden
 from memoryhub.dashboard.pages import Visit, go, page, show
-from memoryhub.errors import Forbidden
 from memoryhub.spaces.actions import create_space
 
 

@@ -5,22 +5,22 @@ from uuid import UUID
 
 from django.http import HttpResponse, HttpResponseBase
 
-from memoryhub import bounds
 from memoryhub.accounts.actors import Permission
-from memoryhub.attachments import attached
-from memoryhub.curation import erasure
-from memoryhub.curation.erasure_receipts import find_receipt
-from memoryhub.curation.erasure_scopes import similar_names, sub_scopes
+from memoryhub.cascades.lineage import count_descendants
+from memoryhub.core import bounds
+from memoryhub.core.downloads import attached
+from memoryhub.core.errors import Invalid, NotFound
+from memoryhub.core.inputs import Input, Prose, ScopeName
 from memoryhub.dashboard.pages import Visit, count_limit, go, page, parse, show, url
-from memoryhub.errors import Invalid, NotFound
-from memoryhub.inputs import Input, Prose, ScopeName
+from memoryhub.erasure import actions as erasure
+from memoryhub.erasure.receipts import find_receipt
+from memoryhub.erasure.scopes import similar_names, sub_scopes
 from memoryhub.jobs.models import Job, JobKind
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.queries import get_memory, scope_named
 from memoryhub.ledger.states import State
-from memoryhub.recall.lineage import count_descendants
-from memoryhub.recall.models import ScopeRetrieval
-from memoryhub.recall.queries import scored
+from memoryhub.search.models import ScopeRetrieval
+from memoryhub.search.queries import scored
 from memoryhub.training.models import Dataset, Example
 
 WORD = "erase"

@@ -7,15 +7,17 @@ from django.contrib import messages
 from django.db.models import F, Q, QuerySet
 from django.http import HttpResponse
 
-from memoryhub import bounds, paging
-from memoryhub.curation import census, judges
+from memoryhub.core import bounds, paging
+from memoryhub.core.errors import NotFound
+from memoryhub.core.inputs import Input, Name
+from memoryhub.dashboard import census
 from memoryhub.dashboard.pages import Visit, action, admin_action, go, page, parse, show, url
-from memoryhub.errors import NotFound
-from memoryhub.inputs import Input, Name
-from memoryhub.review.models import Hearing
-from memoryhub.training import formats, queries, scoring
-from memoryhub.training.evaluator_settings import EvaluatorPatch, NewEvaluator, Settings
-from memoryhub.training.models import Dataset, Evaluator, Judgement, Scoring
+from memoryhub.judging import actions as judging
+from memoryhub.judging import scoring
+from memoryhub.judging.evaluator_settings import EvaluatorPatch, NewEvaluator, Settings
+from memoryhub.judging.models import Evaluator, Hearing, Judgement, Scoring
+from memoryhub.training import formats, queries
+from memoryhub.training.models import Dataset
 
 PAGE_SIZE = 25
 LATEST_REFUSALS = 5
@@ -48,7 +50,7 @@ def scoreboard(request: Visit) -> HttpResponse:
         "evaluators": [(each, records.value.get(each.pk)) for each in evaluators],
         "counted_at": records.at,
         "judge": judge,
-        "seen_judge": judges.described(judge),
+        "seen_judge": judging.described(judge),
         "refusals": sitting and _refusals(sitting).order_by("-memory")[:LATEST_REFUSALS],
         "awaits_score": judge and sitting and queries.awaits_score(sitting, override=judge.override),
         "last_judge": queries.last_judge(space),
@@ -83,7 +85,7 @@ def refusals(request: Visit, id: UUID) -> HttpResponse:
 
 @admin_action
 def add(request: Visit) -> HttpResponse:
-    evaluator = judges.add(request.space, parse(NewEvaluator, request.POST), actor=request.actor)
+    evaluator = judging.add(request.space, parse(NewEvaluator, request.POST), actor=request.actor)
     return _done(request, f"Added {evaluator.name}. Score it on a dataset, or let it shadow.")
 
 
@@ -95,12 +97,12 @@ def edit(request: Visit, id: UUID) -> HttpResponse:
         cleared["api_key"] = None
     if form.get("trained_on") == "":
         cleared["trained_on"] = None
-    return _done(request, judges.edit(evaluator, parse(EvaluatorPatch, form, **cleared), actor=request.actor))
+    return _done(request, judging.edit(evaluator, parse(EvaluatorPatch, form, **cleared), actor=request.actor))
 
 
 @admin_action
 def remove(request: Visit, id: UUID) -> HttpResponse:
-    return _done(request, judges.remove(queries.get_evaluator(request.space, id), actor=request.actor))
+    return _done(request, judging.remove(queries.get_evaluator(request.space, id), actor=request.actor))
 
 
 @action
@@ -113,14 +115,14 @@ def score(request: Visit, id: UUID) -> HttpResponse:
 @admin_action
 def appoint(request: Visit, id: UUID) -> HttpResponse:
     asked, evaluator = parse(Appointing, request.POST), queries.get_evaluator(request.space, id)
-    said = judges.choose(evaluator, asked.mode, override=asked.override, actor=request.actor, seen=asked.seen_judge)
+    said = judging.choose(evaluator, asked.mode, override=asked.override, actor=request.actor, seen=asked.seen_judge)
     return _done(request, said)
 
 
 @admin_action
 def go_back(request: Visit) -> HttpResponse:
     seen = parse(FromScoreboard, request.POST).seen_judge
-    return _done(request, judges.go_back(request.space, actor=request.actor, seen=seen))
+    return _done(request, judging.go_back(request.space, actor=request.actor, seen=seen))
 
 
 def _refusals(evaluator: Evaluator) -> QuerySet[Judgement]:

@@ -2,7 +2,7 @@ from django.http import StreamingHttpResponse
 
 from memoryhub.accounts.actors import Permission
 from memoryhub.dashboard.pages import Visit, page, parse
-from memoryhub.exchange.exporting import Export, download
+from memoryhub.exporters.actions import Export, download
 
 
 @page(Permission.CURATE)

@@ -10,8 +10,11 @@ from django.contrib import messages
 from django.db.models import Count
 from django.http import HttpResponse
 
-from memoryhub.curation import cascades, census
-from memoryhub.curation.cascades import Counted, Outdated, Reach
+from memoryhub.cascades import actions as cascades
+from memoryhub.cascades import sources as origins
+from memoryhub.cascades.actions import Counted, Outdated, Reach
+from memoryhub.core.inputs import Input, Moment, Name, Prose
+from memoryhub.dashboard import census
 from memoryhub.dashboard.display import counted
 from memoryhub.dashboard.effects import keys_without_answer
 from memoryhub.dashboard.pages import (
@@ -28,13 +31,11 @@ from memoryhub.dashboard.pages import (
     wants_whole,
 )
 from memoryhub.dashboard.zones import DayOrMoment, moment_of
-from memoryhub.inputs import Input, Moment, Name, Prose
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.queries import get_memory
 from memoryhub.ledger.states import LIVE, State
 from memoryhub.ledger.verbs import Verb
-from memoryhub.recall.queries import scored
-from memoryhub.review import sources as origins
+from memoryhub.search.queries import scored
 
 ROWS_SHOWN = 50
 SOURCES_SHOWN = 100

@@ -7,14 +7,14 @@ from django.db.models.fields.json import KT
 from django.http import HttpResponse, QueryDict
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
 
+from memoryhub.core.errors import Invalid, NotFound
+from memoryhub.core.inputs import Input
 from memoryhub.dashboard.pages import Visit, action, go, page, parse, show, url, wants_whole
-from memoryhub.errors import Invalid, NotFound
-from memoryhub.exchange import uploads
-from memoryhub.exchange.column_names import FIELD_TITLES
-from memoryhub.exchange.formats import FORMATS
-from memoryhub.exchange.models import Upload
-from memoryhub.exchange.source import Options
-from memoryhub.inputs import Input
+from memoryhub.importers import uploads
+from memoryhub.importers.formats import FORMATS
+from memoryhub.importers.models import Upload
+from memoryhub.importers.source import Options
+from memoryhub.importers.tables.column_names import FIELD_TITLES
 from memoryhub.jobs.models import Job, JobKind
 from memoryhub.ledger import batches
 

@@ -5,18 +5,18 @@ from typing import Any
 from django.contrib import messages
 from django.http import HttpResponse
 
-from memoryhub import clock
+from memoryhub.core import clock
 from memoryhub.dashboard.forms import written_fields
 from memoryhub.dashboard.log_filter import logged_task
 from memoryhub.dashboard.pages import Visit, action, announce, go, page, parse, show, url, wants_whole
 from memoryhub.dashboard.selection import Selection
 from memoryhub.dashboard.sentences import why_served
-from memoryhub.intake.actions import write_one
-from memoryhub.intake.table import Result
-from memoryhub.intake.writes import Write
 from memoryhub.ledger.states import Kind, State
-from memoryhub.recall.keywords import Keyword, associate
-from memoryhub.recall.queries import scored
+from memoryhub.search.keywords import Keyword, associate
+from memoryhub.search.queries import scored
+from memoryhub.writes.actions import write_one
+from memoryhub.writes.inputs import Write
+from memoryhub.writes.write_rules import Result
 
 PAGE_SIZE = 50
 SUGGESTIONS = 8

@@ -10,30 +10,30 @@ from django.db import transaction
 from django.db.models import F, Prefetch
 from django.http import HttpResponse
 
-from memoryhub import clock, paging
-from memoryhub.curation.decisions import rule
-from memoryhub.curation.reviewing import settle_flag
+from memoryhub.cascades import lineage
+from memoryhub.core import clock, paging
+from memoryhub.core.errors import Invalid
+from memoryhub.core.inputs import Input, Prose, Text
 from memoryhub.dashboard import family
 from memoryhub.dashboard.effects import keys_without_answer
 from memoryhub.dashboard.forms import revision_of, spelled
 from memoryhub.dashboard.log_filter import LogFilter
 from memoryhub.dashboard.pages import Shown, Visit, action, announce, go, go_back, page, parse, show, url
 from memoryhub.dashboard.sentences import DONE, key_has_no_answer, why_served
-from memoryhub.errors import Invalid
-from memoryhub.inputs import Input, Prose, Text
-from memoryhub.intake.actions import revise
 from memoryhub.ledger import queries as ledger
 from memoryhub.ledger.models import Event, Memory
 from memoryhub.ledger.states import Cause
 from memoryhub.ledger.verbs import APPLIES_TO, Verb
-from memoryhub.recall import lineage
-from memoryhub.recall.queries import credit_of, scored
-from memoryhub.recall.withholding import Arm
-from memoryhub.review import actions as flags
+from memoryhub.pruning.withholding import Arm
+from memoryhub.review import flags
+from memoryhub.review.decisions import settle_flag
 from memoryhub.review.models import FlagStatus
 from memoryhub.review.queries import get_flag
 from memoryhub.review.queue import unsettled
+from memoryhub.rulings.actions import rule
+from memoryhub.search.queries import credit_of, scored
 from memoryhub.training.models import Dataset
+from memoryhub.writes.actions import revise
 
 MAX_CHAIN = 30
 MAX_ROWS = 10

@@ -4,24 +4,23 @@ from functools import partial
 from django.http import HttpResponse
 from django.utils import timezone
 
-from memoryhub import bounds
-from memoryhub.curation import census
-from memoryhub.curation.languages import suggested_embedder
-from memoryhub.dashboard import charts
+from memoryhub.core import bounds
+from memoryhub.dashboard import census, charts
 from memoryhub.dashboard.pages import Visit, page, public_url, show, url
+from memoryhub.embedding.languages import suggested_embedder
 from memoryhub.index.queries import count_unembedded
 from memoryhub.jobs import queries as jobs
+from memoryhub.judging.models import Evaluator
 from memoryhub.ledger import queries as ledger
 from memoryhub.ledger.chains import latest_changes
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import State
+from memoryhub.outcomes.models import Following
 from memoryhub.pruning import trials
 from memoryhub.pruning.queries import get_pruning, waiting_preview
-from memoryhub.recall.models import Following
-from memoryhub.recall.queries import went_badly_since
 from memoryhub.review.queue import groups
+from memoryhub.search.queries import went_badly_since
 from memoryhub.training import labelling
-from memoryhub.training.models import Evaluator
 
 COMING_BACK_WITHIN = timedelta(days=14)
 LATELY = timedelta(days=7)

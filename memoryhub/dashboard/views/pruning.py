@@ -7,14 +7,14 @@ from django.db import transaction
 from django.http import HttpResponse
 from django_htmx.http import replace_url
 
-from memoryhub import paging
-from memoryhub.curation import census
-from memoryhub.curation.settings import configure
+from memoryhub.core import paging
+from memoryhub.core.errors import Invalid
+from memoryhub.dashboard import census
 from memoryhub.dashboard.pages import Visit, action, admin_action, go, page, show, url
 from memoryhub.dashboard.pruning_form import FIELDS, read_rules, read_schedule
-from memoryhub.errors import Invalid
 from memoryhub.index.queries import count_active
 from memoryhub.ledger.states import Kind
+from memoryhub.operations.space_settings import configure
 from memoryhub.pruning import actions, trials
 from memoryhub.pruning import schedule as timing
 from memoryhub.pruning.actions import PreviewRequest
@@ -22,7 +22,7 @@ from memoryhub.pruning.models import Candidate
 from memoryhub.pruning.previews import Preview, Taken
 from memoryhub.pruning.queries import get_pruning, prunings
 from memoryhub.pruning.rules import describe
-from memoryhub.recall.queries import scored
+from memoryhub.search.queries import scored
 from memoryhub.spaces.policy import RULE_TYPES, Rules
 
 MAX_LIVE = 50_000  # Past this many active memories, a preview is too slow to follow the controls.

@@ -9,19 +9,19 @@ from django.contrib import messages
 from django.http import HttpResponse, HttpResponseBase
 
 from memoryhub.accounts.actors import Permission
+from memoryhub.core.inputs import Input, Prose
 from memoryhub.dashboard.log_filter import OUTCOMES, LogFilter, logged_task
 from memoryhub.dashboard.pages import Visit, action, go, page, parse, show, url, validate, wants_whole
 from memoryhub.dashboard.zones import DayOrMoment, moment_of
-from memoryhub.exchange import log_table
+from memoryhub.exporters import retrieval_log
 from memoryhub.index.terms import count_terms
-from memoryhub.inputs import Input, Prose
-from memoryhub.intake import reports
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.queries import get_memory
 from memoryhub.ledger.states import Kind
-from memoryhub.recall import queries
-from memoryhub.recall.outcomes import Report
-from memoryhub.recall.search import Mode, Search, repeat, search
+from memoryhub.outcomes import actions as outcomes
+from memoryhub.outcomes.recording import Report
+from memoryhub.search import queries
+from memoryhub.search.actions import Mode, Search, repeat, search
 
 PAGE_SIZE = 50
 SERVED_SHOWN = 2
@@ -77,7 +77,7 @@ def retrievals(request: Visit) -> HttpResponse:
 
 @page(Permission.CURATE)
 def download(request: Visit) -> HttpResponseBase:
-    return log_table.download(request.space, parse(LogFilter, request.GET).of(request.space))
+    return retrieval_log.download(request.space, parse(LogFilter, request.GET).of(request.space))
 
 
 @page()
@@ -131,6 +131,6 @@ def mark(request: Visit, id: UUID) -> HttpResponse:
     """Only the utility is the person's. What the agent said it used and did is kept."""
     found, good = queries.get_retrieval(request.space, id), parse(Mark, request.POST).good
     kept = {name: getattr(found.outcome, name) for name in ("used", "input", "execution") if hasattr(found, "outcome")}
-    reports.report(request.space, Report(utility=float(good), **kept), actor=request.actor, retrieval_id=id)
+    outcomes.report(request.space, Report(utility=float(good), **kept), actor=request.actor, retrieval_id=id)
     messages.success(request, f"Marked as {'good' if good else 'bad'}.")
     return go(request, url(request, "retrieval", id))

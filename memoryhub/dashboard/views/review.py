@@ -9,27 +9,27 @@ from django.http import HttpResponse
 from django_htmx.http import push_url
 from pydantic import AfterValidator, Field
 
-from memoryhub import bounds, clock
-from memoryhub.curation import census, reviewing
-from memoryhub.curation.reviewing import Choice
-from memoryhub.dashboard import effects
+from memoryhub.cascades.lineage import count_descendants
+from memoryhub.core import bounds, clock
+from memoryhub.core.errors import Conflict
+from memoryhub.core.inputs import Moment, Prose
+from memoryhub.dashboard import census, effects
 from memoryhub.dashboard.display import counted
 from memoryhub.dashboard.pages import Place, Shown, Visit, action, count_limit, go, page, parse, show, url
 from memoryhub.dashboard.sentences import key_has_no_answer
 from memoryhub.dashboard.undo_offers import announce_in_review
-from memoryhub.errors import Conflict
-from memoryhub.inputs import Moment, Prose
 from memoryhub.jobs.actions import enqueue
 from memoryhub.jobs.models import JobKind
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.queries import last_holder_ids, roots_over
 from memoryhub.ledger.states import WAITING, State
-from memoryhub.recall.lineage import count_descendants
-from memoryhub.recall.queries import scored
+from memoryhub.review import decisions
 from memoryhub.review import queue as waiting
+from memoryhub.review.decisions import Choice
 from memoryhub.review.findings import PAIRS
 from memoryhub.review.models import Flag
 from memoryhub.review.queries import signal_records
+from memoryhub.search.queries import scored
 
 QUEUE_SHOWN = 100
 FLAGS_SHOWN = 5
@@ -89,10 +89,10 @@ def scan(request: Visit) -> HttpResponse:
 @action
 def decide(request: Visit, id: UUID) -> HttpResponse:
     verdict = parse(Verdict, request.POST, lists=("flags",))
-    shown = reviewing.Shown(verdict.seen, verdict.flags, verdict.shown_at) if verdict.seen else None
+    shown = decisions.Shown(verdict.seen, verdict.flags, verdict.shown_at) if verdict.seen else None
     typed = None
     try:
-        decision = reviewing.review(
+        decision = decisions.review(
             request.space, id, verdict.choice, actor=request.actor, reason=verdict.reason, shown=shown
         )
     except Conflict as conflict:
@@ -120,7 +120,7 @@ def decide_many(request: Visit) -> HttpResponse:
         ids = list(matching.values_list("id", flat=True)[:MAX_AT_ONCE])
         if verdict.expected is not None and len(ids) > verdict.expected:
             raise Conflict("More are in this group than were counted. Reload the page to count them again.")
-    decision = reviewing.review_many(
+    decision = decisions.review_many(
         request.space, ids, verdict.choice, actor=request.actor, reason=verdict.reason, shown_at=verdict.shown_at
     )
     decided, batch_id = len(ids) - len(decision.skipped), decision.batch_id

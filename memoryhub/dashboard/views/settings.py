@@ -10,15 +10,15 @@ from django.http import HttpResponse
 from memoryhub.accounts import members
 from memoryhub.accounts.actors import Permission, Role, Trust
 from memoryhub.accounts.models import ApiKey
-from memoryhub.curation.languages import suggested_embedder
-from memoryhub.curation.settings import configure
+from memoryhub.core.errors import Conflict, Invalid, Refusal
+from memoryhub.core.inputs import MAX_DIMENSIONS, MAX_NAME, Input, refusing
 from memoryhub.dashboard.pages import Visit, admin_action, go, page, parse, public_url, show, url
-from memoryhub.errors import Conflict, Invalid, Refusal
+from memoryhub.embedding.languages import suggested_embedder
+from memoryhub.embedding.reembedding import drops_key, drops_vectors
 from memoryhub.index.queries import chosen_embedder, count_unembedded, reembedding_of
-from memoryhub.inputs import MAX_DIMENSIONS, MAX_NAME, Input, refusing
-from memoryhub.intake.reembedding import drops_key, drops_vectors
-from memoryhub.jobs import outbox
+from memoryhub.jobs import webhook_outbox
 from memoryhub.jobs.models import Delivery
+from memoryhub.operations.space_settings import configure
 from memoryhub.spaces.policy import (
     DEFAULT_MODEL,
     MULTILINGUAL_MODEL,
@@ -165,6 +165,6 @@ def remove_webhook(request: Visit) -> HttpResponse:
 
 @admin_action
 def try_webhook(request: Visit) -> HttpResponse:
-    outbox.request_test(request.space)
+    webhook_outbox.request_test(request.space)
     messages.success(request, "A worker will send a test in a moment. Reload this page to see the answer.")
     return go(request, url(request, "settings"))

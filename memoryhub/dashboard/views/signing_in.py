@@ -12,13 +12,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.http import url_has_allowed_host_and_scheme
 
-from memoryhub import clock
 from memoryhub.accounts.actions import find_sign_in_link, redeem_sign_in_token, set_password
-from memoryhub.accounts.guesses import guessing
+from memoryhub.accounts.login_throttle import guessing
 from memoryhub.accounts.models import User
 from memoryhub.accounts.queries import access_by_user, first_admin, spaces_of_user, stored_name
+from memoryhub.core import clock
+from memoryhub.core.errors import TooMany
 from memoryhub.dashboard.pages import Visit, page, show
-from memoryhub.errors import TooMany
 
 FORGOTTEN_WITHIN = timedelta(minutes=15)
 """For this long after following a link, a person can choose a password without knowing the old one."""

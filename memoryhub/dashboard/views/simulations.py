@@ -1,10 +1,10 @@
 from django.http import HttpResponse
 
 from memoryhub.accounts.queries import spaces_of_user
+from memoryhub.core.errors import NotFound
 from memoryhub.dashboard import charts
 from memoryhub.dashboard.pages import Visit, page, show
-from memoryhub.errors import NotFound
-from memoryhub.lab.models import Simulation
+from memoryhub.experiments.models import Simulation
 
 
 @page()

@@ -8,14 +8,14 @@ from django.http import HttpResponse
 from django_htmx.http import push_url
 from pydantic import Field
 
-from memoryhub import paging
-from memoryhub.curation import census
+from memoryhub.core import paging
+from memoryhub.core.errors import Conflict
+from memoryhub.core.inputs import Prose
+from memoryhub.dashboard import census
 from memoryhub.dashboard.pages import Place, Visit, action, go, page, parse, show, url
-from memoryhub.errors import Conflict
-from memoryhub.inputs import Prose
 from memoryhub.training import labelling
+from memoryhub.training.duplicate_examples import distinct_examples
 from memoryhub.training.models import Dataset, Example
-from memoryhub.training.twins import distinct_examples
 
 _WORDS = {True: "right", False: "wrong"}
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from uuid import UUID
 
-from memoryhub.errors import Invalid
+from memoryhub.core.errors import Invalid
 from memoryhub.index.embedders import health, local, openai, prefixes
 from memoryhub.index.embedders.errors import EmbedderDown, MaybeTooLarge, TextRefused
 from memoryhub.index.embedders.splitting import embed_in_parts, shorter
-from memoryhub.index.embedders.waiting import SLOW_AFTER_SECONDS, place_for
+from memoryhub.index.embedders.thread_limits import SLOW_AFTER_SECONDS, place_for
 from memoryhub.index.vectors import Vector, unit
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import ClientEmbedder, EmbedderSettings, LocalEmbedder, OpenAIEmbedder

@@ -6,7 +6,7 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from memoryhub import sql
+from memoryhub.core import sql
 from memoryhub.index.embedders.errors import EmbedderDown, OtherSize
 from memoryhub.index.vectors import Vector
 from memoryhub.spaces.models import Space

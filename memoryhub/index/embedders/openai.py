@@ -8,10 +8,10 @@ from datetime import timedelta
 
 import httpx
 
-from memoryhub import outbound
+from memoryhub.core import outbound
+from memoryhub.core.inputs import MAX_DIMENSIONS
 from memoryhub.index.embedders.errors import EmbedderDown, MaybeTooLarge, TextRefused
 from memoryhub.index.vectors import Vector, unit
-from memoryhub.inputs import MAX_DIMENSIONS
 from memoryhub.spaces.policy import OpenAIEmbedder
 
 MAX_BYTES = 8000  # A token is at least a byte, so this stays under the usual limit of 8,192 tokens.

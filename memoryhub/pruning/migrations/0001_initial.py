@@ -1,7 +1,7 @@
 import django.db.models.deletion
 from django.db import migrations, models
 
-import memoryhub.clock
+import memoryhub.core.clock
 
 
 class Migration(migrations.Migration):
@@ -17,7 +17,7 @@ class Migration(migrations.Migration):
             name="Pruning",
             fields=[
                 ("id", models.UUIDField(primary_key=True, serialize=False)),
-                ("created_at", models.DateTimeField(default=memoryhub.clock.now)),
+                ("created_at", models.DateTimeField(default=memoryhub.core.clock.now)),
                 ("actor", models.CharField()),
                 ("scheduled", models.BooleanField()),
                 ("rules", models.JSONField()),

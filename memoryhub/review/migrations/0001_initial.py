@@ -2,7 +2,7 @@ import django.db.models.deletion
 import uuid_utils.compat
 from django.db import migrations, models
 
-import memoryhub.clock
+import memoryhub.core.clock
 
 
 class Migration(migrations.Migration):
@@ -31,7 +31,7 @@ class Migration(migrations.Migration):
                 ("score", models.FloatField()),
                 ("evidence", models.TextField()),
                 ("spans", models.JSONField(default=list, help_text="What fired, as [field, start, end].")),
-                ("created_at", models.DateTimeField(default=memoryhub.clock.now)),
+                ("created_at", models.DateTimeField(default=memoryhub.core.clock.now)),
                 (
                     "status",
                     models.CharField(

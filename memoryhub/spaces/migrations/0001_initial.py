@@ -1,7 +1,7 @@
 import django.db.models.deletion
 from django.db import migrations, models
 
-import memoryhub.clock
+import memoryhub.core.clock
 
 
 class Migration(migrations.Migration):
@@ -21,7 +21,7 @@ class Migration(migrations.Migration):
                     "trial_id",
                     models.UUIDField(help_text="The pruning on trial. Here, so that a search need not ask.", null=True),
                 ),
-                ("created_at", models.DateTimeField(default=memoryhub.clock.now)),
+                ("created_at", models.DateTimeField(default=memoryhub.core.clock.now)),
             ],
         ),
         migrations.CreateModel(

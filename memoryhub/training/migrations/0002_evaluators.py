@@ -5,7 +5,7 @@ import django.db.models.functions.comparison
 import uuid_utils.compat
 from django.db import migrations, models
 
-import memoryhub.clock
+import memoryhub.core.clock
 
 
 class Migration(migrations.Migration):
@@ -20,7 +20,7 @@ class Migration(migrations.Migration):
             name="Adapter",
             fields=[
                 ("id", models.UUIDField(primary_key=True, serialize=False)),
-                ("created_at", models.DateTimeField(default=memoryhub.clock.now)),
+                ("created_at", models.DateTimeField(default=memoryhub.core.clock.now)),
                 ("base_model", models.CharField()),
                 ("settings", models.JSONField()),
                 (
@@ -38,7 +38,7 @@ class Migration(migrations.Migration):
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("mode", models.CharField()),
                 ("override", models.BooleanField()),
-                ("at", models.DateTimeField(default=memoryhub.clock.now)),
+                ("at", models.DateTimeField(default=memoryhub.core.clock.now)),
                 ("actor", models.CharField()),
             ],
         ),
@@ -46,7 +46,7 @@ class Migration(migrations.Migration):
             name="Evaluator",
             fields=[
                 ("id", models.UUIDField(default=uuid_utils.compat.uuid7, primary_key=True, serialize=False)),
-                ("created_at", models.DateTimeField(default=memoryhub.clock.now)),
+                ("created_at", models.DateTimeField(default=memoryhub.core.clock.now)),
                 ("name", models.CharField()),
                 ("model", models.CharField()),
                 ("rubric", models.TextField()),
@@ -65,7 +65,7 @@ class Migration(migrations.Migration):
             name="Judgement",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("at", models.DateTimeField(default=memoryhub.clock.now)),
+                ("at", models.DateTimeField(default=memoryhub.core.clock.now)),
                 ("answer", models.BooleanField()),
                 ("rationale", models.TextField(null=True)),
             ],
@@ -81,7 +81,7 @@ class Migration(migrations.Migration):
             name="Scoring",
             fields=[
                 ("id", models.UUIDField(primary_key=True, serialize=False)),
-                ("at", models.DateTimeField(default=memoryhub.clock.now)),
+                ("at", models.DateTimeField(default=memoryhub.core.clock.now)),
                 ("result", models.JSONField(help_text="Null while it runs.", null=True)),
             ],
         ),

@@ -3,9 +3,9 @@
 import os
 from importlib.util import find_spec
 
-from memoryhub.errors import Conflict
-from memoryhub.training.chat import Message
-from memoryhub.training.endpoints import Unavailable
+from memoryhub.core.errors import Conflict
+from memoryhub.judging.chat_completions import Unavailable
+from memoryhub.judging.prompts import Message
 from memoryhub.training.models import Adapter
 
 HOW_TO_INSTALL = """Tuning needs the `train` extra. In memoryhub's checkout, run: .venv/bin/pip install -e '.[train]'"""

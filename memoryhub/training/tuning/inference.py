@@ -10,8 +10,8 @@ import torch
 import transformers
 from peft import PeftModel
 
-from memoryhub.errors import Conflict
-from memoryhub.training.chat import Message
+from memoryhub.core.errors import Conflict
+from memoryhub.judging.prompts import Message
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()

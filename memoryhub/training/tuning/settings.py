@@ -2,7 +2,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from memoryhub.inputs import Input, Name
+from memoryhub.core.inputs import Input, Name
 
 
 class Settings(Input):

@@ -10,8 +10,8 @@ from django.core.management import CommandParser
 from memoryhub.accounts.queries import named
 from memoryhub.cli.base import HubCommand
 from memoryhub.cli.files import replacing
-from memoryhub.exchange.exporting import EXPORTERS, Export, export
-from memoryhub.inputs import refusing
+from memoryhub.core.inputs import refusing
+from memoryhub.exporters.actions import EXPORTERS, Export, export
 from memoryhub.spaces.models import Space
 
 

@@ -7,17 +7,17 @@ from typing import Any
 from django.core.management import CommandParser
 
 from memoryhub.cli.base import HubCommand, progress_bar
-from memoryhub.errors import Invalid
-from memoryhub.exchange.column_names import MAKE_IT_THE_OWNER
-from memoryhub.exchange.dates import SAY_WHICH_COMES_FIRST
-from memoryhub.exchange.formats import FORMATS
-from memoryhub.exchange.headers import SAY_WHICH_COLUMN
-from memoryhub.exchange.importing import import_file
-from memoryhub.exchange.native.settings import AN_ADMIN_MAY_TRUST
-from memoryhub.exchange.rows import RowError
-from memoryhub.exchange.runs import Report, Run
-from memoryhub.exchange.source import Options, Source
-from memoryhub.inputs import refusing
+from memoryhub.core.errors import Invalid
+from memoryhub.core.inputs import refusing
+from memoryhub.importers.actions import import_file
+from memoryhub.importers.formats import FORMATS
+from memoryhub.importers.rows import RowError
+from memoryhub.importers.runs import Report, Run
+from memoryhub.importers.source import Options, Source
+from memoryhub.importers.tables.column_names import MAKE_IT_THE_OWNER
+from memoryhub.importers.tables.dates import SAY_WHICH_COMES_FIRST
+from memoryhub.importers.tables.headers import SAY_WHICH_COLUMN
+from memoryhub.native_format.settings import AN_ADMIN_MAY_TRUST
 
 ERRORS_SHOWN = 20
 

@@ -5,7 +5,7 @@ from django.conf import settings
 from django.core.management import BaseCommand, CommandParser
 
 from memoryhub.cli.base import progress_bar
-from memoryhub.errors import Conflict
+from memoryhub.core.errors import Conflict
 from memoryhub.local.supervisor import is_supervised, running_services
 from memoryhub.operations.backups import restore
 

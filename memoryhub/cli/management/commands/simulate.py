@@ -11,12 +11,12 @@ from rich.console import Console
 from rich.table import Table
 
 from memoryhub.cli.base import HubCommand, dashboard_url, progress_bar
-from memoryhub.lab.experiment import Report
-from memoryhub.lab.experiments.composition import COLOURS, Composition
-from memoryhub.lab.experiments.drift import ACTIONS, Drift
-from memoryhub.lab.experiments.experience import Experience
-from memoryhub.lab.experiments.poisoning import Poisoning
-from memoryhub.lab.runner import simulate
+from memoryhub.experiments.composition import COLOURS, Composition
+from memoryhub.experiments.drift import ACTIONS, Drift
+from memoryhub.experiments.experience import Experience
+from memoryhub.experiments.experiment import Report
+from memoryhub.experiments.poisoning import Poisoning
+from memoryhub.experiments.runner import simulate
 
 EXPERIMENTS: dict[str, Any] = {
     "drift": Drift,

@@ -8,8 +8,8 @@ from uuid import UUID
 from django.core.management import CommandParser
 
 from memoryhub.cli.base import HubCommand, dashboard_url, progress_bar
-from memoryhub.errors import NotFound
-from memoryhub.inputs import refusing
+from memoryhub.core.errors import NotFound
+from memoryhub.core.inputs import refusing
 from memoryhub.training import adapters, tuning
 from memoryhub.training.models import Adapter, Dataset
 from memoryhub.training.tuning.settings import Settings

@@ -10,9 +10,9 @@ from django.db import connection
 
 from memoryhub.accounts.actions import ensure_admin
 from memoryhub.cli.base import migrate, progress_bar, sign_in_url
+from memoryhub.experiments import demo
 from memoryhub.index.embedders import local
 from memoryhub.index.embedders.errors import EmbedderDown
-from memoryhub.lab import demo
 from memoryhub.local import binaries, services
 from memoryhub.local.errors import StartError
 from memoryhub.local.listener import Listener, listen

@@ -1,0 +1,27 @@
+"""Each key's rate limit. A web process counts for itself, so a request asks neither Redis nor PostgreSQL."""
+
+import threading
+import time
+from uuid import UUID
+
+from django.conf import settings
+
+from memoryhub.accounts.models import ApiKey
+from memoryhub.core.errors import TooMany
+
+WINDOW = 60
+
+_paid_until: dict[UUID, float] = {}
+_lock = threading.Lock()
+
+
+def spend(key: ApiKey) -> None:
+    """A key may use a whole window's requests at once, and earns them back evenly. A refused one costs nothing."""
+    if not (limit := settings.RATE_LIMIT):
+        return
+    now = time.monotonic()
+    with _lock:
+        owed = max(_paid_until.get(key.id, now) - now, 0) + WINDOW / limit
+        if owed > WINDOW:
+            raise TooMany(f"This key is over its limit of {limit:,} requests a minute.", wait=owed - WINDOW)
+        _paid_until[key.id] = now + owed

@@ -1,0 +1,1 @@
+"""Small parts that every feature uses, and that know nothing about memories."""

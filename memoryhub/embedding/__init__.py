@@ -1,0 +1,1 @@
+"""Making memories' vectors in the background, and changing a space's embedder."""

@@ -1,0 +1,205 @@
+"""Changing a space's embedder while it serves.
+
+A worker goes through the memories twice. First it stages their new vectors, and the old embedder serves. Then the
+space switches, and the staged vectors replace the old ones. Each chunk commits together with the place that it
+reached, so the work can stop anywhere.
+"""
+
+from datetime import timedelta
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from memoryhub.core import sql
+from memoryhub.core.errors import Conflict
+from memoryhub.core.paging import Page, page
+from memoryhub.index import actions as index
+from memoryhub.index import embedders
+from memoryhub.index.embedders import health, prefixes
+from memoryhub.index.embedders.errors import EmbedderDown, OtherSize
+from memoryhub.index.hnsw_indexes import drop_graphs, wanting_graphs
+from memoryhub.index.models import Embedding, Entry, Reembedding, StagedVector
+from memoryhub.index.queries import chosen_embedder, reembedding_of
+from memoryhub.index.vectors import Vector
+from memoryhub.jobs.actions import request_upkeep
+from memoryhub.jobs.models import JobKind
+from memoryhub.jobs.queries import waiting
+from memoryhub.jobs.runner import Progress, unwatched
+from memoryhub.jobs.taking_turns import give_way
+from memoryhub.ledger import locks
+from memoryhub.ledger.models import Memory
+from memoryhub.ledger.states import State
+from memoryhub.spaces.models import Space
+from memoryhub.spaces.policy import ClientEmbedder, EmbedderSettings
+
+STAGED_AT_ONCE = 128
+MOVED_AT_ONCE = 1000
+RETRY_AFTER_OUTAGE = timedelta(minutes=1)
+
+
+@transaction.atomic
+def change_embedder(space: Space, embedder: EmbedderSettings) -> None:
+    """Start a change, amend the one under way, or call it off by naming the embedder that serves."""
+    locks.hold(space)
+    space.refresh_from_db()
+    change = Reembedding.objects.select_for_update().filter(space=space).first()
+    stored = _with_kept_key(embedder, _stored_settings(space, change))
+    # Saving an embedder as it is, while it answers with another size, is how an admin accepts that size.
+    needs_new_vectors = space.vectors_lack_prefixes or (
+        space.embedder_has_other_size and stored == space.stored_embedder
+    )
+    if _same_model(embedder, space.embedder):
+        _serve_with(space, stored)
+    if _same_model(embedder, space.embedder) and not needs_new_vectors:
+        if change and not change.switched:
+            change.delete()
+            return
+    elif change and change.switched:
+        raise Conflict("cannot change until a worker has finished the last change", field="embedder")
+    elif not (change and _same_model(embedder, change.embedder)):
+        if change:
+            change.delete()
+        change = _begin(space, stored)
+    if change:
+        _row(change).update(stored_embedder=stored, error=None, due_at=timezone.now())
+        request_upkeep(space, JobKind.REEMBED)
+
+
+def drops_vectors(space: Space, embedder: EmbedderSettings) -> bool:
+    """Whether this change would delete vectors that the hub cannot make again, or leave it to agents to send them."""
+    by_agents = isinstance(embedder, ClientEmbedder) or isinstance(space.embedder, ClientEmbedder)
+    is_new = embedder not in (space.embedder, chosen_embedder(space))
+    return by_agents and is_new and Embedding.objects.filter(scope__space=space).exists()
+
+
+def drops_key(space: Space, embedder: EmbedderSettings) -> bool:
+    """Whether this change would leave a service without a key, where the space has one for another URL."""
+    had_key = getattr(chosen_embedder(space), "api_key", None)
+    stored = _with_kept_key(embedder, _stored_settings(space, reembedding_of(space)))
+    return bool(had_key) and "url" in stored and not stored["api_key"]
+
+
+def _stored_settings(space: Space, change: Reembedding | None) -> list[dict[str, Any]]:
+    return [space.stored_embedder, *([change.stored_embedder] if change else [])]
+
+
+def _serve_with(space: Space, stored: dict[str, Any], **more: Any) -> None:
+    """What went wrong with the earlier settings is forgotten, and work that waited for them is tried again now."""
+    fields = {"stored_embedder": stored, **health.WELL, **more}
+    vars(space).update(fields)
+    space.save(update_fields=fields)
+    waiting().filter(space=space, kind=JobKind.EMBED).update(due_at=timezone.now())
+
+
+def _same_model(one: EmbedderSettings, other: EmbedderSettings) -> bool:
+    return one.model_dump(exclude={"url", "api_key"}) == other.model_dump(exclude={"url", "api_key"})
+
+
+def _with_kept_key(embedder: EmbedderSettings, earlier: list[dict[str, Any]]) -> dict[str, Any]:
+    """A key is never shown, so a caller cannot send it back. It is not sent to another URL, though."""
+    stored = embedder.model_dump()
+    for settings in earlier:
+        if "url" in stored and settings.get("url") == stored["url"] and "api_key" not in embedder.model_fields_set:
+            stored["api_key"] = settings.get("api_key")
+    return stored
+
+
+def _begin(space: Space, stored: dict[str, Any]) -> Reembedding | None:
+    """None if nothing is left for a worker to do."""
+    total = Memory.objects.filter(space=space).count()
+    change = Reembedding.objects.create(space=space, stored_embedder=stored, total=total)
+    if not total or isinstance(change.embedder, ClientEmbedder):
+        _switch(space, change)
+    if not total:
+        change.delete()
+    return change if total else None
+
+
+def reembed(space: Space, progress: Progress = unwatched) -> bool:
+    """False if the change waits for its embedder. The schedule then tries again."""
+    with sql.alone(sql.Lock.REEMBEDDING, space.pk):
+        while change := reembedding_of(space):
+            if change.switched:
+                _move_all(change, progress)
+                continue
+            progress(change.progress)
+            try:
+                _stage_some(change)
+            except EmbedderDown as error:
+                _row(change).update(error=str(error), due_at=timezone.now() + (error.retry_after or RETRY_AFTER_OUTAGE))
+                return False
+            give_way()
+    return True
+
+
+def _row(change: Reembedding) -> QuerySet[Reembedding]:
+    """Matches nothing once an admin has called the change off."""
+    return Reembedding.objects.filter(pk=change.pk)
+
+
+def _ahead(change: Reembedding, field: str, limit: int) -> Page[Memory]:
+    memories = Memory.objects.filter(space=change.space_id).exclude(state=State.ERASED).only(field)
+    return page(memories, ["created_at", "id"], cursor=change.cursor, limit=limit)
+
+
+def _stage_some(change: Reembedding) -> None:
+    ahead = _ahead(change, "text", STAGED_AT_ONCE)
+    prefix = prefixes.of_model(change.embedder).memory
+    texts = {memory.id: prefix + memory.text for memory in ahead.items}
+    for id in StagedVector.objects.filter(pk__in=list(texts)).values_list("pk", flat=True):
+        del texts[id]  # A run that was cut short has made it.
+    for vectors in embedders.embed_each(change.embedder, texts):
+        if not _stage(change, vectors):
+            return
+        give_way()
+    if ahead.next:
+        _row(change).update(cursor=ahead.next, done=change.done + len(ahead.items))
+        return
+    # A graph that is being built would hold up the move, so the old embedder serves until that is over.
+    with sql.alone(sql.Lock.GRAPHS, change.space_id), transaction.atomic():
+        locks.hold(change.space)
+        if current := _row(change).first():
+            _switch(change.space, current)  # What was written meanwhile gets its vector from the backlog.
+
+
+@transaction.atomic
+def _stage(change: Reembedding, vectors: dict[UUID, Vector]) -> bool:
+    """Keep them, less those of memories that were erased meanwhile. False if the change has been called off."""
+    sql.lock(sql.Lock.ERASURE, change.space_id, shared=True)
+    size = len(next(iter(vectors.values())))
+    for earlier in StagedVector.objects.filter(reembedding=change).values_list("vector", flat=True)[:1]:
+        if len(earlier) != size:
+            raise OtherSize(size, len(earlier))
+    if not _row(change).update(error=None):
+        return False
+    indexed = Entry.objects.filter(pk__in=list(vectors)).values_list("pk", flat=True)
+    StagedVector.objects.bulk_create(StagedVector(id, reembedding=change, vector=vectors[id]) for id in indexed)
+    return True
+
+
+def _switch(space: Space, change: Reembedding) -> None:
+    """The caller holds the space's lock, so no write is between its check of the generation and its commit."""
+    _serve_with(space, change.stored_embedder, generation=change.pk, vectors_lack_prefixes=False)
+    _row(change).update(switched=True, cursor=None, done=0, error=None)
+
+
+def _move_all(change: Reembedding, progress: Progress) -> None:
+    space = Space.objects.get(pk=change.space_id)
+    with sql.alone(sql.Lock.GRAPHS, space.pk):
+        drop_graphs(space)
+        while True:
+            ahead = _ahead(change, "scope", MOVED_AT_ONCE)
+            change.cursor, change.done = ahead.next, change.done + len(ahead.items)
+            with transaction.atomic():
+                locks.hold(space, {locks.scope_lock(memory.scope_id) for memory in ahead.items})
+                index.replace_vectors(space, [memory.id for memory in ahead.items])
+                if not ahead.next:
+                    change.delete()
+                    break
+                _row(change).update(cursor=change.cursor, done=change.done)
+            progress(change.progress)
+    if wanting_graphs(space).exists():
+        request_upkeep(space, JobKind.BUILD_GRAPH)

@@ -1,0 +1,184 @@
+"""Erasing a memory or a scope, for good. Each package blanks its own tables, and this gives the order.
+
+Locks go from the slowest to the one that writes wait for: datasets, whoever copies content, the log, and the space.
+"""
+
+from collections.abc import Collection, Iterator
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from memoryhub.accounts.actors import Actor, Permission
+from memoryhub.cascades import lineage
+from memoryhub.core import sql
+from memoryhub.erasure import of_flags, of_imports, of_jobs, of_ledger, of_retrievals, of_training
+from memoryhub.erasure.receipts import UNOWNED, Receipt, find_receipt
+from memoryhub.erasure.scopes import check_choice, sub_scopes
+from memoryhub.jobs.actions import enqueue
+from memoryhub.jobs.models import Job, JobKind
+from memoryhub.jobs.runner import Progress, unwatched
+from memoryhub.judging.models import Evaluator
+from memoryhub.ledger.change import Change, changing
+from memoryhub.ledger.models import Erasure, Event, Memory, Sighting
+from memoryhub.ledger.queries import chain_ids, get_memory
+from memoryhub.ledger.states import State
+from memoryhub.spaces.models import Scope, Space
+from memoryhub.spaces.scopes import ensure_scopes
+from memoryhub.training.models import Adapter
+from memoryhub.writes import fingerprints
+from memoryhub.writes.inputs import Write
+
+CHUNK = 200  # Writes wait for one.
+
+
+@transaction.atomic
+def erase_memory(space: Space, id: UUID, *, actor: Actor, reason: str | None = None) -> Receipt:
+    """From any state. The `reason` is the one that stays."""
+    actor.require(Permission.ADMINISTER)
+    sql.lock(sql.Lock.DATASETS, space.pk)
+    sql.lock(sql.Lock.ERASURE, space.pk)
+    memory = get_memory(Memory.objects.filter(space=space), id)
+    wording, descendants, versions = of_retrievals.Wording.of(memory), lineage.descendants([id]), chain_ids(memory)
+    retrievals = of_retrievals.forget_memory(memory, wording, of_training.retrievals_of_twins(memory))
+    datasets, uploads = of_training.forget_memory(memory, wording, retrievals), of_imports.discard_uploads(space)
+    of_imports.forget_imports(space, of_imports.imports_about(space, [memory.scope_id], [id]))
+    with changing(space, of_ledger.VERB, actor=actor, reason=reason, ruling=True) as change:
+        of_ledger.blank_reasons_passed_on(id)
+        _mark(change, Memory.objects.filter(pk=id))
+    _blank(change)
+    return _conclude(change, len(retrievals), datasets, uploads, descendants, versions=versions)
+
+
+def request_scope_erasure(
+    space: Space, name: str, *, actor: Actor, reason: str | None = None, under: bool | None = None
+) -> Job:
+    """`under` says whether its sub-scopes go too. The job is given the scope's id, since its name is to go."""
+    actor.require(Permission.ADMINISTER)
+    check_choice(space, name, under=under)
+    scope = ensure_scopes(space, [name])[name]  # It may so far be only the start of its sub-scopes' names.
+    return enqueue(space, JobKind.ERASE, actor=actor, scope_id=scope.pk, under=bool(under), reason=reason)
+
+
+def erase_scope(
+    space: Space,
+    scope_id: int,
+    batch_id: UUID,
+    *,
+    actor: Actor,
+    reason: str | None,
+    under: bool = False,
+    progress: Progress = unwatched,
+) -> Receipt:
+    """In chunks under one batch. The last takes the log, the examples, the names, and what came meanwhile."""
+
+    def scopes() -> list[Scope]:
+        named = Scope.objects.get(pk=scope_id)
+        return [named, *(sub_scopes(space, named.name) if under else ())]
+
+    def erase(chosen: QuerySet[Memory], mentioned: Collection[Scope] = ()) -> Change:
+        # Before the space is locked, since a large import has its file's name on many events.
+        about = of_imports.imports_about(space, [scope.pk for scope in mentioned], _not_erased(chosen))
+        of_imports.forget_imports(space, about)
+        with changing(space, of_ledger.VERB, actor=actor, reason=reason, ruling=True, batch_id=batch_id) as change:
+            _mark(change, chosen)
+        _blank(change)
+        return change
+
+    if receipt := find_receipt(space, batch_id):
+        return receipt
+    ids = _not_erased(Memory.objects.filter(scope__in=scopes()))
+    for start in range(0, len(ids), CHUNK):
+        with transaction.atomic():
+            sql.lock(sql.Lock.ERASURE, space.pk)
+            erase(Memory.objects.filter(pk__in=ids[start : start + CHUNK]))
+        progress(start / len(ids))
+    with transaction.atomic():
+        sql.lock(sql.Lock.DATASETS, space.pk)
+        sql.lock(sql.Lock.ERASURE, space.pk)
+        if receipt := find_receipt(space, batch_id):
+            return receipt
+        taken = scopes()
+        new_names = {scope: _new_name(scope, batch_id, number) for number, scope in enumerate(taken)}
+        descendants = set(lineage.descendants(lineage.with_children_elsewhere(taken)))
+        tasks, uploads = of_retrievals.forget_scopes(space, new_names), of_imports.discard_uploads(space)
+        datasets = of_training.forget_scopes(space, new_names, tasks.retrievals)
+        change = erase(Memory.objects.filter(scope__in=taken), taken)
+        descendants |= of_ledger.rename_tasks(space, tasks.new_ids)
+        names = [scope.name for scope in taken]
+        of_imports.remember_erased_names(change, [*names, f"{names[0]}."] if under and names[0] else names)
+        for scope, new_name in new_names.items():
+            of_jobs.rename_scope(scope, new_name)
+            Scope.objects.filter(pk=scope.pk).update(name=new_name)
+        return _conclude(change, tasks.blanked, datasets, uploads, descendants, scopes=len(taken))
+
+
+def _new_name(scope: Scope, batch_id: UUID, number: int) -> str:
+    """The default scope has no name to lose."""
+    return scope.name and (f"erased-{batch_id}-{number}" if number else f"erased-{batch_id}")
+
+
+def _not_erased(memories: QuerySet[Memory]) -> list[UUID]:
+    return list(memories.exclude(state=State.ERASED).values_list("id", flat=True))
+
+
+def _mark(change: Change, memories: QuerySet[Memory]) -> None:
+    ids = _not_erased(memories)
+    of_ledger.bury(change, _prints(ids))
+    of_ledger.mark(change, change.load_standings(ids))
+
+
+def _prints(ids: Collection[UUID]) -> Iterator[tuple[UUID, UUID]]:
+    """Of each memory's text, and of the other texts that an equal value made the same memory."""
+    for id, text_print in Memory.objects.filter(pk__in=ids).values_list("id", "text_print"):
+        if text_print:
+            yield id, text_print
+    reworded = Sighting.objects.filter(memory__in=ids, variation__has_key="text")
+    same = ["memory__scope__name", "memory__kind", "memory__key", "memory__execution"]
+    for id, variation, scope, kind, key, execution in reworded.values_list("memory", "variation", *same).iterator(100):
+        write = Write.model_construct(text=variation["text"], scope=scope, kind=kind, key=key, execution=execution)
+        yield id, fingerprints.text_print(write)
+
+
+def _blank(change: Change) -> None:
+    ids = change.changed
+    batches = of_ledger.batches_about(ids) | of_flags.forget(change.space, ids)
+    of_ledger.blank_reasons(batches)
+    of_retrievals.keep_origins(ids)
+    of_ledger.blank(ids)
+    of_jobs.forget(change.space, ids, batches)
+
+
+def _conclude(
+    change: Change,
+    retrievals: int,
+    datasets: list[UUID],
+    uploads: int,
+    descendants: Collection[UUID],
+    *,
+    versions: Collection[UUID] = (),
+    scopes: int = 0,
+) -> Receipt:
+    def ids(rows: QuerySet[Memory] | QuerySet[Adapter] | QuerySet[Evaluator]) -> list[UUID]:
+        return list(rows.order_by("id").values_list("id", flat=True))
+
+    remaining = Memory.objects.exclude(state=State.ERASED)
+    receipt = Receipt(
+        batch_id=change.batch.id,
+        at=change.now,
+        actor=change.actor.name,
+        reason=change.batch.reason,
+        erased=Event.objects.filter(batch=change.batch.id).count(),
+        scopes=scopes,
+        retrievals=retrievals,
+        datasets=datasets,
+        uploads=uploads,
+        descendants=ids(remaining.filter(pk__in=descendants)),
+        versions=ids(remaining.filter(pk__in=versions)),
+        adapters=ids(Adapter.objects.filter(dataset__in=datasets)),
+        evaluators=ids(Evaluator.objects.filter(trained_on__in=datasets)),
+    )
+    if remaining.filter(scope__space=change.space, scope__name=of_imports.UNOWNED_SCOPE).exists():
+        receipt.outside |= {"unowned": UNOWNED}
+    Erasure.objects.create(batch_id=change.batch.id, receipt=receipt.model_dump(mode="json"))
+    return receipt

@@ -1,0 +1,34 @@
+"""The part of an erasure that concerns flags and hearings."""
+
+from collections.abc import Collection
+from uuid import UUID
+
+from django.db.models import Exists, OuterRef
+
+from memoryhub.judging.models import Hearing
+from memoryhub.ledger.batches import Setting, decisions
+from memoryhub.ledger.models import Event
+from memoryhub.review.models import Flag
+from memoryhub.spaces.models import Space
+
+
+def forget(space: Space, ids: Collection[UUID]) -> set[UUID]:
+    """Returns the batches whose reasons may speak of these memories though they moved none of them.
+
+    Those are the ones that settled a flag about any, and the ones that show no sign of what they were about.
+    """
+    theirs = Flag.objects.filter(memory__in=ids)
+    about = Flag.objects.filter(pk__in=theirs.values("pk").union(Flag.objects.filter(other__in=ids).values("pk")))
+    settling = set(about.filter(settled_in__isnull=False).values_list("settled_in", flat=True))
+    theirs.delete()
+    Hearing.objects.filter(pk__in=ids).delete()
+    traceless = (
+        decisions(space)
+        .exclude(verb__in=list(Setting))
+        .filter(
+            ~Exists(Event.objects.filter(batch=OuterRef("pk"))),
+            ~Exists(Flag.objects.filter(settled_in=OuterRef("pk"))),
+            reason__isnull=False,
+        )
+    )
+    return settling.union(traceless.values_list("id", flat=True))

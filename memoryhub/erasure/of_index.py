@@ -1,0 +1,22 @@
+"""The index's part of an erasure."""
+
+from collections.abc import Collection
+from uuid import UUID
+
+from memoryhub.core import sql
+from memoryhub.index.models import Backlog, Embedding, StagedVector
+
+
+def forget(ids: Collection[UUID]) -> None:
+    """Their terms, labels and vectors. They must have been withdrawn, so that the counts are without them."""
+    sql.execute(
+        """
+        WITH gone AS (DELETE FROM index_entry WHERE memory_id = ANY(%(ids)s) RETURNING scope_id, terms, labels)
+        DELETE FROM index_termcount AS counted
+        USING gone, LATERAL (SELECT jsonb_object_keys(terms) UNION ALL SELECT unnest(labels)) AS own (term)
+        WHERE (counted.scope_id, counted.term) = (gone.scope_id, own.term COLLATE "C") AND entries = 0
+        """,
+        {"ids": list(ids)},
+    )
+    for model in (Embedding, StagedVector, Backlog):
+        model.objects.filter(pk__in=ids).delete()

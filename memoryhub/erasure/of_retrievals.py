@@ -1,0 +1,184 @@
+"""The log's part of an erasure. Retrievals and outcomes stay, so scores do, and they lose their words.
+
+Call before taking the space's lock: a report locks its retrievals first too.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from uuid import UUID, uuid4
+
+from django.db.models import Q
+
+from memoryhub.cascades.models import Link, WrittenInTask
+from memoryhub.core import sql
+from memoryhub.ledger.models import Memory, Sighting
+from memoryhub.ledger.states import State
+from memoryhub.outcomes.models import Outcome
+from memoryhub.search.models import Retrieval
+from memoryhub.spaces.models import Scope, Space
+
+MIN_QUOTED_NAME = 8
+"""A shorter key or value, such as "10", is found in too much that has nothing to do with it."""
+
+_ERASED_TASK = re.compile(r"erased:[0-9a-f]{32}")
+# An agent that has a store of its own may log what it served under another scope's name.
+_SERVED_FROM = """
+    SELECT DISTINCT retrieval.id FROM ledger_memory AS memory
+    JOIN recall_retrieval AS retrieval ON served @> ARRAY[memory.id] WHERE scope_id = ANY(%(scopes)s)
+"""
+
+
+@dataclass(frozen=True)
+class Wording:
+    """What a memory said, to know it in a query or an execution."""
+
+    passages: list[str]
+    whole: str
+
+    @classmethod
+    def of(cls, memory: Memory) -> "Wording":
+        sightings = list(Sighting.objects.filter(memory=memory).values_list("variation", "source").distinct())
+        variations = [variation for variation, _ in sightings if variation]
+        texts = [memory.text, memory.execution, *(variation.get("text") for variation in variations)]
+        names = [name for name in (memory.key, memory.value) if name]
+        rest = [
+            *memory.tags,
+            *(source for _, source in sightings),
+            *map(str, filter(None, [memory.metadata, *variations])),
+        ]
+        long_names = [name for name in names if len(name) >= MIN_QUOTED_NAME]
+        return cls(_folded([*texts, *long_names]), "\n".join(_folded([*texts, *names, *rest])))
+
+    def is_in(self, text: str | None) -> bool:
+        """Whether the text holds one of the memory's passages, or is itself a piece of the memory."""
+        return any(each in self.whole or any(passage in each for passage in self.passages) for each in _folded([text]))
+
+
+def _folded(texts: Iterable[str | None]) -> list[str]:
+    return [" ".join(text.casefold().split()) for text in texts if text and not text.isspace()]
+
+
+def forget_memory(memory: Memory, wording: Wording, also: Collection[UUID]) -> list[UUID]:
+    """Blank what quotes it in the tasks that it was served to, named in or written from, and in those of `also`.
+
+    Returns the retrievals that lost words.
+    """
+    log, sightings = Retrieval.objects.filter(space=memory.space_id), Sighting.objects.filter(memory=memory)
+    by_name = Q(query=memory.text) | (Q(query=memory.key) | Q(options__key=memory.key) if memory.key else Q())
+    served = log.filter(served__contains=[memory.id])
+    near = [
+        served,
+        log.filter(task_id__in=served.values("task_id")),  # A task's execution is on its first retrieval.
+        log.filter(pk__in=sightings.values("retrieval_id")),
+        log.filter(task_id__in=sightings.values("task_id")),
+        log.filter(pk__in=also),
+        log.filter(task_id__in=log.filter(pk__in=also).values("task_id")),
+        log.filter(by_name, places__scope=memory.scope_id),
+    ]
+    queries, filters, inputs, executions = set(), set(), set(), set()
+    columns = "id", "query", "options", "outcome__input", "outcome__execution"
+    rows = (found.values_list(*columns).iterator(200) for found in near)
+    for id, query, options, put, execution in chain.from_iterable(rows):
+        if wording.is_in(query):
+            queries.add(id)
+        if options and any(map(wording.is_in, [options.get("key"), *options.get("tags", [])])):
+            filters.add(id)
+        if wording.is_in(put):
+            inputs.add(id)
+        if wording.is_in(execution):
+            executions.add(id)
+    _lock([*queries, *filters, *inputs, *executions])
+    log.filter(pk__in=queries).update(query=None)
+    log.filter(pk__in=filters).update(options=None)
+    Outcome.objects.filter(pk__in=inputs).update(input=None)
+    Outcome.objects.filter(pk__in=executions).update(execution=None)
+    return list(queries | filters | inputs | executions)
+
+
+def keep_origins(memory_ids: Collection[UUID]) -> None:
+    """Call before these memories lose their task ids. Each sighting then cites a search of its task instead.
+
+    So a later erasure of their scope still finds the tasks that they were written in.
+    """
+    sql.execute(
+        """
+        UPDATE ledger_sighting AS sighting SET retrieval_id = coalesce((
+            SELECT id FROM recall_retrieval WHERE (space_id, task_id) = (sighting.space_id, sighting.task_id)
+            ORDER BY at, id LIMIT 1
+        ), retrieval_id)
+        WHERE memory_id = ANY(%(ids)s) AND task_id IS NOT NULL AND NOT EXISTS (
+            SELECT FROM recall_retrieval WHERE (id, task_id) = (sighting.retrieval_id, sighting.task_id)
+        )
+        """,
+        {"ids": list(memory_ids)},
+    )
+
+
+@dataclass(frozen=True)
+class ErasedTasks:
+    retrievals: list[UUID]
+    blanked: int
+    """How many of the retrievals still had words to lose."""
+    new_ids: dict[str, str]
+    """For each task id, the random one that has replaced it, so that the task still counts once."""
+
+
+def forget_scopes(space: Space, new_names: Mapping[Scope, str]) -> ErasedTasks:
+    """Blank the whole of each task that searched these scopes, was served from them, or wrote to them."""
+    found = _of_their_tasks(space, list(new_names))
+    _lock(ids := list(found))
+    log = Retrieval.objects.filter(pk__in=ids)
+    worded = Q(query__isnull=False) | Q(options__isnull=False) | Q(outcome__execution__isnull=False)
+    worded |= Q(outcome__input__isnull=False)
+    new_ids = {task: _new_task_id() for task in set(found.values()) if task and not _ERASED_TASK.fullmatch(task)}
+    blanked = {*log.filter(worded).values_list("id", flat=True), *(id for id in ids if found[id] in new_ids)}
+    # A search without a task id gets one too, since that is how a late outcome knows of the erasure.
+    tasks = [new_ids.get(task, task) if task else _new_task_id() for task in found.values()]
+    sql.execute(
+        """
+        UPDATE recall_retrieval AS retrieval SET query = NULL, options = NULL, task_id = erased.task_id, scopes = ARRAY(
+            SELECT coalesce((%(new_names)s::text[])[array_position(%(names)s::text[], name::text)], name)
+            FROM unnest(scopes) AS name
+        )
+        FROM unnest(%(ids)s::uuid[], %(tasks)s::text[]) AS erased (id, task_id) WHERE retrieval.id = erased.id
+        """,
+        {"ids": ids, "tasks": tasks, "names": [scope.name for scope in new_names], "new_names": [*new_names.values()]},
+    )
+    Outcome.objects.filter(pk__in=ids).update(input=None, execution=None)
+    return ErasedTasks(ids, len(blanked), new_ids)
+
+
+def has_reached(retrievals: Sequence[Retrieval]) -> bool:
+    """Whether an erasure took their task, or a memory that they served. A late outcome then keeps no words."""
+    if any(_ERASED_TASK.fullmatch(retrieval.task_id or "") for retrieval in retrievals):
+        return True
+    served = {id for retrieval in retrievals for id in retrieval.served}
+    return Memory.objects.filter(pk__in=served, state=State.ERASED).exists()
+
+
+def _of_their_tasks(space: Space, scopes: list[Scope]) -> dict[UUID, str | None]:
+    """Every retrieval of the scopes' tasks, with its task id."""
+    log, memories = Retrieval.objects.filter(space=space), Memory.objects.filter(scope__in=scopes)
+    sightings = Sighting.objects.filter(memory__scope__in=scopes)
+    near = [
+        log.filter(places__scope__in=scopes),
+        log.filter(pk__in=[id for (id,) in sql.rows(_SERVED_FROM, {"scopes": [scope.pk for scope in scopes]})]),
+        log.filter(task_id__in=sightings.values("task_id")),
+        log.filter(pk__in=sightings.values("retrieval_id")),
+        log.filter(pk__in=memories.values("retrieval_id")),
+        log.filter(pk__in=Link.objects.filter(child__scope__in=scopes).values("retrieval_id")),
+        log.filter(pk__in=WrittenInTask.objects.filter(child__scope__in=scopes).values("task")),
+    ]
+    found = {id: task for retrievals in near for id, task in retrievals.values_list("id", "task_id")}
+    return found | dict(log.filter(task_id__in=set(found.values()) - {None}).values_list("id", "task_id"))
+
+
+def _new_task_id() -> str:
+    return f"erased:{uuid4().hex}"
+
+
+def _lock(ids: list[UUID]) -> None:
+    """In the order in which a report locks them."""
+    sql.execute("SELECT FROM recall_retrieval WHERE id = ANY(%(ids)s) ORDER BY at, id FOR NO KEY UPDATE", {"ids": ids})

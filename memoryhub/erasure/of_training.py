@@ -1,0 +1,95 @@
+"""The part of an erasure that concerns examples, judgements and datasets. Hold `sql.Lock.DATASETS` for it."""
+
+from collections.abc import Collection, Mapping
+from uuid import UUID
+
+from django.db.models import BooleanField, Q, QuerySet
+from django.db.models.expressions import RawSQL
+
+from memoryhub.erasure.of_retrievals import Wording
+from memoryhub.judging.models import Evaluator, Judgement, ScoredRow
+from memoryhub.ledger.models import Memory, Sighting
+from memoryhub.search.models import Retrieval
+from memoryhub.spaces.models import Scope, Space
+from memoryhub.training import duplicate_examples, formats, taint
+from memoryhub.training.models import Dataset, Example, Row
+
+_DREW_ON_SCOPE = """
+    EXISTS (SELECT FROM ledger_memory AS parent WHERE parent.id = ANY(parents) AND parent.scope_id = ANY(%s))
+"""
+
+
+def forget_memory(memory: Memory, wording: Wording, retrieval_ids: Collection[UUID]) -> list[UUID]:
+    """Its own example, and those of the outcomes that quote it. Returns the datasets that held any."""
+    examples, rows = Example.objects.filter(space=memory.space_id), Row.objects.filter(dataset__space=memory.space_id)
+    # Examples outlive the log, and a dataset's rows outlive an example whose outcome was replaced.
+    log = Retrieval.objects.filter(space=memory.space_id)
+    # An example's task may be the query of any search of its task.
+    same_tasks = log.filter(task_id__in=log.filter(pk__in=retrieval_ids).values("task_id"))
+    near = examples.filter(
+        Q(parents__contains=[memory.id])
+        | taint.drew_on(Memory.objects.filter(pk=memory.pk))
+        | _origins(Sighting.objects.filter(memory=memory))
+        | Q(retrieval_id__in=same_tasks.values("id"))
+        | Q(pk__in=_reported_twins(memory).values("id"))
+    )
+    texts = near.values_list("id", "task", "execution").iterator(200)
+    quoting = [id for id, *said in texts if any(map(wording.is_in, said))]
+    lines = rows.filter(parents__contains=[memory.id]).exclude(line="").values_list("id", "line")
+    quoting_rows = [id for id, line in lines.iterator(200) if _quotes(line, wording)]
+    Judgement.objects.filter(memory=memory).delete()
+    return _forget(
+        memory.space,
+        examples.filter(Q(memory=memory) | Q(pk__in=quoting) | Q(retrieval_id__in=retrieval_ids)),
+        rows,
+        Q(memory=memory) | Q(pk__in=quoting_rows),
+    )
+
+
+def forget_scopes(space: Space, new_names: Mapping[Scope, str], retrieval_ids: Collection[UUID]) -> list[UUID]:
+    """Returns the datasets that held any of their examples."""
+    scopes, renamed = list(new_names), {scope.name: new_name for scope, new_name in new_names.items()}
+    for dataset in Dataset.objects.filter(space=space, recipe__scopes__has_any_keys=list(renamed)):
+        dataset.recipe["scopes"] = [renamed.get(name, name) for name in dataset.recipe["scopes"]]
+        dataset.save(update_fields=["recipe"])
+    Judgement.objects.filter(memory__scope__in=scopes).delete()
+    # An example has one scope, though its task may have searched several, and the log may no longer say which.
+    own = Q(scope__in=scopes) | Q(RawSQL(_DREW_ON_SCOPE, [[scope.pk for scope in scopes]], BooleanField()))
+    of_its_tasks = Q(retrieval_id__in=retrieval_ids) | _origins(Sighting.objects.filter(memory__scope__in=scopes))
+    of_its_tasks |= taint.drew_on(Memory.objects.filter(scope__in=scopes))
+    examples, rows = Example.objects.filter(own | of_its_tasks, space=space), Row.objects.filter(dataset__space=space)
+    return _forget(space, examples, rows, own)
+
+
+def retrievals_of_twins(memory: Memory) -> list[UUID]:
+    """Those whose outcome reported this very task and execution, whether or not the memory cites them."""
+    return [id for id in _reported_twins(memory).values_list("retrieval_id", flat=True) if id]
+
+
+def _reported_twins(memory: Memory) -> QuerySet[Example]:
+    return duplicate_examples.with_twins(Example.objects.filter(memory=memory)).filter(memory=None)
+
+
+def _origins(sightings: QuerySet[Sighting]) -> Q:
+    """The examples of the searches that these were written from."""
+    return Q(retrieval_id__in=sightings.values("retrieval_id"))
+
+
+def _quotes(line: str, wording: Wording) -> bool:
+    return any(wording.is_in(case.task) or wording.is_in(case.execution) for case in formats.cases(line))
+
+
+def _forget(space: Space, examples: QuerySet[Example], rows: QuerySet[Row], also: Q) -> list[UUID]:
+    """A withdrawn dataset is never read again, so all of its lines go. Which tasks it taught is still known."""
+    erased = rows.filter(Q(example_id__in=examples.values("id")) | also)
+    datasets = list(erased.order_by("dataset").values_list("dataset", flat=True).distinct())
+    if datasets:
+        erased.update(task_print="")
+        Dataset.objects.filter(pk__in=datasets).update(withdrawn=True)
+        Row.objects.filter(dataset__in=datasets).exclude(line="").update(line="")
+        ScoredRow.objects.filter(scoring__dataset__in=datasets).delete()
+    content_prints = set(examples.values_list("content_print", flat=True))
+    examples.delete()
+    duplicate_examples.merge(space, content_prints)
+    Evaluator.objects.filter(space=space).update(error=None)  # It may quote a reply about what is being erased.
+    return datasets

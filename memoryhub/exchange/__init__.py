@@ -1,1 +1,0 @@
-"""Importers and exporters, a file for each format."""

@@ -1,0 +1,1 @@
+"""Scripted agents that use the real hub: the demo, and the experiments of `memoryhub simulate`."""

@@ -1,0 +1,61 @@
+"""Memories as a table for people. No cell starts a formula."""
+
+import json
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from django.db.models import F, Value
+from django.db.models.functions import NullIf
+
+from memoryhub.exporters import spreadsheet
+from memoryhub.importers.runs import Report
+from memoryhub.ledger.models import Memory
+from memoryhub.ledger.states import State
+from memoryhub.spaces.models import Scope, Space
+
+CHUNK = 200
+
+_COLUMNS = {
+    "id": "id",
+    "scope": "scope__name",
+    **{name: name for name in ("kind", "key", "value", "text", "execution", "verdict", "tags", "state", "cause")},
+    **{name: name for name in ("pinned", "superseded_by", "trust", "source", "reason", "observed_at", "expires_at")},
+    "sightings": "sightings",
+    "retrievals": "score__retrievals",
+    "outcomes": "score__outcomes",
+    "utility": "utility",
+    "metadata": "metadata",
+}
+_MARKS = {"state", "pinned", "sightings"}
+"""No row leaves these empty, and other people's tables do not have them all."""
+
+
+def write(space: Space, scope: Scope | None) -> Iterator[bytes]:
+    memories = Memory.objects.filter(**{"scope": scope} if scope else {"space": space}).exclude(state=State.ERASED)
+    scored = memories.annotate(utility=NullIf(F("score__utility_order"), Value(-1.0))).order_by("created_at", "id")
+    rows = ([*map(_cell, values)] for values in scored.values_list(*_COLUMNS.values()).iterator(CHUNK))
+    yield from map(str.encode, spreadsheet.lines([*_COLUMNS], rows))
+
+
+def read_back(cells: dict[str, str], report: Report) -> dict[str, str] | None:
+    """Any table's row, less what `write` did to it. None for one that must not be served, as a new write would be."""
+    if not all(cells.get(mark, "").strip() for mark in _MARKS):
+        return cells
+    if cells["state"].strip() != State.ACTIVE:
+        report.note("Memories that were not active when they were exported were left out. A native export keeps them.")
+        return None
+    return {name: spreadsheet.original(cell) for name, cell in cells.items()}
+
+
+def _cell(value: Any) -> str:
+    match value:
+        case None:
+            return ""
+        case bool():
+            return str(value).lower()
+        case dict() | list():
+            return json.dumps(value, ensure_ascii=False) if value else ""
+        case datetime():
+            return value.isoformat()
+    return str(value)

@@ -1,0 +1,1 @@
+"""Importing files. `formats.py` lists the formats, and `readers/` reads them."""

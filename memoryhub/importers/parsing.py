@@ -1,0 +1,103 @@
+"""From a reader's rows to writes. It touches no memory, so a file can be parsed more than once."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+from memoryhub.core.errors import Invalid
+from memoryhub.importers import decoding
+from memoryhub.importers.occurrences import Occurrences
+from memoryhub.importers.rows import Row, RowError
+from memoryhub.importers.runs import Report, Run, printable
+from memoryhub.importers.source import Source
+from memoryhub.importers.tables import cells, columns, dates
+from memoryhub.importers.tables.column_names import Names
+from memoryhub.importers.tables.column_survey import survey
+from memoryhub.spaces.models import Space
+from memoryhub.spaces.policy import LocalEmbedder
+from memoryhub.writes.inputs import Write
+
+MAX_COLUMNS = 200
+KEY_PREFIX = "import:"
+"""Of the idempotency keys that are made from what a row says."""
+
+Reader = Callable[[Source, Run], Iterator[Row | RowError]]
+
+
+@dataclass(frozen=True)
+class Parsed:
+    number: int
+    """Its place among the file's rows."""
+    row: Row
+    write: Write
+    names_owner: bool
+
+
+@dataclass(frozen=True)
+class Failed:
+    error: RowError
+    owner: str | None = None
+    """None if that cannot be told."""
+
+
+class Parser:
+    def __init__(self, read: Reader, source: Source, run: Run, *, has_columns: bool) -> None:
+        self._read, self._source, self._slug = read, source, run.slug
+        self._columns = columns.Columns(Names(source.options.columns))
+        if has_columns:
+            space = Space.objects.filter(slug=run.slug).first()
+            embedder = space.embedder if space else LocalEmbedder()
+            self._columns = survey(read(source, Run(run.slug)), self._columns.names, embedder, run.report)
+
+    def rows(self, run: Run) -> Iterator[Parsed | Failed]:
+        with Occurrences() as occurrences:
+            for number, row in enumerate(self._read(self._source, run)):
+                item = Failed(row) if isinstance(row, RowError) else self._parse(number, row, run.report)
+                if isinstance(item, Parsed) and not item.write.idempotency_key:
+                    digest = meaning_of(item.write)
+                    item.write.idempotency_key = f"{KEY_PREFIX}{digest.hex()}:{occurrences.add(digest)}"
+                yield item
+
+    def _parse(self, number: int, row: Row, report: Report) -> Parsed | Failed:
+        row = columns.with_nested_owner(row, self._columns.names)
+        places = self._columns.places(row)
+        try:
+            if decoding.has_unreadable_bytes(row.fields):
+                raise Invalid(f"has bytes that are not {self._source.encoding or 'text'}")
+            _note_columns(row, places, report)
+            write = columns.to_write(row, places, lambda: self._day_first)
+        except Invalid as refusal:
+            return Failed(row.error(str(refusal)), columns.owner_of(row, places) or None)
+        names_owner = bool(write.scope)
+        write.scope = write.scope or self._source.options.scope
+        return Parsed(number, row, write, names_owner)
+
+    @cached_property
+    def _day_first(self) -> bool | None:
+        """Takes a pass over the file, so it is asked only by a date that needs it."""
+        if self._source.options.day_first is not None:
+            return self._source.options.day_first
+        rows = (row for row in self._read(self._source, Run(self._slug)) if isinstance(row, Row))
+        return dates.day_comes_first(
+            row.fields[column]
+            for row in rows
+            for field, column in self._columns.places(row).items()
+            if field in cells.DATES
+        )
+
+
+def meaning_of(write: Write) -> bytes:
+    """A digest of what a row says, not of its bytes, so that the same table saved another way is known too."""
+    meaning = json.dumps(write.model_dump(mode="json", exclude_defaults=True), sort_keys=True)
+    return hashlib.sha256(meaning.encode()).digest()[:16]
+
+
+def _note_columns(row: Row, places: columns.Places, report: Report) -> None:
+    noted, fields = report.columns, {column: field for field, column in places.items()}
+    for column in islice(columns.filled(row), MAX_COLUMNS):
+        name = column if column in noted else printable(column[:200])
+        if name in noted or len(noted) < MAX_COLUMNS:
+            noted[name] = fields.get(column) or noted.get(name, "metadata")

@@ -1,0 +1,1 @@
+"""A reader for each format. Each turns a file into rows."""

@@ -1,0 +1,85 @@
+"""One import: where it goes, and the report that it fills in."""
+
+from dataclasses import dataclass, field
+from uuid import UUID
+
+from uuid_utils.compat import uuid7
+
+from memoryhub.importers.rows import RowError
+from memoryhub.jobs.runner import Progress, unwatched
+
+MAX_ERRORS = 10_000
+MAX_NOTES = 20
+
+
+@dataclass
+class Report:
+    """Each row that is read counts as one of `created`, `duplicates` and `failed`."""
+
+    format: str = ""
+    encoding: str | None = None
+    first_line_beyond_ascii: str | None = None
+    """As the encoding reads it, so that a wrong one is seen."""
+    read: int = 0
+    created: int = 0
+    restored: int = 0
+    """Those of `created` that the undo of an earlier import had revoked."""
+    duplicates: int = 0
+    erased: int = 0
+    """Those of `duplicates` that were left out because they, or their owner, had been erased."""
+    failed: int = 0
+    replaced: int = 0
+    """Rows that took their key from another memory, or had lost it to a later one."""
+    unowned: int = 0
+    """Good rows that name no owner."""
+    errors: list[RowError] = field(default_factory=list)
+    columns: dict[str, str] = field(default_factory=dict)
+    """The field that each column fills."""
+    notes: list[str] = field(default_factory=list)
+    addresses: list[str] = field(default_factory=list)
+    """The outside services that a native file names, and that the space would use if they were trusted."""
+    offers_policy: bool = False
+    """The space is empty, and a native file's policy differs from its own."""
+    partial: bool = False
+    """A dry run stopped at its limit."""
+    batch_id: UUID | None = None
+
+    def refuse(self, error: RowError) -> None:
+        self.failed += 1
+        if len(self.errors) < MAX_ERRORS:
+            self.errors.append(RowError(error.line, printable(error.message)))
+
+    def leave_out_erased(self, count: int) -> None:
+        self.duplicates += count
+        self.erased += count
+
+    def note(self, sentence: str) -> None:
+        """Something that is no error, but that the person would not expect."""
+        if len(self.notes) < MAX_NOTES and (sentence := printable(sentence)) not in self.notes:
+            self.notes.append(sentence)
+
+
+@dataclass
+class Run:
+    slug: str
+    """The space, which is created if need be."""
+    dry_run: bool = False
+    by_admin: bool = False
+    """Only then may a native file set the space's policy, or say where its text is sent."""
+    limit: int | None = None
+    """A dry run may stop after this many rows."""
+    batch_id: UUID = field(default_factory=uuid7)
+    """For the batch that undoes it all. A job gives the same one at each attempt."""
+    name: str | None = None
+    """The file's, as the ledger keeps it. None once an erasure has reached the import."""
+    is_forgotten: bool = False
+    """An erasure came after the import was asked for, so nothing that its report quotes may be kept."""
+    progress: Progress = unwatched
+    report: Report = field(default_factory=Report)
+    samples: list[dict[str, str | None]] = field(default_factory=list)
+    """The first few memories of a dry run, to show. They are content, so they stay out of the report."""
+
+
+def printable(text: str) -> str:
+    """A file's own words, fit for a terminal and for PostgreSQL."""
+    return "".join(character if character.isprintable() else "\ufffd" for character in text)

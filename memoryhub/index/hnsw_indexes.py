@@ -1,0 +1,93 @@
+"""An HNSW index for each large scope.
+
+One graph for the whole table would have to be filtered by scope, which costs a small scope its recall, and
+would slow every write. A graph can be dropped at any time: searches are then exact, and slower.
+"""
+
+from django.db import connection
+from django.db.models import QuerySet
+
+from memoryhub.core import sql
+from memoryhub.index.models import Corpus, Embedding
+from memoryhub.spaces.models import Space
+
+MIN_ENTRIES = 2_000
+MAX_GRAPH_DIMENSIONS = 4_000  # pgvector's limit for an index of half-precision vectors
+
+
+def ef_search(entries: int) -> int:
+    """How many neighbours a search keeps in view. A small graph has the same recall with fewer."""
+    return 64 if entries < 10_000 else 100
+
+
+def graph_distance(dimensions: int, point: str) -> str:
+    """The expression that a graph orders by. With `graph_rows`, it is what makes PostgreSQL use one."""
+    return f"{_indexed('vector', dimensions)} <#> {_indexed(point, dimensions)}"
+
+
+def _indexed(vector: str, dimensions: int) -> str:
+    """A vector that is too wide is indexed by its first dimensions, which are at least 97% of them."""
+    if dimensions <= MAX_GRAPH_DIMENSIONS:
+        return f"{vector}::halfvec({dimensions:d})"
+    return f"subvector({vector}::halfvec, 1, {MAX_GRAPH_DIMENSIONS:d})::halfvec({MAX_GRAPH_DIMENSIONS:d})"
+
+
+def graph_rows(scope_id: int, dimensions: int) -> str:
+    return f"scope_id = {scope_id:d} AND active AND vector_dims(vector) = {dimensions:d}"
+
+
+def wanting_graphs(space: Space) -> QuerySet[Corpus]:
+    return Corpus.objects.filter(scope__space=space, entries__gte=MIN_ENTRIES, graph_dimensions=None)
+
+
+def sound_graphs() -> set[int]:
+    """The scopes that have one which PostgreSQL can use."""
+    found = sql.rows("""
+        SELECT substring(relname FROM '^embedding_graph_([0-9]+)$')::int FROM pg_index JOIN pg_class ON oid = indexrelid
+        WHERE indisvalid AND relname LIKE 'embedding\\_graph%'
+    """)
+    return {id for (id,) in found}
+
+
+def build_graphs(space: Space) -> int:
+    built = 0
+    with sql.alone(sql.Lock.GRAPHS, space.pk):
+        for scope_id in wanting_graphs(space).values_list("scope_id", flat=True):
+            sample = Embedding.objects.filter(scope_id=scope_id, active=True, generation=space.generation).last()
+            if sample:
+                _build(scope_id, len(sample.vector))
+                built += 1
+    return built
+
+
+def drop_graphs(space: Space) -> None:
+    """The caller holds the lock on the space's graphs."""
+    corpora = Corpus.objects.filter(scope__space=space)
+    corpora.exclude(graph_dimensions=None).update(graph_dimensions=None)
+    # By the catalogue, since a run that was killed may have left an index that no corpus names.
+    built = sql.rows("SELECT substring(relname FROM '^embedding_graph_([0-9]+)$')::int FROM pg_class")
+    for scope_id in corpora.filter(scope__in={id for (id,) in built}).values_list("scope_id", flat=True):
+        _drop(scope_id)
+
+
+def _manner() -> str:
+    return "" if connection.in_atomic_block else "CONCURRENTLY"
+
+
+def _drop(scope_id: int) -> None:
+    sql.execute(f"DROP INDEX {_manner()} IF EXISTS embedding_graph_{scope_id:d}")
+
+
+def _build(scope_id: int, dimensions: int) -> None:
+    # Before 0.8.2, pgvector has faults in parallel builds.
+    sql.execute("""
+        SELECT set_config('max_parallel_maintenance_workers', '0', false) FROM pg_extension
+        WHERE extname = 'vector' AND string_to_array(extversion, '.')::int[] < '{0, 8, 2}'
+    """)
+    _drop(scope_id)  # An interrupted build leaves an invalid index.
+    sql.execute(f"""
+        CREATE INDEX {_manner()} embedding_graph_{scope_id:d} ON index_embedding
+        USING hnsw (({_indexed("vector", dimensions)}) halfvec_ip_ops) WHERE {graph_rows(scope_id, dimensions)}
+    """)
+    sql.execute("ANALYZE index_embedding (scope_id, active)")
+    Corpus.objects.filter(scope_id=scope_id).update(graph_dimensions=dimensions)

@@ -1,0 +1,270 @@
+"""The SQL of a search."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from memoryhub.core import prepared
+from memoryhub.index import hnsw_indexes
+from memoryhub.index.statistics import Statistics
+from memoryhub.index.vectors import Vector, packed
+
+KEYWORD_WEIGHT = 0.5
+K1, B = 1.2, 0.75
+# In a quick plan, only terms that match this many entries in all bring in candidates, and only the rarest few choose
+# among those. All terms score.
+PROBE_BUDGET = 150
+SHORTLISTING_TERMS = 8
+SCORED_WHOLE = 300
+
+UNSCORED = "NULL::float, NULL::float"
+_DISTANCE = "vector <#> %(vector)s::vector"
+
+
+@dataclass(frozen=True)
+class Query:
+    """With neither `text` nor `vector`, every entry that passes the filters is a hit."""
+
+    scope_ids: Sequence[int]
+    k: int
+    now: datetime
+    text: str | None = None
+    vector: Vector | None = None
+    generation: int = 0
+    """The space's, as it was read together with the embedder that made `vector`."""
+    key: str | None = None
+    kind: str | None = None
+    tags: Sequence[str] = field(default=())
+    ids: Sequence[UUID] | None = None
+    among: QuerySet[Any, Any] | None = None
+    """The ids to search, in place of those that are served now."""
+    without: QuerySet[Any, Any] | None = None
+    """Ids to leave out."""
+
+
+class Plan(ABC):
+    settings: prepared.Settings | None = None
+    """Those under which PostgreSQL may keep its plan, if it may."""
+    enough = 0
+    """With fewer hits than this, a thorough plan should follow."""
+
+    def __init__(self, query: Query, statistics: Statistics) -> None:
+        self.query, self.statistics = query, statistics
+        # The counts are of active entries, so only a search among others can meet a term that has none.
+        self.terms = [term for term, count in statistics.frequencies.items() if count or query.among is not None]
+        self.terms.sort(key=statistics.frequencies.__getitem__)
+        self.parameters: dict[str, Any] = {
+            "scopes": list(query.scope_ids),
+            "now": query.now,
+            "generation": query.generation,
+            "key": query.key,
+            "kind": query.kind,
+            "tags": list(query.tags),
+            "ids": list(query.ids or ()),
+            "k": query.k,
+            "candidates": max(2 * query.k, 40),
+            "terms": self.terms,
+            "weights": [statistics.weight(term) for term in self.terms],
+            "mean_length": float(statistics.mean_length),
+        }
+        if query.vector is not None:
+            self.parameters["vector"] = packed(query.vector)
+            self.comparable = f"vector_dims(vector) = {len(query.vector):d} AND generation = %(generation)s::int"
+        self.passes = " AND ".join(self._filters())
+
+    @abstractmethod
+    def sources(self) -> list[str]:
+        """Statements that select candidates: an id, and its cosine and BM25 where they are at hand, or else NULL.
+
+        Only one that has passed the filters may come with its BM25.
+        """
+
+    def hits(self) -> str:
+        """The CTEs `hit` and `is_final`."""
+        self.parameters["enough"] = self.enough
+        return f"{self._ranking(self.sources())}, is_final AS (SELECT count(*) >= %(enough)s::int FROM hit)"
+
+    def _ranking(self, sources: list[str]) -> str:
+        sources = sources or [f"SELECT NULL::uuid, {UNSCORED} WHERE false"]
+        cosine = "NULL::float"
+        if self.query.vector is not None:
+            stored = f"SELECT -({_DISTANCE}) FROM index_embedding WHERE memory_id = candidate.id AND {self.comparable}"
+            cosine = f"coalesce(candidate.cosine, ({stored}))"
+        looked_up = f"SELECT {self.bm25()} FROM index_entry AS entry WHERE memory_id = candidate.id AND {self.passes}"
+        # OFFSET 0 keeps a subquery whole, so that what it selects is worked out once.
+        return f"""
+            candidate AS (
+                SELECT id, max(cosine) AS cosine, max(bm25) AS bm25
+                FROM ({" UNION ALL ".join(f"({source})" for source in sources)}) AS found (id, cosine, bm25) GROUP BY id
+            ), scored AS (
+                SELECT id AS memory_id, {cosine} AS cosine, coalesce(candidate.bm25, ({looked_up})) AS bm25
+                FROM candidate OFFSET 0
+            ), hit AS (
+                SELECT memory_id, {self._score()} AS score, cosine, keywords FROM (
+                    SELECT memory_id, cosine, coalesce(max(cosine) OVER (), 1) AS best_cosine,
+                           coalesce(bm25 / nullif(max(bm25) OVER (), 0), 0) AS keywords
+                    FROM scored WHERE bm25 IS NOT NULL
+                ) AS compared
+                ORDER BY score DESC, memory_id DESC LIMIT %(k)s::int  -- Ids rise with time.
+            )
+        """
+
+    def bm25(self, *, of_rarest: int | None = None) -> str:
+        if not self.terms:
+            return "0::float"
+        self.parameters |= {"rarest": of_rarest} if of_rarest else {}
+        part = "[:%(rarest)s::int]" if of_rarest else ""
+        return f"""(
+            SELECT coalesce(sum(weight * {K1 + 1} / (
+                1 + {K1} * ({1 - B} + {B} * entry.length::float / %(mean_length)s::float) / (entry.terms -> term)::int
+            )), 0)
+            FROM unnest((%(terms)s::text[]){part}, (%(weights)s::float[]){part}) AS wanted (term, weight)
+            WHERE entry.terms ? term
+        )"""
+
+    def by_keyword(self, match: str = "terms ?| %(terms)s::text[]") -> list[str]:
+        best = f"""
+            SELECT memory_id, NULL::float, {self.bm25()} AS bm25 FROM index_entry AS entry
+            WHERE {match} AND {self.passes} ORDER BY bm25 DESC, memory_id DESC LIMIT %(candidates)s::int
+        """
+        return [best] if self.terms else []
+
+    def _score(self) -> str:
+        if self.query.vector is None:
+            return "keywords" if self.query.text else "1::float"
+        # A memory that waits for its vector is taken to be as close as its keywords suggest.
+        guess = "CASE WHEN keywords > 0 THEN greatest(best_cosine, 0) * keywords ELSE -1 END"
+        return f"coalesce(cosine, {guess}) + {KEYWORD_WEIGHT} * keywords"
+
+    def _filters(self) -> list[str]:
+        query = self.query
+        conditions = ["entry.scope_id = ANY(%(scopes)s::int[])"]
+        if query.among is None:
+            conditions.append("entry.active AND (entry.expires_at IS NULL OR entry.expires_at > %(now)s)")
+        else:
+            conditions.append(f"entry.memory_id IN ({self._subquery('among', query.among)})")
+        if query.without is not None:
+            without = self._subquery("without", query.without)
+            conditions.append(f"NOT EXISTS (SELECT FROM ({without}) AS left_out (id) WHERE id = entry.memory_id)")
+        if query.key is not None:
+            conditions.append("entry.key = %(key)s::varchar")
+        if query.ids is not None:
+            conditions.append("entry.memory_id = ANY(%(ids)s::uuid[])")
+        if query.kind:
+            conditions.append("entry.kind = %(kind)s::varchar")
+        if query.tags:
+            conditions.append("entry.tags @> %(tags)s::varchar[]")
+        return conditions
+
+    def _subquery(self, name: str, ids: QuerySet[Any, Any]) -> str:
+        statement, values = ids.query.sql_with_params()
+        names = [f"{name}_{position}" for position in range(len(values))]
+        self.parameters |= dict(zip(names, values, strict=True))
+        return statement.replace("%%", "%%%%") % tuple(f"%({name})s" for name in names)
+
+
+class QuickPlan(Plan):
+    """One plan serves scopes of every size, so the statement and the settings leave PostgreSQL no bad choice."""
+
+    @staticmethod
+    def suits(query: Query) -> bool:
+        return query.vector is not None and all(only is None for only in (query.among, query.key, query.ids))
+
+    def __init__(self, query: Query, statistics: Statistics) -> None:
+        super().__init__(query, statistics)
+        self.enough = min(query.k, statistics.entries)
+        self.settings = (
+            *prepared.ONE_PLAN,
+            ("enable_sort", "off"),  # So a graph is used wherever there is one.
+            ("max_parallel_workers_per_gather", 0),
+            ("hnsw.iterative_scan", "relaxed_order"),
+            ("hnsw.ef_search", hnsw_indexes.ef_search(statistics.entries)),
+        )
+        if not self.terms:  # Only a graph's rounding, or an expiry, can then change the order.
+            self.parameters["candidates"] = query.k + 5
+
+    def _ranking(self, sources: list[str]) -> str:
+        if self.terms or len(sources) > 1:
+            return super()._ranking(sources)
+        # One list by vector is in order already, so entries are read only until enough have passed.
+        return f"""
+            hit AS (
+                SELECT id AS memory_id, cosine AS score, cosine, 0::float AS keywords
+                FROM (SELECT * FROM ({sources[0]}) AS found (id, cosine) ORDER BY 2 DESC, 1 DESC OFFSET 0) AS candidate
+                WHERE (SELECT {self.passes} FROM index_entry AS entry WHERE memory_id = candidate.id)
+                LIMIT %(k)s::int
+            )
+        """
+
+    def sources(self) -> list[str]:
+        statistics = self.statistics
+        if self.terms and statistics.entries <= min(SCORED_WHOLE, 2 * sum(statistics.frequencies.values())):
+            # The index lists a common term for all scopes together, so a small scope is quicker scored whole.
+            self.parameters["candidates"] = SCORED_WHOLE
+            return [*self._by_vector(), *self.by_keyword("true")]
+        return [*self._by_vector(), *self._by_rare_terms()]
+
+    def _by_rare_terms(self) -> list[str]:
+        probe = [term for term in self.statistics.rarest(PROBE_BUDGET) if term in self.terms]
+        self.parameters |= {"probe": probe, "matches": max(2 * self.query.k, 20)}
+        best = f"""
+            SELECT memory_id, NULL::float, {self.bm25()} FROM (
+                SELECT memory_id, terms, length FROM index_entry AS entry
+                WHERE terms ?| %(probe)s::text[] AND {self.passes}
+                ORDER BY {self.bm25(of_rarest=max(len(probe), SHORTLISTING_TERMS))} DESC, memory_id DESC
+                LIMIT %(matches)s::int
+            ) AS entry
+        """
+        return [best] if probe else []
+
+    def _by_vector(self) -> list[str]:
+        assert self.query.vector is not None
+        dimensions = len(self.query.vector)
+        by_graph = [id for id, size in self.statistics.graphs.items() if size == dimensions]
+        scanned = [id for id in self.query.scope_ids if id not in by_graph]
+        self.parameters |= {"scanned": scanned, "half": packed(self.query.vector, half=True) if by_graph else None}
+        distance = hnsw_indexes.graph_distance(dimensions, "%(half)s")
+        sources = [self._nearest(hnsw_indexes.graph_rows(id, dimensions), distance) for id in by_graph]
+        if scanned:
+            sources.append(self._nearest("scope_id = ANY(%(scanned)s::int[]) AND active", _DISTANCE))
+        return sources
+
+    def _nearest(self, rows: str, distance: str) -> str:
+        query = self.query
+        in_order = f"""
+            SELECT memory_id, {_DISTANCE} AS distance FROM index_embedding
+            WHERE {rows} AND {self.comparable} ORDER BY {distance}
+        """
+        if not (query.kind or query.tags or query.without is not None):
+            return f"SELECT memory_id, -distance, NULL::float FROM ({in_order} LIMIT %(candidates)s::int) AS near"
+        # Reading a vector's entry costs more than its distance, so only the nearest are read, until enough pass.
+        return f"""
+            SELECT memory_id, -distance, NULL::float FROM ({in_order} OFFSET 0) AS near
+            WHERE (SELECT {self.passes} FROM index_entry AS entry WHERE memory_id = near.memory_id)
+            LIMIT %(candidates)s::int
+        """
+
+
+class ThoroughPlan(Plan):
+    """Exact. Its filters may leave one entry or a million, so PostgreSQL plans it for each search."""
+
+    def sources(self) -> list[str]:
+        query, sources = self.query, self.by_keyword()
+        if query.vector is not None:
+            sources.append(f"""
+                SELECT memory_id, {UNSCORED} FROM index_embedding AS embedding
+                WHERE scope_id = ANY(%(scopes)s::int[]) AND {self.comparable} AND EXISTS (
+                    SELECT FROM index_entry AS entry WHERE entry.memory_id = embedding.memory_id AND {self.passes}
+                ) ORDER BY {_DISTANCE} LIMIT %(candidates)s::int
+            """)
+        if query.vector is not None or query.text is None:
+            # This makes up the number with entries that have no vector yet, or answers a search by key.
+            sources.append(
+                f"SELECT memory_id, {UNSCORED} FROM index_entry AS entry WHERE {self.passes} LIMIT %(k)s::int"
+            )
+        return sources

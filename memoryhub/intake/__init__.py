@@ -1,1 +1,0 @@
-"""The write path: validate, embed, screen, admit, record."""

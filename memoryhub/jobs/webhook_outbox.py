@@ -1,0 +1,85 @@
+"""What a space's webhook has yet to be told. Each is recorded in the transaction that causes it, so none is lost."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from uuid import UUID
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from memoryhub.accounts.actors import IMPORT_VERB
+from memoryhub.core.errors import Conflict
+from memoryhub.jobs.models import Delivery, Job, JobKind, Topic
+from memoryhub.spaces.models import Space
+
+MAX_IDS = 100
+KEEP = timedelta(days=30)
+IMPORT_LULL = timedelta(seconds=30)
+
+
+def quarantined(space: Space, batch_id: UUID, verb: str, memory_ids: Sequence[UUID]) -> None:
+    """A batch that is made in chunks adds to its own delivery, until that is first sent."""
+    if not space.policy.webhook:
+        return
+    about = {"space": space, "topic": Topic.QUARANTINED, "subject": batch_id}
+    delivery = Delivery.objects.select_for_update().filter(**about, attempts=0).first() or Delivery(**about)
+    delivery.data = {
+        "batch_id": str(batch_id),
+        "verb": verb,
+        "count": delivery.data.get("count", 0) + len(memory_ids),
+        "memory_ids": [*delivery.data.get("memory_ids", []), *map(str, memory_ids[:MAX_IDS])][:MAX_IDS],
+    }
+    if verb == IMPORT_VERB:  # One that a command runs has no job whose end could be waited for.
+        delivery.due_at = timezone.now() + IMPORT_LULL
+    delivery.save()
+
+
+def preview_waiting(space: Space, pruning_id: UUID, count: int) -> None:
+    _record(space, Topic.PREVIEW_WAITING, pruning_id, pruning_id=str(pruning_id), count=count)
+
+
+def job_failed(job: Job) -> None:
+    """Without its error, which may quote a file."""
+    if job.kind != JobKind.DELIVER:  # Or each failure would cause the next.
+        _record(job.space, Topic.JOB_FAILED, job.id, job_id=str(job.id), kind=job.kind)
+
+
+def request_test(space: Space) -> None:
+    if not space.policy.webhook:
+        raise Conflict("This space has no webhook.")
+    _record(space, Topic.TEST, None)
+
+
+def _record(space: Space, topic: Topic, subject: UUID | None, **data: object) -> None:
+    if space.policy.webhook:
+        Delivery.objects.create(space=space, topic=topic, subject=subject, data=data)
+
+
+def undelivered() -> QuerySet[Delivery]:
+    return Delivery.objects.filter(delivered_at=None)
+
+
+def due() -> QuerySet[Delivery]:
+    """Less those whose batch a job is still adding to. Such a job gives the batch its own id."""
+    growing = Q(Exists(Job.objects.filter(pk=OuterRef("subject"), finished_at=None)), topic=Topic.QUARANTINED)
+    return undelivered().filter(due_at__lte=Now()).exclude(growing).exclude(space__webhook_rests_until__gt=Now())
+
+
+def put_off(space: Space, wait: timedelta) -> None:
+    """The receiver has asked to be left alone. That holds for what waits now, and for what is recorded meanwhile."""
+    Space.objects.filter(pk=space.pk).update(webhook_rests_until=Now() + wait)
+    undelivered().filter(space=space, attempts__gt=0, due_at__lt=Now() + wait).update(due_at=Now() + wait)
+
+
+def start_afresh(space: Space) -> None:
+    """Once the webhook has been set, what failed is tried again at once. Once it has been removed, all is dropped."""
+    Space.objects.filter(pk=space.pk).update(webhook_rests_until=None)
+    if space.policy.webhook:
+        undelivered().filter(space=space, attempts__gt=0).update(attempts=1, due_at=Now())
+    else:
+        Delivery.objects.filter(space=space).delete()
+
+
+def forget_old() -> None:
+    Delivery.objects.filter(due_at=None, created_at__lt=timezone.now() - KEEP).delete()

@@ -1,0 +1,162 @@
+"""Choosing the space's judge, and editing or removing an evaluator that may be it. Activity records each step."""
+
+from contextlib import suppress
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+
+from memoryhub.accounts.actors import Actor
+from memoryhub.core.errors import Conflict, Invalid
+from memoryhub.judging import evaluator_settings, scoring
+from memoryhub.judging.evaluator_settings import EvaluatorPatch, NewEvaluator
+from memoryhub.judging.gate import leave_to_people, retry_now
+from memoryhub.judging.models import Appointment, Evaluator
+from memoryhub.ledger.batches import Setting, record_setting
+from memoryhub.spaces.actions import update_policy
+from memoryhub.spaces.models import Space
+from memoryhub.spaces.policy import JudgePolicy
+from memoryhub.training.queries import get_evaluator, last_judge, with_scores
+
+
+def described(judge: JudgePolicy | None) -> str:
+    """What a page sends back, to show which judge the person had before them."""
+    return f"{judge.evaluator} {judge.mode}" if judge else "none"
+
+
+@transaction.atomic
+def appoint(space: Space, patch: Any, *, actor: Actor, seen: str | None = None) -> str:
+    """`patch` is merged into the policy's `judge`, and None dismisses the judge. Returns what happened, in words."""
+    before = _lock_judge(space, seen)
+    if isinstance(patch, dict):
+        patch = {"override": False} | patch if _names_another(before, patch) else patch
+    update_policy(space, {"judge": patch})
+    if (judge := space.policy.judge) == before:
+        retry_now(space)
+        return "Nothing changed."
+    if judge:
+        _check(space, judge)
+        Appointment.objects.create(
+            space=space, evaluator_id=judge.evaluator, mode=judge.mode, override=judge.override, actor=actor.name
+        )
+    sentence = _change_in_words(space, before, judge)
+    if not space.policy.judge_gates and (held := leave_to_people(space)):
+        waited = (
+            "experience that waited for the gate stays" if held == 1 else "experiences that waited for the gate stay"
+        )
+        sentence += f" {held:,} {waited} held for a person, in Review."
+    record_setting(space, Setting.JUDGE, sentence, actor=actor)
+    retry_now(space)
+    return sentence
+
+
+@transaction.atomic
+def choose(evaluator: Evaluator, mode: str, *, override: bool, actor: Actor, seen: str | None) -> str:
+    """A click on one evaluator's Shadow, Gate or Stop judging, which must not end another's work in passing."""
+    space = evaluator.space
+    judge = _lock_judge(space, seen)
+    if judge and judge.evaluator != evaluator.id:
+        if mode == "off":
+            raise Conflict(f"{evaluator.name} is not the judge. {_who_was_first(space)}")
+        if mode == "shadow" and space.policy.judge_gates:
+            raise Conflict(
+                "Another evaluator gates, and a space has one judge, so this one's shadowing would end the gate. "
+                "If you mean that, stop the other's judging first."
+            )
+    patch = None if mode == "off" else {"evaluator": str(evaluator.id), "mode": mode, "override": override}
+    return appoint(space, patch, actor=actor)
+
+
+@transaction.atomic
+def go_back(space: Space, *, actor: Actor, seen: str | None) -> str:
+    """To the last judge, in the mode that it had."""
+    _lock_judge(space, seen)
+    if (last := last_judge(space)) is None:
+        raise Conflict("This space has had no other judge.")
+    patch = {"evaluator": str(last.evaluator_id), "mode": last.mode, "override": last.override}
+    return appoint(space, patch, actor=actor)
+
+
+@transaction.atomic
+def add(space: Space, new: NewEvaluator, *, actor: Actor) -> Evaluator:
+    evaluator = evaluator_settings.add(space, new)
+    record_setting(space, Setting.JUDGE, f"Added the evaluator {evaluator.name}.", actor=actor)
+    return evaluator
+
+
+@transaction.atomic
+def edit(evaluator: Evaluator, asked: EvaluatorPatch, *, actor: Actor) -> str:
+    """Returns what happened, in words. What waits for the judge is tried again, since the edit may be the cure."""
+    space = evaluator.space
+    judge, score = _lock_judge(space), with_scores(space).get(pk=evaluator.pk).score
+    is_revised = evaluator_settings.edit(evaluator, asked)
+    sentence = f"Edited the evaluator {evaluator.name}."
+    if is_revised and score:
+        sentence += " Its score no longer counts."
+    if is_revised and judge and (judge.evaluator, judge.mode) == (evaluator.id, "gate"):
+        sentence += " Its gate holds experiences until it has been scored again."
+        if last := evaluator.scorings.order_by("at").last():
+            with suppress(Conflict):  # The dataset may have been withdrawn. The scoreboard then asks for another.
+                scoring.request(evaluator, last.dataset, actor=actor)
+                sentence += f" That has begun, on v{last.dataset.version}."
+    record_setting(space, Setting.JUDGE, sentence, actor=actor)
+    retry_now(space)
+    return sentence
+
+
+@transaction.atomic
+def remove(evaluator: Evaluator, *, actor: Actor) -> str:
+    space, sentence = evaluator.space, f"Removed the evaluator {evaluator.name}."
+    if (judge := _lock_judge(space)) and judge.evaluator == evaluator.id:
+        raise Conflict(f"{evaluator.name} is this space's judge. Stop its judging first.")
+    evaluator_settings.remove(evaluator)
+    record_setting(space, Setting.JUDGE, sentence, actor=actor)
+    return sentence
+
+
+def _lock_judge(space: Space, seen: str | None = None) -> JudgePolicy | None:
+    """The judge, which nobody else can change until the transaction ends."""
+    space.refresh_from_db(fields=["stored_policy"], from_queryset=Space.objects.select_for_update(no_key=True))
+    if seen and seen != described(space.policy.judge):
+        raise Conflict(f"The judge has changed since this page was loaded. {_who_was_first(space)}")
+    return space.policy.judge
+
+
+def _who_was_first(space: Space) -> str:
+    if (judge := space.policy.judge) is None:
+        return "This space has no judge now."
+    latest = Appointment.objects.filter(space=space).order_by("id").last()
+    return f"{latest.actor if latest else 'Someone'} set {_name(space, judge.evaluator)} to {judge.mode}."
+
+
+def _change_in_words(space: Space, before: JudgePolicy | None, judge: JudgePolicy | None) -> str:
+    former = _name(space, before.evaluator) if before else None
+    if judge is None:
+        return f"{former} no longer judges, so new experiences without a verdict go unjudged."
+    name, override = _name(space, judge.evaluator), judge.override and judge.mode == "gate"
+    place = f", in place of {former}" if former not in {None, name} else ""
+    return f"{name} now {judge.mode}s{' by override' if override else ''}{place}."
+
+
+def _name(space: Space, evaluator_id: UUID) -> str:
+    return get_evaluator(space, evaluator_id).name
+
+
+def _names_another(judge: JudgePolicy | None, patch: dict[str, Any]) -> bool:
+    """An override is for one evaluator, and must not pass to the next by being merged."""
+    return judge is not None and patch.get("evaluator", str(judge.evaluator)) != str(judge.evaluator)
+
+
+def _check(space: Space, judge: JudgePolicy) -> None:
+    evaluator = with_scores(space).filter(pk=judge.evaluator).first()
+    if evaluator is None:
+        raise Invalid("is not an evaluator of this space", field="policy.judge.evaluator")
+    if judge.mode != "gate":
+        return
+    if evaluator.score is None:
+        raise Conflict("cannot gate until the evaluator has been scored on a dataset", field="policy.judge")
+    if not (evaluator.score["beats_baselines"] or judge.override):
+        raise Conflict(
+            "needs `override` to gate, since the evaluator has not beaten the baselines in its latest score",
+            field="policy.judge",
+        )

@@ -1,1 +1,0 @@
-"""Scripted agents that drive the real product."""

@@ -1,0 +1,61 @@
+"""What the JSON fields of a native file must hold, or a page that reads one would fail long after the import."""
+
+from functools import partial
+from typing import Annotated, Any
+from uuid import UUID
+
+from pydantic import AfterValidator, TypeAdapter
+
+from memoryhub.core.inputs import MAX_DEPTH, Input, Metadata, Moment, Source, Tags
+from memoryhub.erasure.receipts import Receipt
+from memoryhub.ledger.states import Kind, Standing
+from memoryhub.pruning.previews import Summary
+from memoryhub.pruning.trials import Half
+from memoryhub.spaces.policy import Rules
+from memoryhub.training.recipes import Recipe
+
+
+class _Replaced(Input):
+    tags: Tags = []
+    metadata: Metadata = {}
+    source: Source | None = None
+    expires_at: Moment | None = None
+
+
+_SHAPES: dict[str, Any] = {
+    "event.was": Standing,
+    "event.replaced": _Replaced,
+    "erasure.receipt": Receipt,
+    "tenure.challengers": list[tuple[UUID, int]],
+    "flag.spans": list[tuple[str, int, int]],
+    "pruning.rules": Rules,
+    "pruning.kinds": list[Kind],
+    "pruning.summary": Summary,
+    "pruning.trial_halves": tuple[Half, Half],
+    "dataset.recipe": Recipe,
+    "dataset.counts": dict[str, int],
+    "dataset.labels": dict[str, dict[str, int]],
+    "dataset.excluded": dict[str, int],
+    "dataset.warnings": list[str],
+    "dataset.sha256": dict[str, str],
+}
+
+
+def json_type(table: str, field: str) -> Any:
+    """It only checks, so that what is stored is what the file has."""
+    shape = TypeAdapter(_SHAPES.get(f"{table}.{field}", dict[str, Any]))
+    return Annotated[dict[str, Any] | list[Any], AfterValidator(partial(_checked, shape))]
+
+
+def _checked(shape: TypeAdapter[Any], value: Any) -> Any:
+    if _is_deeper(value, 2 * MAX_DEPTH):  # More than metadata may be, since the hub's own fields wrap it.
+        raise ValueError("is nested too deeply")
+    shape.validate_python(value)
+    return value
+
+
+def _is_deeper(value: Any, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    parts = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(_is_deeper(part, levels - 1) for part in parts)

@@ -1,0 +1,26 @@
+from typing import Any
+
+from django.db import transaction
+
+from memoryhub.accounts.actors import Actor
+from memoryhub.embedding.reembedding import change_embedder
+from memoryhub.jobs import webhook_outbox
+from memoryhub.judging.actions import appoint
+from memoryhub.pruning import schedule
+from memoryhub.spaces.actions import update_policy
+from memoryhub.spaces.models import Space
+from memoryhub.spaces.policy import EmbedderSettings
+
+
+@transaction.atomic
+def configure(space: Space, *, policy: dict[str, Any] | None, embedder: EmbedderSettings | None, actor: Actor) -> None:
+    if embedder:
+        change_embedder(space, embedder)
+    if policy:
+        before = space.policy.pruning
+        update_policy(space, {name: value for name, value in policy.items() if name != "judge"})
+        schedule.record_change(space, before, actor=actor)
+    if policy and "webhook" in policy:
+        webhook_outbox.start_afresh(space)
+    if policy and "judge" in policy:
+        appoint(space, policy["judge"], actor=actor)

@@ -1,0 +1,1 @@
+"""Reports of how tasks went, and the scores that they give to memories."""

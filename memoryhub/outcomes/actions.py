@@ -1,0 +1,64 @@
+"""An outcome's way in. In evidence mode it may falsify a holder, in the transaction that records it."""
+
+from uuid import UUID
+
+from django.db import transaction
+
+from memoryhub.accounts.actors import Actor, rank
+from memoryhub.cascades.inheritance import catch_up_after_outcome
+from memoryhub.ledger.change import changing
+from memoryhub.ledger.locks import scope_lock
+from memoryhub.ledger.models import Memory, Observation
+from memoryhub.outcomes import recording
+from memoryhub.outcomes.models import Outcome
+from memoryhub.outcomes.recording import Recorded, Report, SingledOut
+from memoryhub.spaces.models import Space
+from memoryhub.writes.evidence import Weighing
+
+
+@transaction.atomic
+def report(
+    space: Space, outcome: Report, *, actor: Actor, retrieval_id: UUID | None = None, task_id: str | None = None
+) -> list[UUID]:
+    """Against one retrieval, or a task. Returns the ids of the retrievals that it covers."""
+    recorded = recording.record(space, outcome, actor=actor, retrieval_id=retrieval_id, task_id=task_id)
+    catch_up_after_outcome(space, recorded.firmed, actor=actor)
+    if space.policy.conflict == "evidence":
+        _weigh(space, recorded, actor)
+    return recorded.retrieval_ids
+
+
+def _weigh(space: Space, recorded: Recorded, actor: Actor) -> None:
+    # Also those that are not holders just now: one may become the holder before the lock is had.
+    keyed = dict(Memory.objects.filter(pk__in=recorded.memories, key__isnull=False).values_list("id", "scope"))
+    if not keyed:
+        return
+    singled_out = recording.singled_out(space, recorded, keyed)
+    observations = Observation.objects.filter(memory__in=keyed, task=recorded.task)
+    if not (scopes := {id: keyed[id] for id in {*singled_out, *observations.values_list("memory", flat=True)}}):
+        return
+    with changing(space, "falsify", actor=actor, only={scope_lock(id) for id in scopes.values()}) as change:
+        holders = [m for m in change.load_standings(scopes) if m.is_active and rank(m.trust) <= rank(actor.trust)]
+        weighing = Weighing(change, holders)
+        earlier = {seen.tenure: seen for seen in observations}
+        for holder in holders:
+            supports, seen = _supports(holder, singled_out.get(holder.id)), earlier.get(weighing.tenure(holder).id)
+            if seen is None:
+                if supports is not None:
+                    weighing.observe(holder, supports, task=recorded.task)
+            elif supports is None:
+                seen.delete()
+                weighing.recount(holder)
+            elif seen.supports != supports:
+                Observation.objects.filter(pk=seen.pk).update(supports=supports)
+                weighing.recount(holder)
+        weighing.save()
+
+
+def _supports(holder: Memory, outcome: SingledOut | None) -> bool | None:
+    """None if the task is no evidence about it."""
+    if outcome is None or rank(outcome.trust) < rank(holder.trust):
+        return None
+    if holder.active_since and outcome.served_at < holder.active_since:
+        return None
+    return outcome.utility >= Outcome.GOOD_FROM

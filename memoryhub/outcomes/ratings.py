@@ -1,0 +1,50 @@
+"""An outcome for one memory, from a caller that holds no retrieval id."""
+
+from uuid import UUID
+
+from django.db import transaction
+from uuid_utils.compat import uuid7
+
+from memoryhub.accounts.actors import Actor
+from memoryhub.core.errors import NotFound
+from memoryhub.ledger.models import Memory
+from memoryhub.ledger.queries import chain_ids
+from memoryhub.outcomes.actions import report
+from memoryhub.outcomes.models import Outcome
+from memoryhub.outcomes.recording import Report
+from memoryhub.search import retrieval_log
+from memoryhub.search.models import Retrieval
+from memoryhub.spaces.models import Space
+
+
+@transaction.atomic
+def rate(space: Space, memory: Memory, utility: float | None, *, actor: Actor) -> None:
+    """Reports on the actor's last search that served a version of it. None takes that report back.
+
+    A retrieval has one utility. If there is no search, or its other memories were rated differently, this one gets
+    a retrieval of its own.
+    """
+    chain = chain_ids(memory)
+    searches = Retrieval.objects.filter(space=space, actor=actor.name, task_id=None, served__overlap=chain)
+    search = searches.select_for_update(no_key=True).order_by("-at", "-id").first()
+
+    def say(retrieval_id: UUID, utility: float, used: list[UUID], replaced: Outcome | None = None) -> None:
+        kept = {"input": replaced.input, "execution": replaced.execution} if replaced else {}
+        outcome = Report(utility=utility, used=used, **kept)
+        report(space, outcome, actor=actor, retrieval_id=retrieval_id)
+
+    rated = next(id for id in search.served if id in chain) if search else memory.id
+    if search and (earlier := Outcome.objects.filter(retrieval=search).first()):
+        others = [id for id in (search.served if earlier.used is None else earlier.used) if id != rated]
+        if utility is not None and (not others or utility == earlier.utility):
+            return say(search.id, utility, [*others, rated], earlier)
+        say(search.id, earlier.utility, others, earlier)
+    elif search and utility is not None:
+        return say(search.id, utility, [rated])
+    if utility is None:
+        return None
+    if not search and not memory.is_active:
+        raise NotFound(f"This memory is {memory.state}, and no search by this key served it.")
+    id, query = uuid7(), search.query if search else None
+    retrieval_log.record(retrieval_log.Asked(space, id, actor, [memory.scope], query), [rated])
+    return say(id, utility, [rated])

@@ -1,0 +1,31 @@
+"""A trial's side of a search: which tasks go without its memories."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from django.db.models import F, QuerySet
+
+from memoryhub.ledger.models import Memory
+from memoryhub.pruning.models import Withheld
+
+
+@dataclass(frozen=True)
+class Arm:
+    trial_id: UUID
+    withholds: bool
+
+    @property
+    def hidden(self) -> QuerySet[Any, Any] | None:
+        """The ids to leave out. One that has been pinned or has changed state is not, and ends the trial."""
+        on_trial = Withheld.objects.filter(trial_id=self.trial_id, memory__changed_at=F("changed_at"))
+        return on_trial.values("memory") if self.withholds else None
+
+    def hides(self, memory: Memory) -> bool:
+        return self.hidden is not None and self.hidden.filter(memory=memory).exists()
+
+
+def arm_of(trial_id: UUID, task: str) -> Arm:
+    """A fair coin that falls the same way for every search of a task."""
+    return Arm(trial_id, hashlib.sha256(trial_id.bytes + task.encode()).digest()[0] < 128)

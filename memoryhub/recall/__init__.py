@@ -1,1 +1,0 @@
-"""Search, the retrieval log, outcomes, scores, credit, lineage and keywords."""

@@ -1,0 +1,38 @@
+from typing import Any
+
+from memoryhub.embedding.backlog import embed_backlog
+from memoryhub.index.hnsw_indexes import build_graphs
+from memoryhub.jobs.runner import Progress, unwatched
+from memoryhub.judging.gate import retry_now
+from memoryhub.outcomes import scores
+from memoryhub.outcomes.experience_following import update_following
+from memoryhub.review import scanning
+from memoryhub.review.queries import open_flags
+from memoryhub.search.retention import trim_log
+from memoryhub.spaces.models import Space
+from memoryhub.training.examples import collect
+from memoryhub.writes.unscreened import screen_waiting
+
+
+def scan(space: Space, progress: Progress = unwatched, *, again: bool = False) -> dict[str, Any]:
+    """Bring scores, flags and examples up to date now."""
+    embed_backlog(space)  # First, since it may give way to other jobs, and the scan then starts again.
+    retry_now(space)
+    scores.update(space)
+    flags = detect(space, progress, again=again)
+    following = update_following(space)
+    examples = collect(space)  # Before the log lets any outcome go.
+    return flags | {
+        "examples": examples,
+        "following": {"correlation": following.correlation, "tasks": len(following.points)},
+        "retrievals_folded": trim_log(space),
+    }
+
+
+def detect(space: Space, progress: Progress = unwatched, *, again: bool = False) -> dict[str, Any]:
+    """The part of a scan that costs only as much as has changed, and so can follow writes closely."""
+    embed_backlog(space)
+    build_graphs(space)
+    failed, waiting = scanning.detect(space, progress, again=again)
+    screen_waiting(space)
+    return {"open_flags": open_flags(space).count(), "failed_detectors": failed, "waiting": waiting}

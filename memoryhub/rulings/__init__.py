@@ -1,0 +1,1 @@
+"""A person's decisions on memories, such as approving and revoking, and undoing any decision."""

@@ -1,0 +1,1 @@
+"""What agents and operators find, and the log of what agents were served."""

@@ -1,0 +1,164 @@
+"""What an agent is served."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+from pydantic import BeforeValidator, Field, StrictBool
+from uuid_utils.compat import uuid7
+
+from memoryhub.accounts.actors import Actor, Permission
+from memoryhub.core import clock
+from memoryhub.core.errors import Forbidden, Invalid
+from memoryhub.core.inputs import Embedding, Input, Moment, Name, Number, ScopeName, Tags, Text
+from memoryhub.index import embedders
+from memoryhub.index.search import terms_of
+from memoryhub.index.search_sql import Query
+from memoryhub.index.statistics import read_scopes
+from memoryhub.index.vectors import Vector
+from memoryhub.ledger.models import Memory
+from memoryhub.ledger.queries import served_at, served_now
+from memoryhub.ledger.states import Kind
+from memoryhub.pruning.withholding import Arm, arm_of
+from memoryhub.search import retrieval_log as log
+from memoryhub.search.models import Retrieval
+from memoryhub.search.queries import scored
+from memoryhub.search.serving import serve
+from memoryhub.spaces.models import Space
+from memoryhub.spaces.scopes import ensure_scopes
+
+MAX_K = 200
+UNRELATED_BELOW = 0.25  # A cosine. An agent is promised k results, but a person would rather hear "no match".
+_OPTIONS = {"k", "mode", "key", "kind", "tags", "ids", "min_score"}
+
+Mode = Literal["hybrid", "vector", "keyword"]
+_Names = Annotated[list[ScopeName], Field(min_length=1, max_length=1000)]
+Scopes = Annotated[
+    _Names,
+    BeforeValidator(lambda given: [given] if isinstance(given, str) else given, json_schema_input_type=str | _Names),
+]
+
+
+class Search(Input):
+    query: Text | None = None
+    embedding: Embedding | None = None
+    scope: Scopes = [""]
+    k: Annotated[int, Field(strict=True, ge=1, le=MAX_K)] = 10
+    mode: Mode = "hybrid"
+    key: Name | None = None
+    kind: Kind | None = None
+    tags: Tags = []
+    ids: Annotated[list[UUID], Field(max_length=1000)] | None = None
+    min_score: Number | None = None
+    task_id: Name | None = None
+    log: StrictBool = True
+    as_of: Moment | None = None
+
+
+class OutsideSearch(Input):
+    """A search that another store answered. `served` holds ids or keys."""
+
+    query: Text
+    scope: Scopes | None = None
+    task_id: Name | None = None
+    served: Annotated[list[Name], Field(max_length=MAX_K)]
+
+
+@dataclass(frozen=True)
+class Found:
+    retrieval_id: UUID | None
+    results: list[tuple[Memory, float]]
+    by_vector: bool = False
+
+
+def search(space: Space, request: Search, *, actor: Actor, without: QuerySet[Any, Any] | None = None) -> Found:
+    """`without` gives the ids of memories to leave out."""
+    if request.query is None and request.key is None and request.embedding is None:
+        raise Invalid("is required, unless there is a key or an embedding", field="query")
+    if request.mode == "keyword" and request.query is None and request.key is None:
+        raise Invalid("is required for a search by keyword", field="query")
+    if request.as_of and not actor.may(Permission.READ_ALL):
+        raise Forbidden("is not for agent keys", field="as_of")
+    vector = _vector(space, request)
+    logged = request.log and not request.as_of and actor.may(Permission.WRITE)
+    text = None if request.mode == "vector" and vector is not None else request.query
+    named, statistics = read_scopes(space, request.scope, terms_of(text))
+    if logged and (new := set(request.scope) - named.keys()):
+        named |= ensure_scopes(space, new)
+    scopes = named.values()
+    scope_ids = [scope.pk for scope in scopes]
+    id = uuid7()
+    # An unlogged search of a task must not show it what its logged ones withhold.
+    arm = _arm(space, request.task_id, id) if logged or (request.task_id and not request.as_of) else None
+    past = served_at(Memory.objects.filter(scope__in=scope_ids), request.as_of) if request.as_of else None
+    if arm and (hidden := arm.hidden) is not None:
+        without = hidden if without is None else without.union(hidden, all=True)
+    query = Query(
+        scope_ids=scope_ids,
+        k=request.k,
+        now=clock.now(),
+        text=text,
+        vector=vector,
+        generation=space.generation,
+        key=request.key,
+        kind=request.kind,
+        tags=request.tags,
+        ids=request.ids,
+        among=None if past is None else past.values("id"),
+        without=without,
+    )
+    options = request.model_dump(mode="json", include=_OPTIONS, exclude_defaults=True)
+    asked = log.Asked(space, id, actor, scopes, request.query or request.key, request.task_id, arm, options)
+    by_id = {scope.pk: scope for scope in scopes}
+    results = serve(query, by_id, statistics, min_score=request.min_score, asked=asked if logged else None)
+    return Found(id if logged else None, [(memory, hit.score) for memory, hit in results], vector is not None)
+
+
+def repeat(space: Space, retrieval: Retrieval, *, actor: Actor) -> Found | None:
+    """The same search now, unlogged. None if it was by a vector alone, which the log does not keep."""
+    if retrieval.query is None:
+        return None
+    options = retrieval.options or {}
+    query = None if retrieval.query == options.get("key") else retrieval.query
+    return search(space, Search(query=query, scope=retrieval.scopes, log=False, **options), actor=actor)
+
+
+def log_outside_search(space: Space, request: OutsideSearch, *, actor: Actor) -> Found:
+    """Without a scope, keys are looked up in the default one, and ids wherever they are."""
+    ids = {name: parsed for name in request.served if (parsed := _as_id(name))}
+    in_scope = Q(scope__name__in=request.scope or [""])
+    named = (Q(key__in=request.served) & in_scope) | (Q(pk__in=ids.values()) & (in_scope if request.scope else Q()))
+    id = uuid7()
+    arm = _arm(space, request.task_id, id)
+    active = served_now(scored(space), clock.now()).filter(named)
+    if arm and (hidden := arm.hidden) is not None:
+        active = active.exclude(pk__in=hidden)
+    ranked = [
+        memory for name in request.served for memory in active if name == memory.key or ids.get(name) == memory.id
+    ]
+    memories = list(dict.fromkeys(ranked))
+    scopes = ensure_scopes(space, request.scope or [memory.scope.name for memory in memories] or [""])
+    asked = log.Asked(space, id, actor, scopes.values(), request.query, request.task_id, arm)
+    log.record(asked, [memory.id for memory in memories])
+    return Found(id, [(memory, 1) for memory in memories])
+
+
+def _arm(space: Space, task_id: str | None, retrieval_id: UUID) -> Arm | None:
+    return arm_of(space.trial_id, task_id or str(retrieval_id)) if space.trial_id else None
+
+
+def _as_id(name: str) -> UUID | None:
+    with suppress(ValueError):
+        return UUID(name)
+    return None
+
+
+def _vector(space: Space, request: Search) -> Vector | None:
+    sent = embedders.accept(space.embedder, request.embedding, field="embedding") if request.embedding else None
+    if request.mode == "keyword":
+        return None
+    if sent is None and request.query:
+        return embedders.embed_query(space, request.query)
+    return sent

@@ -1,0 +1,204 @@
+"""The stored keywords that a text brings to mind.
+
+The text and its chunks lead to a few served memories: by their vectors, by spelling, and by their tags. Those
+memories' keywords are then compared with the text. So the work is bounded whatever the scope's size, there is no
+list of keywords for a worker to keep up, and a keyword goes when its last memory does.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Literal, NamedTuple
+from uuid import UUID
+
+from django.db.models.functions import Left
+from pydantic import Field
+
+from memoryhub.core import bounds, clock
+from memoryhub.core.inputs import Input, Text
+from memoryhub.index import search as index
+from memoryhub.index import vocabulary
+from memoryhub.index.queries import count_active
+from memoryhub.index.search_sql import Query
+from memoryhub.index.statistics import read_statistics
+from memoryhub.index.terms import MAX_TERM, NAME_MARK, TAG_MARK
+from memoryhub.index.whole_space_search import largest_scopes
+from memoryhub.index.word_vectors import word_vectors
+from memoryhub.index.words import Word, words_of
+from memoryhub.ledger.models import Memory
+from memoryhub.ledger.queries import served_now
+from memoryhub.search.actions import UNRELATED_BELOW, Scopes
+from memoryhub.spaces.models import Scope, Space
+
+MAX_TEXT = 4000
+MAX_MEMORY_TEXT = 600
+CHUNKS = 5
+SPELT_WORDS = 6
+"""So many of the text's words are looked up as beginnings and misspellings: the last ones, which are being typed."""
+EXACT_TERMS = 24
+TAGS = 64
+EMBEDDED = 64
+CLOSE_FROM = 0.35  # A cosine. Unrelated single words reach about 0.3.
+COMPANY = 0.5
+"""What a keyword can score by standing in a memory that fits the text."""
+MIN_SCORE = 0.1
+
+KeywordKind = Literal["tag", "key", "term"]
+
+
+class Cue(Input):
+    text: Text
+    scope: Scopes = [""]
+    limit: Annotated[int, Field(strict=True, ge=1, le=100)] = 20
+
+
+class Keyword(NamedTuple):
+    keyword: str
+    kind: KeywordKind
+    score: float
+
+
+@dataclass
+class _Candidate:
+    word: Word
+    kind: KeywordKind
+    spelling: float
+    company: float = 0
+    """How well the best of its memories fits the text."""
+    rarity: float = 1
+
+    def score(self, closeness: float = 0) -> float:
+        """Either kind of evidence is enough, and both are better."""
+        direct = max(self.spelling, closeness)
+        return (1 - (1 - direct) * (1 - COMPANY * self.company)) * (0.6 + 0.4 * self.rarity)
+
+
+def associate(space: Space, text: str, scopes: Sequence[str] | None, limit: int) -> list[Keyword]:
+    """Best first. `scopes` is None for all of the space's, or in a large space for its largest."""
+    found = Scope.objects.filter(space=space).values_list("pk", flat=True)
+    if scopes is None and count_active(space) > bounds.REACH:
+        scope_ids = largest_scopes(space, scanned=bounds.REACH // CHUNKS)
+    else:
+        scope_ids = list(found if scopes is None else found.filter(name__in=scopes))
+    return _Association(space, scope_ids, text[:MAX_TEXT].strip()).keywords()[:limit] if scope_ids else []
+
+
+class _Association:
+    def __init__(self, space: Space, scope_ids: list[int], text: str) -> None:
+        self.space, self.scope_ids, self.text, self.now = space, scope_ids, text, clock.now()
+        # What is typed so far may be all grammar, as "the" is on the way to "theatre".
+        self.words = words_of(text) or [word for word in [Word(text.split()[-1])] if word.terms] if text else []
+        size = max(math.ceil(len(self.words) / CHUNKS), 1)
+        chunks = [" ".join(word.text for word in self.words[n : n + size]) for n in range(0, len(self.words), size)]
+        self.probes = word_vectors(space, [text, *chunks]) if self.words else {}
+        self._spellings: dict[str, float] = {}
+
+    def keywords(self) -> list[Keyword]:
+        if not self.words:
+            return []
+        candidates = self._distinctive(self._candidates())
+        candidates.sort(key=lambda candidate: candidate.score(), reverse=True)
+        closeness = self._closeness([candidate.word.text for candidate in candidates[:EMBEDDED]])
+        scored = [Keyword(c.word.text, c.kind, round(c.score(closeness.get(c.word.text, 0)), 4)) for c in candidates]
+        return sorted((k for k in scored if k.score >= MIN_SCORE), key=lambda k: (-k.score, k.keyword))
+
+    def _closeness(self, texts: Sequence[str]) -> dict[str, float]:
+        """Mostly to the nearest chunk, and partly to the whole, which tells a word's senses apart."""
+        merged = {}
+        for text, vector in word_vectors(self.space, texts if self.probes else []).items():
+            cosines = {probe: min(float(vector @ other), 1) for probe, other in self.probes.items()}
+            if (best := max(cosines.values())) >= CLOSE_FROM:
+                merged[text] = 0.7 * best + 0.3 * max(cosines.get(self.text, best), 0)
+        return merged
+
+    def _by_vector(self) -> dict[UUID, float]:
+        fits: dict[UUID, float] = {}
+        for probe, vector in self.probes.items():
+            k = 10 if probe == self.text else 4
+            query = Query(self.scope_ids, k, self.now, vector=vector, generation=self.space.generation)
+            for hit in index.search(query):
+                if hit.cosine is not None:
+                    fit = hit.cosine if hit.cosine >= UNRELATED_BELOW else 0
+                    fits[hit.memory_id] = min(max(fit, fits.get(hit.memory_id, 0)), 1)
+        return fits
+
+    def _leads(self) -> list[str]:
+        """The terms and labels whose memories are worth reading."""
+        own = [mark + term for word in self.words for term in word.terms for mark in ("", NAME_MARK)]
+        counts = read_statistics(self.scope_ids, own).frequencies
+        leads = sorted((term for term in counts if counts[term]), key=counts.__getitem__)[:EXACT_TERMS]
+        for word in self.words[-SPELT_WORDS:]:
+            leads += vocabulary.spelt_like(self.scope_ids, word)
+        # A tag may say what its memories' texts do not.
+        tags = self._closeness(vocabulary.commonest_tags(self.scope_ids, TAGS)) if self.probes else {}
+        leads += [TAG_MARK + tag for tag in sorted(tags, key=tags.__getitem__, reverse=True)[:10]]
+        return list(dict.fromkeys(leads))
+
+    def _candidates(self) -> list[_Candidate]:
+        fits = self._by_vector()
+        ids = [*fits, *vocabulary.having(self.scope_ids, self._leads(), each=3, now=self.now)]
+        memories = served_now(Memory.objects.filter(pk__in=ids), self.now).order_by("id")
+        rows = memories.values_list("id", "key", "tags", Left("text", MAX_MEMORY_TEXT + 1))
+        candidates: dict[tuple[str, ...], _Candidate] = {}
+        for id, key, tags, text in rows:
+            own = [_Candidate(word, kind, self._spelling(word, kind)) for word, kind in _keywords(key, tags, text)]
+            fit = max(fits.get(id, 0), self._share_spelt(own))
+            for candidate in own:
+                kept = candidates.setdefault(candidate.word.terms, candidate)
+                if _preference(candidate) > _preference(kept):
+                    kept.word, kept.kind = candidate.word, candidate.kind
+                kept.spelling, kept.company = max(kept.spelling, candidate.spelling), max(kept.company, fit)
+        return list(candidates.values())
+
+    def _share_spelt(self, own: Sequence[_Candidate]) -> float:
+        """How well a memory fits by spelling. One word in common means less, the more the text has."""
+        spelt = sum({candidate.word.terms: candidate.spelling for candidate in own}.values())
+        best = max((candidate.spelling for candidate in own), default=0)
+        return min(best, spelt / math.sqrt(2 * len(self.words)))
+
+    def _spelling(self, word: Word, kind: KeywordKind) -> float:
+        if word.text not in self._spellings:
+            same = word.terms in self._own_terms
+            self._spellings[word.text] = 1 if same else max(word.spelt_like(typed) for typed in self._typed)
+        parts = [] if kind == "term" else [self._spelling(part, "term") for part in words_of(word.text)]
+        return max(self._spellings[word.text], 0.6 * max(parts) + 0.35 * sum(parts) / len(parts) if parts else 0)
+
+    @cached_property
+    def _own_terms(self) -> set[tuple[str, ...]]:
+        return {word.terms for word in self.words}
+
+    @cached_property
+    def _typed(self) -> list[Word]:
+        return self.words[-EXACT_TERMS:]
+
+    def _distinctive(self, candidates: list[_Candidate]) -> list[_Candidate]:
+        """Leaves out the terms that most memories have, unless the text spells them. Tags and keys were chosen."""
+        terms = [candidate for candidate in candidates if candidate.kind == "term"]
+        statistics = read_statistics(self.scope_ids, [term for candidate in terms for term in candidate.word.terms])
+        for candidate in terms:
+            count = max(min(statistics.frequencies[term] for term in candidate.word.terms), 1)
+            common = count > max(statistics.entries / 2, 5)
+            candidate.rarity = 0 if common else 1 - math.log(count) / math.log(statistics.entries + 2)
+        return [candidate for candidate in candidates if candidate.rarity > 0 or candidate.spelling]
+
+
+def _keywords(key: str | None, tags: Sequence[str], text: str) -> Iterator[tuple[Word, KeywordKind]]:
+    named: list[tuple[Word, KeywordKind]] = [(Word(tag), "tag") for tag in tags if len(tag) <= MAX_TERM]
+    if key and len(key) <= 2 * MAX_TERM and not _is_serial(key):
+        named.append((Word(key), "key"))
+    yield from ((word, kind) for word, kind in named if word.terms)
+    words = words_of(text)
+    for word in words[:-1] if len(text) > MAX_MEMORY_TEXT else words:  # The last one may have been cut.
+        if word.terms and not word.text.isdigit() and not _is_serial(word.text):
+            yield word, "term"
+
+
+def _is_serial(name: str) -> bool:
+    """An id, a hash or a token, which brings nothing to a reader's mind."""
+    return len(name) >= 16 and sum(map(str.isdigit, name)) > len(name) / 4
+
+
+def _preference(candidate: _Candidate) -> tuple[bool, bool, float, bool]:
+    """Which of a word's forms to show."""
+    return candidate.kind == "tag", candidate.kind == "key", candidate.spelling, candidate.word.text.islower()

@@ -1,0 +1,74 @@
+from collections.abc import Sequence
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Count, Max, Min, Q, QuerySet, Sum
+
+from memoryhub.core import sql
+from memoryhub.core.errors import NotFound
+from memoryhub.ledger.models import Memory
+from memoryhub.ledger.queries import scope_named
+from memoryhub.outcomes.models import Credit, Outcome, Tally
+from memoryhub.search.models import Retrieval
+from memoryhub.spaces.models import Space
+
+
+def scored(space: Space) -> QuerySet[Memory]:
+    """A space's memories, with all that it takes to show one."""
+    return Memory.objects.filter(space=space).select_related("scope", "score", "credit")
+
+
+def credit_of(memory: Memory) -> Credit | None:
+    """None if it has had no outcome since it last became active."""
+    return memory.credit if hasattr(memory, "credit") and memory.credit.since == memory.active_since else None
+
+
+def retrievals(
+    space: Space,
+    *,
+    scope: str | None = None,
+    task_id: str | None = None,
+    memories: Sequence[UUID] = (),
+    since: datetime | None = None,
+    until: datetime | None = None,
+) -> QuerySet[Retrieval]:
+    given = {"task_id": task_id, "at__gte": since, "at__lte": until}
+    log = Retrieval.objects.filter(space=space, **{name: value for name, value in given.items() if value is not None})
+    if memories:
+        log = log.filter(served__overlap=sql.array(memories))
+    if scope is not None:
+        log = log.filter(places__scope__in=scope_named(space, scope))
+    return log.select_related("outcome")
+
+
+def get_retrieval(space: Space, id: UUID) -> Retrieval:
+    retrieval = retrievals(space).filter(pk=id).first()
+    if retrieval is None:
+        raise NotFound(f"This space's log has no retrieval {id}.")
+    return retrieval
+
+
+def went_badly_since(space: Space, moment: datetime) -> QuerySet[Retrieval]:
+    """The latest report first."""
+    reported = Retrieval.objects.filter(outcome__space=space, outcome__at__gt=moment)
+    return reported.filter(outcome__utility__lt=Outcome.GOOD_FROM).order_by("-outcome__at")
+
+
+def audience(log: QuerySet[Retrieval]) -> dict[str, Any]:
+    """How far these retrievals went. One without a task id is a task by itself."""
+    return log.aggregate(
+        retrievals=Count("*"),
+        tasks=Count("task_id", distinct=True) + Count("pk", filter=Q(task_id=None)),
+        partitions=Count("scopes", distinct=True),
+        bad=Count("pk", filter=Q(outcome__utility__lt=Outcome.GOOD_FROM)),
+        first=Min("at"),
+        last=Max("at"),
+    )
+
+
+def mean_utility(space: Space) -> Decimal | None:
+    """Over all of the space's tasks that have an outcome."""
+    totals = Tally.objects.filter(space=space).aggregate(tasks=Sum("outcomes"), utility=Sum("utility_sum"))
+    return Decimal(totals["utility"] / totals["tasks"]) if totals["tasks"] else None

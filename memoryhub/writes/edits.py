@@ -1,0 +1,58 @@
+"""What an edit changes on the memory itself, and what needs a new version.
+
+New words are a new memory. New tags, metadata, source or expiry are not: a new memory would start without the
+outcomes, evidence and flags of the old one, and so a bad memory could shed its record by being tagged.
+"""
+
+import json
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from memoryhub.accounts.actors import rank
+from memoryhub.ledger.change import LABELS, Change
+from memoryhub.ledger.models import Memory
+from memoryhub.review.detectors import secrets
+from memoryhub.review.findings import Signal
+from memoryhub.review.screening import screen, served_text
+from memoryhub.writes.drafts import Draft
+
+
+def version_for(change: Change, same_words: Memory | None, draft: Draft) -> Memory | None:
+    """The stored memory that an edit lands on. New labels that have to wait for a person need a new version."""
+    if same_words is None or not _new_labels(same_words, draft):
+        return same_words
+    screening = screen({name: text for name, text in served_text(draft.write).items() if name in LABELS})
+    needs_approval = not change.ruling and (
+        draft.proposed or change.space.policy.admission == "review" or rank(draft.trust) < rank(same_words.trust)
+    )
+    return None if screening.findings or screening.failures or needs_approval else same_words
+
+
+def apply_in_place(change: Change, memory: Memory, draft: Draft) -> None:
+    """An agent moves an expiry as any repeat does, without an event."""
+    fields = _new_labels(memory, draft)
+    if change.ruling and (expires_at := expiry_after(change, memory, draft)) != memory.expires_at:
+        fields["expires_at"] = expires_at
+    if fields:
+        change.edit_in_place(memory, fields)
+
+
+def expiry_after(change: Change, memory: Memory, draft: Draft) -> datetime | None:
+    """One that is left out stays, unless it has passed."""
+    if "expires_at" in draft.write.model_fields_set:  # Not into the past, or `as_of` would deny what was served.
+        return draft.write.expires_at and max(draft.write.expires_at, change.now)
+    return None if memory.expires_at and memory.expires_at <= change.now else memory.expires_at
+
+
+def adds_a_secret(draft: Draft, revised: Memory) -> bool:
+    """Such an edit is held like any write, since the editor may be a program with an operator's key."""
+    has_one = any(finding.signal == Signal.SECRET and finding.strong for finding in draft.screening.findings)
+    return has_one and not secrets.of(served_text(draft.write)) <= secrets.of(served_text(revised))
+
+
+def _new_labels(memory: Memory, draft: Draft) -> dict[str, Any]:
+    """Compared as JSON, in which 1 is not true."""
+    given = {name: getattr(draft.write, name) for name in LABELS}
+    as_json = partial(json.dumps, sort_keys=True)
+    return {name: value for name, value in given.items() if as_json(value) != as_json(getattr(memory, name))}

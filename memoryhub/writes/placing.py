@@ -1,0 +1,94 @@
+"""Doing what a row of the table of writes says, for a write or for a judge's answer on one."""
+
+from collections.abc import Collection, Iterable
+from uuid import UUID
+
+from memoryhub.accounts.actors import rank
+from memoryhub.ledger import embargoes
+from memoryhub.ledger.change import Change
+from memoryhub.ledger.expiry import expire_if_due, forgive_expiry
+from memoryhub.ledger.models import Memory, Slot
+from memoryhub.ledger.states import Cause, State
+from memoryhub.review.detectors.trust import trust_conflict
+from memoryhub.review.findings import Finding, Signal
+from memoryhub.review.flags import raise_flags, settle
+from memoryhub.review.models import Flag, FlagStatus
+from memoryhub.writes.evidence import Weighing
+from memoryhub.writes.write_rules import Case, Row
+
+UNSCREENED = "unscreened"
+"""The cause of the event that holds a write until it has been screened."""
+
+_HELD_AS = {Row.CHALLENGE: "challenged", Row.UNSCREENED: UNSCREENED}
+
+
+class Placing:
+    """Within one change. The holders of `keys`, and of any other slot that is placed into, must be loaded."""
+
+    def __init__(self, change: Change, keys: Collection[Slot]) -> None:
+        self.change = change
+        self._findings: list[tuple[UUID, Finding]] = []
+        self._weighing = None
+        if keys and change.space.policy.conflict == "evidence":
+            for holder in filter(None, map(change.holder, keys)):
+                expire_if_due(change, holder)  # Or its successor would wait behind a memory that is not served.
+            self._weighing = Weighing(change, filter(None, map(change.holder, keys)), keys)
+
+    def weighs_evidence(self, memory: Memory) -> bool:
+        return self._weighing is not None and memory.key is not None
+
+    def flag(self, memory: Memory, findings: Iterable[Finding]) -> None:
+        for finding in findings:
+            self._findings.append((memory.id, finding))
+            if self._weighing:
+                self._weighing.doubted.add(memory.id)
+
+    def place(self, row: Row, case: Case, reason: str | None, *, is_news: bool = True) -> None:
+        """A repeat that `is_news` is no less trusted, and no older, than what was known."""
+        self._move(row, case, reason)
+        if row is Row.TRUST_CONFLICT and case.last_holder:
+            self._findings.append((case.memory.id, trust_conflict(case.memory, case.trust, case.last_holder)))
+        if self._weighing and case.weighs_evidence and (holder := case.holder):
+            if row is Row.CHALLENGE:
+                self._weighing.challenge(holder, case.memory)
+            elif row is Row.TRUST_CONFLICT:
+                self._weighing.make_room(holder, case.memory)
+            elif row is Row.REPEAT and case.memory is holder and is_news:
+                self._weighing.observe(holder, supports=True)
+
+    def save(self) -> None:
+        """Call once the change has been saved, within its transaction."""
+        raise_flags(self.change.space, self._findings)
+        if self._weighing:
+            self._weighing.save()
+
+    def _move(self, row: Row, case: Case, reason: str | None) -> None:
+        change, memory = self.change, case.memory
+        match row:
+            case Row.QUARANTINE:
+                change.move(memory, State.QUARANTINED, event="flagged", reason=reason)
+            case Row.EMBARGO:
+                embargoes.hold_write(change, memory, reason)
+            case Row.REJECT if memory.cause != Cause.REJECTED:
+                change.move(memory, State.REVOKED, Cause.REJECTED, reason=reason)
+            case Row.LATE if memory.cause != Cause.SUPERSEDED and rank(case.trust) >= rank(memory.trust):
+                change.move(memory, State.REVOKED, Cause.SUPERSEDED, reason=reason, superseded_by=case.holder)
+            case Row.ALIKE | Row.WAIT | Row.UNSCREENED | Row.JUDGE | Row.TRUST_CONFLICT | Row.CHALLENGE:
+                if memory.state != State.PENDING:
+                    change.move(memory, State.PENDING, event=_HELD_AS.get(row, "held"), reason=reason)
+            case Row.REPROMOTE:
+                if rank(case.trust) < rank(memory.trust):
+                    forgive_expiry(change, memory)
+                change.activate(memory, "repromoted", reason)
+            case Row.SUPERSEDE | Row.CREATE:
+                self._drop_trust_conflicts(memory)
+                change.activate(memory, "judged" if case.judged else "admitted" if memory.state else "created", reason)
+
+    def _drop_trust_conflicts(self, memory: Memory) -> None:
+        """For one that is about to be admitted: whatever held it no longer outranks it."""
+        if memory.state == State.PENDING:
+            moot = Flag.objects.filter(memory=memory.id, signal=Signal.TRUST_CONFLICT)
+            settle(moot, FlagStatus.DISMISSED, self.change.batch)
+            self._findings = [
+                (id, f) for id, f in self._findings if (id, f.signal) != (memory.id, Signal.TRUST_CONFLICT)
+            ]
