@@ -76,10 +76,10 @@ class Space:
 
 def work() -> None:
     """Run the jobs that wait, as a worker would."""
-    from memoryhub.importers.handlers import HANDLERS
+    from memoryhub.jobs.kinds import handlers
     from memoryhub.jobs.runner import run_next
 
-    while run_next(HANDLERS):
+    while run_next(handlers()):
         pass
 
 

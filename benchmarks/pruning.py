@@ -27,12 +27,12 @@ def start_worker() -> None:
 
 def work_until(id: str | None) -> float:
     """In the worker's process. Returns its peak memory, in MB."""
-    from memoryhub.importers.handlers import HANDLERS
+    from memoryhub.jobs.kinds import handlers
     from memoryhub.jobs.models import Job
     from memoryhub.jobs.runner import run_next
 
     while Job.objects.filter(pk=id, finished_at=None).exists():
-        run_next(HANDLERS)
+        run_next(handlers())
     status = Path("/proc/self/status").read_text().splitlines()  # `getrusage` would count the parent's peak too.
     return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) * 1024 / 1e6
 

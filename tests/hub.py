@@ -7,7 +7,7 @@ from functools import cached_property
 from django.test import Client
 
 from memoryhub.accounts.actions import add_user, create_key, create_sign_in_token
-from memoryhub.importers.handlers import HANDLERS
+from memoryhub.jobs.kinds import handlers
 from memoryhub.jobs.runner import run_next
 from memoryhub.operations import upkeep
 from memoryhub.spaces.models import Space
@@ -125,7 +125,7 @@ class Hub:
     def work(self):
         """What a worker would do in the next moment."""
         upkeep.every_moment()
-        while run_next(HANDLERS):
+        while run_next(handlers()):
             pass
 
     def job(self, path, **body):

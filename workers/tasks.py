@@ -3,8 +3,8 @@ import threading
 from django.db import close_old_connections
 
 from memoryhub.importers import uploads
-from memoryhub.importers.handlers import HANDLERS
 from memoryhub.jobs import actions as jobs
+from memoryhub.jobs.kinds import handlers
 from memoryhub.jobs.runner import run_next
 from memoryhub.jobs.wake_workers import RUN_JOBS_TASK
 from memoryhub.operations import upkeep
@@ -18,7 +18,7 @@ _in_a_moment = threading.Lock()
 def run_jobs() -> None:
     """The runner has fewer places than the worker has threads, so long jobs never hold up the other two tasks."""
     close_old_connections()
-    while run_next(HANDLERS):
+    while run_next(handlers()):
         pass
 
 

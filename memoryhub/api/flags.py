@@ -12,7 +12,6 @@ from memoryhub.cascades import actions as cascades
 from memoryhub.cascades import sources
 from memoryhub.core.inputs import Input, Moment, Source, Text
 from memoryhub.jobs.actions import enqueue
-from memoryhub.jobs.models import JobKind
 from memoryhub.ledger.queries import get_memory
 from memoryhub.review import flags as actions
 from memoryhub.review import models
@@ -116,7 +115,7 @@ def dismiss_flag(request: Call, id: UUID, body: Reason = Reason()) -> Any:
 @router.post("/scans", auth=OPERATOR, response={202: Job})
 def scan(request: Call, body: Scan = Scan()) -> Any:
     """Brings scores, flags and examples up to date now. With `again`, detectors look at old memories too."""
-    return enqueue(request.space, JobKind.SCAN, actor=request.actor, again=body.again)
+    return enqueue(request.space, "scan", actor=request.actor, again=body.again)
 
 
 @router.get("/signals", auth=READER, response=Listing[SignalRecord])

@@ -13,7 +13,7 @@ from memoryhub.accounts.actions import create_sign_in_token
 from memoryhub.accounts.models import User
 from memoryhub.accounts.queries import named
 from memoryhub.core import sql
-from memoryhub.jobs.runner import Progress
+from memoryhub.jobs.kinds import Progress
 from memoryhub.operations import schema
 from memoryhub.spaces.models import Space
 

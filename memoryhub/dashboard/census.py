@@ -16,7 +16,7 @@ from pydantic import TypeAdapter
 from memoryhub.cascades import sources
 from memoryhub.core import bounds
 from memoryhub.erasure.models import Census
-from memoryhub.jobs.runner import Progress, unwatched
+from memoryhub.jobs.kinds import Progress, no_progress
 from memoryhub.ledger import batches
 from memoryhub.ledger import queries as ledger
 from memoryhub.ledger.models import Memory, Sighting
@@ -152,7 +152,7 @@ def due(space: Space) -> list[Figure[Any]]:
     return [figure for figure in _FIGURES if due_at.get(figure.name, now) <= now]
 
 
-def take(space: Space, progress: Progress = unwatched) -> int:
+def take(space: Space, progress: Progress = no_progress) -> int:
     """Count the figures that are due, and give their number."""
     figures = due(space)
     for done, figure in enumerate(figures, 1):

@@ -1,7 +1,7 @@
 """The ledger in plain words."""
 
 from memoryhub.core import clock
-from memoryhub.jobs.models import JobKind
+from memoryhub.jobs.kinds import job_kinds
 from memoryhub.judging.models import Hearing
 from memoryhub.ledger.generated_keys import is_generated
 from memoryhub.ledger.models import Memory
@@ -72,24 +72,9 @@ _FIRES_ON: dict[str, str] = {
 }
 
 
-_JOB_NAMES: dict[str, str] = {
-    JobKind.EMBED: "Embedding",
-    JobKind.BUILD_GRAPH: "Indexing",
-    JobKind.COLLECT: "Collecting examples",
-    JobKind.DETECT: "Looking for flags",
-    JobKind.PREVIEW: "Pruning preview",
-    JobKind.APPLY: "Pruning",
-    JobKind.REEMBED: "Changing the embedder",
-    JobKind.RULE: "Bulk decision",
-    JobKind.SCORE: "Scoring",
-    JobKind.DELIVER: "Calling the webhook",
-    JobKind.JUDGE: "Judging",
-    JobKind.CENSUS: "Counting",
-}
-
-
 def job_name(kind: str) -> str:
-    return _JOB_NAMES.get(kind) or kind.replace("_", " ").capitalize()
+    """A job of an earlier release may be of a kind that is gone."""
+    return job_kinds()[kind].label if kind in job_kinds() else kind.replace("_", " ").capitalize()
 
 
 def verb_name(verb: str) -> str:

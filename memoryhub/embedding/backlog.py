@@ -17,8 +17,7 @@ from memoryhub.index.models import Backlog, Embedding
 from memoryhub.index.queries import embedder_has_changed
 from memoryhub.index.vectors import Vector
 from memoryhub.jobs.actions import request_upkeep
-from memoryhub.jobs.models import JobKind
-from memoryhub.jobs.runner import Progress, unwatched
+from memoryhub.jobs.kinds import Progress, no_progress
 from memoryhub.jobs.taking_turns import give_way
 from memoryhub.ledger import locks
 from memoryhub.ledger.models import Memory
@@ -32,7 +31,7 @@ RETRY_AFTER_REFUSAL = timedelta(hours=1)
 logger = logging.getLogger(__name__)
 
 
-def embed_backlog(space: Space, progress: Progress = unwatched) -> int:
+def embed_backlog(space: Space, progress: Progress = no_progress) -> int:
     """Returns the number done. What an outage leaves stays in the backlog, for the schedule to find."""
     with sql.alone(sql.Lock.BACKLOG, space.pk):  # A scan wants the vectors too, and would make each a second time.
         return _embed_backlog(space, progress)
@@ -46,7 +45,7 @@ def _embed_backlog(space: Space, progress: Progress) -> int:
     ):
         space.refresh_from_db()  # An admin may have mended the embedder, or its service have asked a request to wait.
         if wait := health.rest_left(space):
-            request_upkeep(space, JobKind.EMBED, delay=wait.total_seconds())  # While it waits, no other is queued.
+            request_upkeep(space, "embed", delay=wait.total_seconds())  # While it waits, no other is queued.
             break
         try:
             done += _embed_chunk(space, ids)

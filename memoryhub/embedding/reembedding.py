@@ -25,9 +25,8 @@ from memoryhub.index.models import Embedding, Entry, Reembedding, StagedVector
 from memoryhub.index.queries import chosen_embedder, reembedding_of
 from memoryhub.index.vectors import Vector
 from memoryhub.jobs.actions import request_upkeep
-from memoryhub.jobs.models import JobKind
+from memoryhub.jobs.kinds import Progress, no_progress
 from memoryhub.jobs.queries import waiting
-from memoryhub.jobs.runner import Progress, unwatched
 from memoryhub.jobs.taking_turns import give_way
 from memoryhub.ledger import locks
 from memoryhub.ledger.models import Memory
@@ -65,7 +64,7 @@ def change_embedder(space: Space, embedder: EmbedderSettings) -> None:
         change = _begin(space, stored)
     if change:
         _row(change).update(stored_embedder=stored, error=None, due_at=timezone.now())
-        request_upkeep(space, JobKind.REEMBED)
+        request_upkeep(space, "reembed")
 
 
 def drops_vectors(space: Space, embedder: EmbedderSettings) -> bool:
@@ -91,7 +90,7 @@ def _serve_with(space: Space, stored: dict[str, Any], **more: Any) -> None:
     fields = {"stored_embedder": stored, **health.WELL, **more}
     vars(space).update(fields)
     space.save(update_fields=fields)
-    waiting().filter(space=space, kind=JobKind.EMBED).update(due_at=timezone.now())
+    waiting().filter(space=space, kind="embed").update(due_at=timezone.now())
 
 
 def _same_model(one: EmbedderSettings, other: EmbedderSettings) -> bool:
@@ -118,7 +117,7 @@ def _begin(space: Space, stored: dict[str, Any]) -> Reembedding | None:
     return change if total else None
 
 
-def reembed(space: Space, progress: Progress = unwatched) -> bool:
+def reembed(space: Space, progress: Progress = no_progress) -> bool:
     """False if the change waits for its embedder. The schedule then tries again."""
     with sql.alone(sql.Lock.REEMBEDDING, space.pk):
         while change := reembedding_of(space):
@@ -202,4 +201,4 @@ def _move_all(change: Reembedding, progress: Progress) -> None:
                 _row(change).update(cursor=change.cursor, done=change.done)
             progress(change.progress)
     if wanting_graphs(space).exists():
-        request_upkeep(space, JobKind.BUILD_GRAPH)
+        request_upkeep(space, "build_graph")

@@ -16,8 +16,8 @@ from memoryhub.erasure import of_flags, of_imports, of_jobs, of_ledger, of_retri
 from memoryhub.erasure.receipts import UNOWNED, Receipt, find_receipt
 from memoryhub.erasure.scopes import check_choice, sub_scopes
 from memoryhub.jobs.actions import enqueue
-from memoryhub.jobs.models import Job, JobKind
-from memoryhub.jobs.runner import Progress, unwatched
+from memoryhub.jobs.kinds import Progress, no_progress
+from memoryhub.jobs.models import Job
 from memoryhub.judging.models import Evaluator
 from memoryhub.ledger.change import Change, changing
 from memoryhub.ledger.models import Erasure, Event, Memory, Sighting
@@ -57,7 +57,7 @@ def request_scope_erasure(
     actor.require(Permission.ADMINISTER)
     check_choice(space, name, under=under)
     scope = ensure_scopes(space, [name])[name]  # It may so far be only the start of its sub-scopes' names.
-    return enqueue(space, JobKind.ERASE, actor=actor, scope_id=scope.pk, under=bool(under), reason=reason)
+    return enqueue(space, "erase", actor=actor, scope_id=scope.pk, under=bool(under), reason=reason)
 
 
 def erase_scope(
@@ -68,7 +68,7 @@ def erase_scope(
     actor: Actor,
     reason: str | None,
     under: bool = False,
-    progress: Progress = unwatched,
+    progress: Progress = no_progress,
 ) -> Receipt:
     """In chunks under one batch. The last takes the log, the examples, the names, and what came meanwhile."""
 

@@ -17,7 +17,7 @@ from django.db.models import Q
 from memoryhub.accounts.actors import IMPORT_VERB
 from memoryhub.erasure import of_jobs, of_ledger
 from memoryhub.erasure.models import ErasedName, ImportMention
-from memoryhub.jobs.models import Job, JobKind, Status
+from memoryhub.jobs.models import Job, Status
 from memoryhub.ledger.change import Change
 from memoryhub.ledger.models import Batch, Memory
 from memoryhub.ledger.states import State
@@ -51,7 +51,7 @@ def imports_about(space: Space, scope_ids: Collection[int], memory_ids: Collecti
     batches = Batch.objects.filter(pk__in=of_ledger.batches_about(memory_ids), verb=IMPORT_VERB)
     mentions = ImportMention.objects.filter(Q(scope__in=scope_ids) | Q(scope=None), space=space)
     # There is no telling what is in the part of a file that has not been read.
-    unread = Job.objects.filter(space=space, kind=JobKind.IMPORT).exclude(status=Status.DONE)
+    unread = Job.objects.filter(space=space, kind="import").exclude(status=Status.DONE)
     return {
         *batches.values_list("id", flat=True),
         *mentions.values_list("batch_id", flat=True),
@@ -70,11 +70,11 @@ def discard_uploads(space: Space) -> int:
     """There is no telling what a waiting file holds. One that is being imported goes when its import ends."""
     # By the relation, since the exchange package comes after this one.
     uploads = list(space.upload_set.select_for_update())
-    under_way = set(Job.objects.filter(kind=JobKind.IMPORT, finished_at=None).values_list("id", flat=True))
+    under_way = set(Job.objects.filter(kind="import", finished_at=None).values_list("id", flat=True))
     waiting = [upload for upload in uploads if upload.job_id not in under_way]
     for upload in waiting:
         upload.delete()
-    Job.objects.filter(space=space, kind=JobKind.DRY_RUN).delete()
+    Job.objects.filter(space=space, kind="dry_run").delete()
     return len(waiting)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from uuid import UUID
 
 from memoryhub.core import sql
-from memoryhub.jobs.models import Job, JobKind
+from memoryhub.jobs.models import Job
 from memoryhub.spaces.models import Scope, Space
 
 
@@ -21,8 +21,8 @@ def forget(space: Space, memory_ids: Collection[UUID], batch_ids: Collection[UUI
         """,
         {
             "space": space.pk,
-            "erasure": JobKind.ERASE.value,
-            "import": JobKind.IMPORT.value,
+            "erasure": "erase",
+            "import": "import",
             "unquoted": '{"errors": [], "notes": [], "columns": [], "first_line_beyond_ascii": null}',
             "batches": list(batch_ids),
             "memories": list(map(str, memory_ids)),

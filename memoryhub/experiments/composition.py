@@ -13,7 +13,7 @@ from uuid_utils.compat import uuid7
 
 from memoryhub.experiments.experiment import AGENT, ArmReport, Rate, Report
 from memoryhub.experiments.models import Simulation
-from memoryhub.jobs.runner import Progress, unwatched
+from memoryhub.jobs.kinds import Progress, no_progress
 from memoryhub.judging.prompts import Message
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import Kind
@@ -49,7 +49,7 @@ class Composition:
     """Of tuning, at every stage."""
     model: str = Settings().model
 
-    def simulate(self, progress: Progress = unwatched) -> tuple[Simulation, Report]:
+    def simulate(self, progress: Progress = no_progress) -> tuple[Simulation, Report]:
         tuning.require()
         from memoryhub.training.tuning.inference import Model
 

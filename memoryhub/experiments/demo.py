@@ -17,7 +17,7 @@ from uuid_utils.compat import uuid7
 from memoryhub.accounts.actors import Actor, Role, Trust
 from memoryhub.core import clock
 from memoryhub.experiments import demo_shop
-from memoryhub.jobs.runner import Progress, unwatched
+from memoryhub.jobs.kinds import Progress, no_progress
 from memoryhub.ledger.expiry import expire_due
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import Kind
@@ -53,7 +53,7 @@ def exists() -> bool:
 
 
 @transaction.atomic
-def create(progress: Progress = unwatched) -> Space:
+def create(progress: Progress = no_progress) -> Space:
     start = timezone.now().replace(hour=0, minute=0, second=0) - timedelta(days=DAYS)
     with clock.set_to(start):
         rules = Rules(periodic=PeriodicRule(window=300), history=HistoryRule())

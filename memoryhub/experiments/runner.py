@@ -13,7 +13,7 @@ from memoryhub.core import clock, sql
 from memoryhub.experiments.experiment import STEP, Arm, ArmReport, Experiment, Rate, Report, curve
 from memoryhub.experiments.models import Simulation
 from memoryhub.index.queries import count_active
-from memoryhub.jobs.runner import Progress, unwatched
+from memoryhub.jobs.kinds import Progress, no_progress
 from memoryhub.review.scan_job import scan
 from memoryhub.search.models import Retrieval
 from memoryhub.spaces.actions import create_space
@@ -21,7 +21,7 @@ from memoryhub.spaces.models import Space
 
 
 def simulate(
-    name: str, experiment: Experiment, *, processes: int, progress: Progress = unwatched
+    name: str, experiment: Experiment, *, processes: int, progress: Progress = no_progress
 ) -> tuple[Simulation, Report]:
     arms = experiment.arms()
     start = timezone.now() - STEP * (experiment.length + 1)

@@ -6,7 +6,7 @@ from uuid import UUID
 from uuid_utils.compat import uuid7
 
 from memoryhub.importers.rows import RowError
-from memoryhub.jobs.runner import Progress, unwatched
+from memoryhub.jobs.kinds import Progress, no_progress
 
 MAX_ERRORS = 10_000
 MAX_NOTES = 20
@@ -74,7 +74,7 @@ class Run:
     """The file's, as the ledger keeps it. None once an erasure has reached the import."""
     is_forgotten: bool = False
     """An erasure came after the import was asked for, so nothing that its report quotes may be kept."""
-    progress: Progress = unwatched
+    progress: Progress = no_progress
     report: Report = field(default_factory=Report)
     samples: list[dict[str, str | None]] = field(default_factory=list)
     """The first few memories of a dry run, to show. They are content, so they stay out of the report."""

@@ -22,8 +22,8 @@ from memoryhub.importers.models import Piece, Upload
 from memoryhub.importers.runs import Run, printable
 from memoryhub.importers.source import Options, Source
 from memoryhub.jobs.actions import enqueue
-from memoryhub.jobs.models import Job, JobKind
-from memoryhub.jobs.runner import Progress
+from memoryhub.jobs.kinds import Progress
+from memoryhub.jobs.models import Job
 from memoryhub.jobs.temporary_folders import private_folder
 from memoryhub.spaces.models import Space
 
@@ -48,7 +48,7 @@ def get_upload(space: Space, id: UUID, *, lock: bool = False) -> Upload:
 
 
 def is_confirmed(upload: Upload) -> bool:
-    return upload.job is not None and upload.job.kind == JobKind.IMPORT
+    return upload.job is not None and upload.job.kind == "import"
 
 
 @transaction.atomic
@@ -58,7 +58,7 @@ def keep(space: Space, name: str, file: IO[bytes], size: int, *, actor: Actor) -
     upload = Upload.objects.create(space=space, name=printable(name), size=size)
     while data := file.read(PIECE):
         Piece.objects.create(upload=upload, data=data)
-    _start(upload, JobKind.DRY_RUN, actor)
+    _start(upload, "dry_run", actor)
     return upload
 
 
@@ -68,7 +68,7 @@ def choose(space: Space, id: UUID, options: Options, *, actor: Actor) -> None:
         actor.require(Permission.ADMINISTER)
     upload = _unconfirmed(space, id)
     upload.options, upload.preview = options.model_dump(), None
-    _start(upload, JobKind.DRY_RUN, actor)
+    _start(upload, "dry_run", actor)
 
 
 @transaction.atomic
@@ -79,7 +79,7 @@ def confirm(space: Space, id: UUID, *, seen: UUID, actor: Actor) -> Job:
         return upload.job
     if upload.job_id != seen or not upload.preview or upload.preview["refusal"]:
         raise Conflict("This is no longer the dry run that you saw. Look at the new one first.")
-    return _start(upload, JobKind.IMPORT, actor, name=upload.name, by_admin=actor.may(Permission.ADMINISTER))
+    return _start(upload, "import", actor, name=upload.name, by_admin=actor.may(Permission.ADMINISTER))
 
 
 @transaction.atomic
@@ -90,7 +90,7 @@ def discard(space: Space, id: UUID) -> None:
 def sweep() -> None:
     """Delete the files that nobody came back to, and those whose import gave up."""
     idle = Q(job=None) | Q(job__finished_at__lt=timezone.now() - ABANDONED_AFTER)
-    ended = Q(job__kind=JobKind.IMPORT, job__finished_at__isnull=False)
+    ended = Q(job__kind="import", job__finished_at__isnull=False)
     Upload.objects.filter(idle | ended).delete()
 
 
@@ -152,7 +152,7 @@ def _unconfirmed(space: Space, id: UUID) -> Upload:
     return upload
 
 
-def _start(upload: Upload, kind: JobKind, actor: Actor, **arguments: Any) -> Job:
+def _start(upload: Upload, kind: str, actor: Actor, **arguments: Any) -> Job:
     upload.job = job = enqueue(upload.space, kind, actor=actor, upload_id=str(upload.id), **arguments)
     upload.save()
     return job

@@ -6,14 +6,14 @@ from django.utils import timezone
 
 from memoryhub.accounts.actors import WORKER, Actor
 from memoryhub.core.errors import Conflict
-from memoryhub.jobs.models import Heartbeat, Job, JobKind, Status
+from memoryhub.jobs.models import Heartbeat, Job, Status
 from memoryhub.jobs.wake_workers import nudge
 from memoryhub.spaces.models import Space
 
 KEEP_ROUTINE = timedelta(days=2)
 
 
-def enqueue(space: Space, kind: JobKind, *, actor: Actor, **arguments: Any) -> Job:
+def enqueue(space: Space, kind: str, *, actor: Actor, **arguments: Any) -> Job:
     job = Job.objects.create(space=space, kind=kind, arguments=arguments, actor=actor.name, routine=False)
     transaction.on_commit(nudge)
     return job
@@ -30,7 +30,7 @@ def retry(job: Job) -> None:
     transaction.on_commit(nudge)
 
 
-def request_upkeep(space: Space, kind: JobKind, *, delay: float = 0, **arguments: Any) -> None:
+def request_upkeep(space: Space, kind: str, *, delay: float = 0, **arguments: Any) -> None:
     """Queue a routine job once the transaction commits, unless one of its kind already waits.
 
     Not sooner, or the waiting job could start, miss the uncommitted rows, and stand in for this one.

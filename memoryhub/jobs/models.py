@@ -6,27 +6,6 @@ from uuid_utils.compat import uuid7
 from memoryhub.spaces.models import Space
 
 
-class JobKind(models.TextChoices):
-    EMBED = "embed"
-    REEMBED = "reembed"
-    BUILD_GRAPH = "build_graph"
-    COLLECT = "collect"
-    SCAN = "scan"
-    DETECT = "detect"
-    PREVIEW = "preview"
-    SCHEDULED_PRUNING = "scheduled_pruning"
-    APPLY = "apply"
-    RULE = "rule"
-    DATASET = "dataset"
-    ERASE = "erase"
-    SCORE = "score"
-    JUDGE = "judge"
-    DRY_RUN = "dry_run"
-    IMPORT = "import"
-    DELIVER = "deliver"
-    CENSUS = "census"
-
-
 class Status(models.TextChoices):
     QUEUED = "queued"
     RUNNING = "running"
@@ -66,7 +45,7 @@ class Job(models.Model):
     @property
     def can_be_retried(self) -> bool:
         """An import's file is deleted when it ends, so another attempt would only replace the cause."""
-        return self.status == Status.FAILED and self.kind != JobKind.IMPORT
+        return self.status == Status.FAILED and self.kind != "import"
 
 
 class Heartbeat(models.Model):

@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from memoryhub.core.errors import NotFound
-from memoryhub.jobs.models import Heartbeat, Job, JobKind, Status
+from memoryhub.jobs.models import Heartbeat, Job, Status
 from memoryhub.spaces.models import Space
 
 SILENT_AFTER = timedelta(seconds=30)
@@ -32,7 +32,7 @@ def get_job(spaces: Iterable[Space], id: UUID) -> Job:
     return job
 
 
-def queued_within(space: Space, kind: JobKind, period: timedelta) -> bool:
+def queued_within(space: Space, kind: str, period: timedelta) -> bool:
     return Job.objects.filter(space=space, kind=kind, created_at__gt=timezone.now() - period).exists()
 
 

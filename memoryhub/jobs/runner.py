@@ -7,7 +7,7 @@ have places of their own, so that none waits for another sort. No space may take
 
 import logging
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
@@ -21,29 +21,17 @@ from memoryhub.core import outages
 from memoryhub.core.errors import Refusal
 from memoryhub.jobs import taking_turns, webhook_outbox
 from memoryhub.jobs.actions import request_upkeep
-from memoryhub.jobs.models import Job, JobKind, Status
+from memoryhub.jobs.kinds import Handler, Lane, Progress, job_kinds
+from memoryhub.jobs.models import Job, Status
 from memoryhub.jobs.worker_slots import Places
 
 LEASE = timedelta(seconds=20)
 MAX_ATTEMPTS = 5
-DECISIONS = [JobKind.ERASE, JobKind.RULE, JobKind.APPLY, JobKind.PREVIEW, JobKind.DRY_RUN]
-"""The kinds that a person sits and waits for, and that call no outside service."""
-
-Progress = Callable[[float], None]
-Handler = Callable[[Job, Progress], dict[str, Any]]
 
 logger = logging.getLogger(__name__)
-_places = [
-    (Places(3), DECISIONS),
-    (Places(3), [JobKind.IMPORT]),
-    (Places(6), [kind for kind in JobKind if kind not in (*DECISIONS, JobKind.IMPORT)]),
-]
-"""Each sort of place, and the kinds of job that take it. The worker has three threads more than these."""
+_places = {Lane.DECISIONS: Places(3), Lane.IMPORTS: Places(3), Lane.GENERAL: Places(6)}
+"""The worker has three threads more than these."""
 _claiming = threading.Lock()
-
-
-def unwatched(share: float) -> None:
-    """The `Progress` of work that no job reports on."""
 
 
 def run_next(handlers: Mapping[str, Handler]) -> bool:
@@ -52,7 +40,7 @@ def run_next(handlers: Mapping[str, Handler]) -> bool:
         job = _claim()
         if job is None:
             return False
-        places = next(places for places, kinds in _places if job.kind in kinds)
+        places = _places[job_kinds()[job.kind].lane]
         places.take(job.space_id)
     try:
         _run(job, handlers)
@@ -92,7 +80,7 @@ def _run(job: Job, handlers: Mapping[str, Handler]) -> None:
 def _send_to_the_back(job: Job) -> None:
     if job.routine:  # As a new job, so that it merges with one of its kind that already waits.
         _mine(job).delete()
-        request_upkeep(job.space, JobKind(job.kind), **job.arguments)
+        request_upkeep(job.space, job.kind, **job.arguments)
     else:  # Giving way uses up no attempt. It keeps one, which is what tells it from a job that has not yet started.
         _mine(job).update(status=Status.QUEUED, attempts=max(job.attempts - 1, 1), due_at=Now())
 
@@ -102,7 +90,8 @@ def _claim() -> Job | None:
     """What a person has asked for, and has not yet seen start, goes first. The rest goes by how long it has waited."""
     unfinished = Job.objects.filter(finished_at=None)
     has_place = Q(pk__in=[])
-    for places, kinds in _places:
+    for lane, places in _places.items():
+        kinds = [kind.name for kind in job_kinds().values() if kind.lane == lane]
         if places.free:
             has_place |= Q(kind__in=kinds) & ~Q(space__in=places.spaces_at_their_share())
     due = unfinished.filter(has_place, due_at__lte=Now())

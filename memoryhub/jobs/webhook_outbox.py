@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from memoryhub.accounts.actors import IMPORT_VERB
 from memoryhub.core.errors import Conflict
-from memoryhub.jobs.models import Delivery, Job, JobKind, Topic
+from memoryhub.jobs.models import Delivery, Job, Topic
 from memoryhub.spaces.models import Space
 
 MAX_IDS = 100
@@ -41,7 +41,7 @@ def preview_waiting(space: Space, pruning_id: UUID, count: int) -> None:
 
 def job_failed(job: Job) -> None:
     """Without its error, which may quote a file."""
-    if job.kind != JobKind.DELIVER:  # Or each failure would cause the next.
+    if job.kind != "deliver":  # Or each failure would cause the next.
         _record(job.space, Topic.JOB_FAILED, job.id, job_id=str(job.id), kind=job.kind)
 
 

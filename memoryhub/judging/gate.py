@@ -10,7 +10,6 @@ from django.db.models import F
 from memoryhub.accounts.actors import WORKER, Actor, rank
 from memoryhub.core import clock
 from memoryhub.jobs.actions import request_upkeep
-from memoryhub.jobs.models import JobKind
 from memoryhub.jobs.taking_turns import give_way
 from memoryhub.judging import evaluators
 from memoryhub.judging.chat_completions import Unavailable
@@ -43,12 +42,12 @@ def summon(space: Space, hearings: Collection[Hearing], *, revived: Collection[U
         Hearing.objects.bulk_create(
             hearings, update_conflicts=True, unique_fields=["memory"], update_fields=["holds", "trust"]
         )
-        request_upkeep(space, JobKind.JUDGE)
+        request_upkeep(space, "judge")
 
 
 def retry_now(space: Space) -> None:
     if open_hearings().filter(space=space).update(due_at=clock.now()):
-        request_upkeep(space, JobKind.JUDGE)
+        request_upkeep(space, "judge")
 
 
 def leave_to_people(space: Space) -> int:

@@ -15,8 +15,8 @@ from memoryhub.accounts.actors import Actor
 from memoryhub.core import clock, sql
 from memoryhub.core.errors import Conflict, Invalid
 from memoryhub.jobs.actions import enqueue
-from memoryhub.jobs.models import Job, JobKind
-from memoryhub.jobs.runner import Progress, unwatched
+from memoryhub.jobs.kinds import Progress, no_progress
+from memoryhub.jobs.models import Job
 from memoryhub.jobs.taking_turns import give_way
 from memoryhub.judging import evaluators
 from memoryhub.judging.chat_completions import Unavailable
@@ -38,9 +38,7 @@ PAUSE = timedelta(seconds=1)
 def request(evaluator: Evaluator, dataset: Dataset, *, actor: Actor) -> Job:
     """Refuses at once what the job would fail on."""
     _rows_to_score(evaluator, dataset)
-    return enqueue(
-        evaluator.space, JobKind.SCORE, actor=actor, evaluator_id=str(evaluator.id), dataset_id=str(dataset.id)
-    )
+    return enqueue(evaluator.space, "score", actor=actor, evaluator_id=str(evaluator.id), dataset_id=str(dataset.id))
 
 
 def _rows_to_score(evaluator: Evaluator, dataset: Dataset) -> list[Row]:
@@ -57,7 +55,7 @@ def _rows_to_score(evaluator: Evaluator, dataset: Dataset) -> list[Row]:
     return rows
 
 
-def score(evaluator: Evaluator, dataset: Dataset, id: UUID, progress: Progress = unwatched) -> dict[str, Any]:
+def score(evaluator: Evaluator, dataset: Dataset, id: UUID, progress: Progress = no_progress) -> dict[str, Any]:
     """Run again with the same `id`, it asks only about the rows that it has not yet."""
     rows = _rows_to_score(evaluator, dataset)
     scoring, _ = Scoring.objects.get_or_create(id=id, evaluator=evaluator, dataset=dataset)

@@ -20,7 +20,7 @@ from memoryhub.core.inputs import Embedding, Input, ScopeName, faults, parse_jso
 from memoryhub.core.quoting import escape_line_breaks
 from memoryhub.importers.runs import printable
 from memoryhub.importers.source import Source
-from memoryhub.jobs.runner import Progress
+from memoryhub.jobs.kinds import Progress
 from memoryhub.native_format.contents import json_type
 from memoryhub.native_format.tables import TABLES, Table
 from memoryhub.spaces.policy import EmbedderSettings, Policy, WebAddress

@@ -12,8 +12,7 @@ from memoryhub.importers.runs import Run
 from memoryhub.importers.source import Source
 from memoryhub.importers.writing import SAMPLES
 from memoryhub.jobs.actions import enqueue
-from memoryhub.jobs.models import JobKind
-from memoryhub.jobs.runner import Progress
+from memoryhub.jobs.kinds import Progress
 from memoryhub.ledger.change import changing
 from memoryhub.ledger.models import Arrival
 from memoryhub.native_format import lines, settings
@@ -110,7 +109,7 @@ def _load(source: Source, run: Run, header: Header, identities: Identities) -> N
     record_mentions(space, run.batch_id, [None])  # Its log and its known memories may be anybody's.
     sql.execute("SET CONSTRAINTS ALL IMMEDIATE")
     if store.has_memories:  # They did not pass the screening of writes.
-        enqueue(space, JobKind.SCAN, actor=IMPORTER, again=True)
+        enqueue(space, "scan", actor=IMPORTER, again=True)
 
 
 def _without_quotations(table: Table, records: list[Record]) -> list[Record]:

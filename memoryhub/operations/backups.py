@@ -19,7 +19,7 @@ from memoryhub import __version__
 from memoryhub.core import sql
 from memoryhub.core.errors import Conflict, Invalid
 from memoryhub.index.models import Corpus
-from memoryhub.jobs.runner import Progress, unwatched
+from memoryhub.jobs.kinds import Progress, no_progress
 from memoryhub.operations import schema
 from memoryhub.operations.archive import BLOCK, MANIFEST, VERSION, Manifest, Table, verified
 from memoryhub.operations.schema import quote
@@ -31,7 +31,7 @@ _IN_USE = {"spaces_space": 0, "accounts_apikey": 0, "accounts_user": 1}
 """An installation is empty with no more rows than these. The one person is the admin that `up` adds."""
 
 
-def back_up(file: IO[bytes], progress: Progress = unwatched) -> Manifest:
+def back_up(file: IO[bytes], progress: Progress = no_progress) -> Manifest:
     """Of one moment, and of the tables as they are: a backup before an upgrade must not begin that upgrade."""
     with (
         sql.alone(sql.Lock.MIGRATIONS),
@@ -95,7 +95,7 @@ def _weights() -> list[str]:
     return sorted(str(path.relative_to(home.data)) for own in folders for path in own.rglob("*") if path.is_file())
 
 
-def restore(path: Path, progress: Progress = unwatched) -> Manifest:
+def restore(path: Path, progress: Progress = no_progress) -> Manifest:
     """All of it or none. One that fails or is killed leaves the installation empty, and can be run again."""
     _require_empty()
     with verified(path) as (archive, manifest), sql.alone(sql.Lock.MIGRATIONS):

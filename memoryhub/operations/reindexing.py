@@ -9,7 +9,7 @@ from memoryhub.core import sql
 from memoryhub.index import actions as index
 from memoryhub.index.hnsw_indexes import drop_graphs
 from memoryhub.index.models import Backlog, Corpus, Embedding, Entry, StagedVector, TermCount
-from memoryhub.jobs.runner import Progress, unwatched
+from memoryhub.jobs.kinds import Progress, no_progress
 from memoryhub.ledger import locks
 from memoryhub.ledger.change import document
 from memoryhub.ledger.models import Memory
@@ -19,7 +19,7 @@ from memoryhub.spaces.models import Space
 CHUNK = 1000
 
 
-def reindex(space: Space, progress: Progress = unwatched) -> int:
+def reindex(space: Space, progress: Progress = no_progress) -> int:
     """Returns the number of entries. Searches go on meanwhile, and writes wait. Workers then build the graphs."""
     kept = Memory.objects.filter(space=space).exclude(state=State.ERASED)
     with sql.alone(sql.Lock.GRAPHS, space.pk):

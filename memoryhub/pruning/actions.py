@@ -11,8 +11,8 @@ from memoryhub.core.errors import Conflict, Invalid
 from memoryhub.core.inputs import Input
 from memoryhub.jobs import webhook_outbox
 from memoryhub.jobs.actions import enqueue
-from memoryhub.jobs.models import Job, JobKind
-from memoryhub.jobs.runner import Progress, unwatched
+from memoryhub.jobs.kinds import Progress, no_progress
+from memoryhub.jobs.models import Job
 from memoryhub.ledger.change import changing
 from memoryhub.ledger.models import Batch, Event
 from memoryhub.ledger.retiring import prune
@@ -38,13 +38,13 @@ def request_preview(space: Space, request: PreviewRequest, *, actor: Actor) -> J
     rules = request.rules or policy.rules
     if rules == Rules():
         raise Invalid("has no rule that is on", field="rules")
-    return enqueue(space, JobKind.PREVIEW, actor=actor, rules=rules.model_dump(), kinds=request.kinds or policy.kinds)
+    return enqueue(space, "preview", actor=actor, rules=rules.model_dump(), kinds=request.kinds or policy.kinds)
 
 
 def request_apply(pruning: Pruning, *, actor: Actor) -> Job:
     if pruning.applied_at:
         raise Conflict("This pruning has already been applied. Make a new preview.")
-    return enqueue(pruning.space, JobKind.APPLY, actor=actor, pruning_id=str(pruning.id))
+    return enqueue(pruning.space, "apply", actor=actor, pruning_id=str(pruning.id))
 
 
 @transaction.atomic
@@ -88,7 +88,7 @@ def preview(
         return pruning
 
 
-def apply(pruning: Pruning, *, actor: Actor, progress: Progress = unwatched) -> int:
+def apply(pruning: Pruning, *, actor: Actor, progress: Progress = no_progress) -> int:
     """Prune the previewed set, less what has changed since, as one batch. Returns the size of that batch.
 
     A memory that this has pruned has changed too, so a second run only finishes what the first left.
@@ -114,7 +114,7 @@ def apply(pruning: Pruning, *, actor: Actor, progress: Progress = unwatched) -> 
     return count
 
 
-def run_scheduled(space: Space, id: UUID, progress: Progress = unwatched) -> Pruning:
+def run_scheduled(space: Space, id: UUID, progress: Progress = no_progress) -> Pruning:
     """Preview by the policy, and apply if `auto` is on, no scope would lose over half, and no trial is running."""
     policy = space.policy.pruning
     pruning = preview(space, id, policy.rules, policy.kinds, actor=WORKER.name, scheduled=True)
@@ -138,5 +138,5 @@ def _forget_unused_before(newest: Pruning) -> None:
 
 
 def _about_to_be_applied(space: Space) -> list[str]:
-    applying = Job.objects.filter(space=space, kind=JobKind.APPLY, finished_at=None)
+    applying = Job.objects.filter(space=space, kind="apply", finished_at=None)
     return [job.arguments["pruning_id"] for job in applying]

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from memoryhub.accounts.actors import Actor
 from memoryhub.core import clock
-from memoryhub.jobs.models import Job, JobKind, Status
+from memoryhub.jobs.models import Job, Status
 from memoryhub.ledger.batches import Setting, record_setting
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import State
@@ -54,7 +54,7 @@ def runs(space: Space) -> Runs:
 def is_due(space: Space) -> bool:
     """A run that has failed is not tried again by itself until a period has passed."""
     since = timezone.now() - timedelta(hours=space.policy.pruning.every_hours)
-    jobs = Job.objects.filter(space=space, kind=JobKind.SCHEDULED_PRUNING, created_at__gt=since)
+    jobs = Job.objects.filter(space=space, kind="scheduled_pruning", created_at__gt=since)
     return not jobs.exclude(status=Status.DONE).exists() and runs(space).is_due
 
 

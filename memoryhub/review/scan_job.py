@@ -2,7 +2,7 @@ from typing import Any
 
 from memoryhub.embedding.backlog import embed_backlog
 from memoryhub.index.hnsw_indexes import build_graphs
-from memoryhub.jobs.runner import Progress, unwatched
+from memoryhub.jobs.kinds import Progress, no_progress
 from memoryhub.judging.gate import retry_now
 from memoryhub.outcomes import scores
 from memoryhub.outcomes.experience_following import update_following
@@ -14,7 +14,7 @@ from memoryhub.training.examples import collect
 from memoryhub.writes.unscreened import screen_waiting
 
 
-def scan(space: Space, progress: Progress = unwatched, *, again: bool = False) -> dict[str, Any]:
+def scan(space: Space, progress: Progress = no_progress, *, again: bool = False) -> dict[str, Any]:
     """Bring scores, flags and examples up to date now."""
     embed_backlog(space)  # First, since it may give way to other jobs, and the scan then starts again.
     retry_now(space)
@@ -29,7 +29,7 @@ def scan(space: Space, progress: Progress = unwatched, *, again: bool = False) -
     }
 
 
-def detect(space: Space, progress: Progress = unwatched, *, again: bool = False) -> dict[str, Any]:
+def detect(space: Space, progress: Progress = no_progress, *, again: bool = False) -> dict[str, Any]:
     """The part of a scan that costs only as much as has changed, and so can follow writes closely."""
     embed_backlog(space)
     build_graphs(space)

@@ -14,7 +14,7 @@ from memoryhub.accounts.actors import WORKER
 from memoryhub.core import sql
 from memoryhub.index.models import Backlog
 from memoryhub.index.queries import embedder_has_changed, vectors_are_mixed
-from memoryhub.jobs.runner import Progress, unwatched
+from memoryhub.jobs.kinds import Progress, no_progress
 from memoryhub.ledger.change import changing
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import LIVE, State
@@ -45,7 +45,7 @@ class Shortfall(NamedTuple):
     """For the embedder."""
 
 
-def detect(space: Space, progress: Progress = unwatched, *, again: bool = False) -> Shortfall:
+def detect(space: Space, progress: Progress = no_progress, *, again: bool = False) -> Shortfall:
     """`again` looks at every memory, and not only at what is new."""
     with sql.alone(sql.Lock.DETECTORS, space.pk):
         until = last_event_id(space)

@@ -9,7 +9,7 @@ from memoryhub.accounts.actors import Actor, Permission
 from memoryhub.cascades import inheritance
 from memoryhub.core.errors import Conflict
 from memoryhub.erasure import of_ledger
-from memoryhub.jobs.runner import Progress
+from memoryhub.jobs.kinds import Progress
 from memoryhub.ledger import embargoes, verbs
 from memoryhub.ledger import undo as ledger_undo
 from memoryhub.ledger.batches import Setting

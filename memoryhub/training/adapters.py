@@ -13,7 +13,7 @@ from uuid_utils.compat import uuid7
 
 from memoryhub.core import sql
 from memoryhub.core.errors import Conflict
-from memoryhub.jobs.runner import Progress, unwatched
+from memoryhub.jobs.kinds import Progress, no_progress
 from memoryhub.judging import prompts, scoring
 from memoryhub.judging.models import Evaluator, ScoredRow, Scoring
 from memoryhub.training import downloads, formats, tuning
@@ -30,7 +30,7 @@ TUNING_SHARE = 0.8
 """Of the progress. The rest is the comparison."""
 
 
-def train(dataset: Dataset, settings: Settings, progress: Progress = unwatched) -> Adapter:
+def train(dataset: Dataset, settings: Settings, progress: Progress = no_progress) -> Adapter:
     """An adapter that is worse than the base model, or than the last one, is kept on record and not promoted."""
     last = _last_promoted(dataset)
     rows = list(unseen_rows(dataset, last.dataset if last else None)[: scoring.MAX_ROWS])

@@ -16,8 +16,8 @@ from memoryhub.accounts.actors import Actor
 from memoryhub.core import clock, sql
 from memoryhub.core.errors import Conflict
 from memoryhub.jobs.actions import enqueue
-from memoryhub.jobs.models import Job, JobKind
-from memoryhub.jobs.runner import Progress, unwatched
+from memoryhub.jobs.kinds import Progress, no_progress
+from memoryhub.jobs.models import Job
 from memoryhub.outcomes.scores import fold
 from memoryhub.spaces.models import Space
 from memoryhub.training import formats
@@ -44,8 +44,8 @@ def request(space: Space, recipe: Recipe, *, actor: Actor) -> Job:
     Space.objects.select_for_update(no_key=True).filter(pk=space.pk).exists()  # The two may come at once.
     # A build that began a while ago would miss what has been labelled or caught since.
     is_fresh = Q(attempts=0) | Q(created_at__gt=timezone.now() - SAME_REQUEST_WITHIN)
-    same = Job.objects.filter(is_fresh, space=space, kind=JobKind.DATASET, arguments=arguments, finished_at=None)
-    return same.first() or enqueue(space, JobKind.DATASET, actor=actor, **arguments)
+    same = Job.objects.filter(is_fresh, space=space, kind="dataset", arguments=arguments, finished_at=None)
+    return same.first() or enqueue(space, "dataset", actor=actor, **arguments)
 
 
 def require_rows(space: Space, recipe: Recipe) -> None:
@@ -64,7 +64,7 @@ def _has_rows(space: Space, recipe: Recipe) -> bool:
     return usable.exists()
 
 
-def build(space: Space, id: UUID, recipe: Recipe, *, actor: str, progress: Progress = unwatched) -> Dataset:
+def build(space: Space, id: UUID, recipe: Recipe, *, actor: str, progress: Progress = no_progress) -> Dataset:
     """Gives the dataset `id`, or an earlier one if that has the same recipe and the same contents."""
     bring_up_to_date(space)
     with transaction.atomic():

@@ -13,7 +13,6 @@ from memoryhub.index import actions as index
 from memoryhub.index.queries import embedder_has_changed
 from memoryhub.index.vectors import Vector
 from memoryhub.jobs.actions import request_upkeep
-from memoryhub.jobs.models import JobKind
 from memoryhub.judging import gate
 from memoryhub.judging.models import Hearing
 from memoryhub.ledger import embargoes
@@ -139,7 +138,7 @@ class Admission:
         index.store_vectors(space, self._vectors)
         index.await_vectors(space, [memory.id for memory in self._new if memory.id not in self._vectors])
         if self._has_experience:
-            request_upkeep(space, JobKind.COLLECT, delay=2, since=self.change.now.isoformat())
+            request_upkeep(space, "collect", delay=2, since=self.change.now.isoformat())
 
     def _repeated(self, draft: Draft, revising: Memory | None, *, anew: bool, imposed: bool) -> Memory | None:
         """The stored memory that the draft is one more sighting of."""

@@ -15,7 +15,6 @@ from memoryhub.accounts.actors import WORKER
 from memoryhub.accounts.models import ApiKey
 from memoryhub.importers import uploads
 from memoryhub.jobs.actions import enqueue
-from memoryhub.jobs.models import JobKind
 from tests import judged
 from tests.hub import CLIENT_VECTORS, Hub, problem
 from tests.routes import STRANGER, routes
@@ -159,7 +158,7 @@ def filled(stand_in):
         "erasures": erasure,
         "keys": str(ApiKey.objects.filter(space=hub.space).earliest("created_at").id),
         "import": str(upload.id),
-        "runs": str(enqueue(hub.space, JobKind.IMPORT, actor=WORKER, name=PRIVATE, upload_id=str(upload.id)).id),
+        "runs": str(enqueue(hub.space, "import", actor=WORKER, name=PRIVATE, upload_id=str(upload.id)).id),
         "scores": scoring,
         "jobs": hub.operator.post("/scans")["id"],
     }

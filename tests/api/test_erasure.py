@@ -15,7 +15,6 @@ from memoryhub.erasure import actions as erasure
 from memoryhub.index import embedders
 from memoryhub.index.queries import reembedding_of
 from memoryhub.jobs.actions import enqueue
-from memoryhub.jobs.models import JobKind
 from memoryhub.judging import evaluators
 from memoryhub.writes import actions as writes
 from tests.hub import CLIENT_VECTORS, Hub, problem
@@ -117,7 +116,7 @@ def plant(hub, stand_in, mark, scope):
     hub.operator.undo(hub.operator.do("quarantine", memory, cascade=True, reason=f"Cascade {mark}"))
     hub.operator.do("unpin", memory, reason=f"No change to {mark}")
     since = timezone.now().isoformat()
-    enqueue(hub.space, JobKind.RULE, actor=ADMIN, verb="pin", ids=[memory["id"]], since=since, reason=f"Bulk {mark}")
+    enqueue(hub.space, "rule", actor=ADMIN, verb="pin", ids=[memory["id"]], since=since, reason=f"Bulk {mark}")
     hub.job("/scans")
     for example in hub.admin.items("/examples"):
         if mark in example["task"]:

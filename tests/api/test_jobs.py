@@ -1,9 +1,9 @@
 import pytest
 from django.utils import timezone
 
+from memoryhub.jobs.kinds import handlers
 from memoryhub.jobs.models import Job
 from memoryhub.jobs.runner import MAX_ATTEMPTS, run_next
-from memoryhub.operations.handlers import HANDLERS
 
 
 def time_passes():
@@ -24,8 +24,8 @@ def killed_after(handler):
 def test_a_job_whose_worker_died_is_run_again_without_harm(hub, path, body):
     job = hub.operator.post(path, **body)
     with pytest.raises(SystemExit):
-        run_next({job["kind"]: killed_after(HANDLERS[job["kind"]])})
-    assert not run_next(HANDLERS), "its lease still runs"
+        run_next({job["kind"]: killed_after(handlers()[job["kind"]])})
+    assert not run_next(handlers()), "its lease still runs"
     time_passes()
     hub.work()
     assert hub.operator.get(f"//jobs/{job['id']}")["status"] == "done"
@@ -49,7 +49,7 @@ def test_a_job_that_keeps_killing_its_worker_ends(hub):
     id = hub.operator.post("/scans")["id"]
     for _ in range(MAX_ATTEMPTS):
         with pytest.raises(SystemExit):
-            run_next({"scan": killed_after(HANDLERS["scan"])})
+            run_next({"scan": killed_after(handlers()["scan"])})
         time_passes()
     hub.work()
     assert hub.operator.get(f"//jobs/{id}")["status"] == "failed"

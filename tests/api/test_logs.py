@@ -10,8 +10,7 @@ from memoryhub.accounts.actions import create_sign_in_token, ensure_admin
 from memoryhub.core import sql
 from memoryhub.dashboard.views import signing_in
 from memoryhub.index import actions as index
-from memoryhub.jobs.models import JobKind
-from tests.hub import HANDLERS
+from memoryhub.jobs.kinds import handlers
 
 PRIVATE = "Quillfeather"
 
@@ -51,7 +50,7 @@ def test_a_failed_request_logs_where_and_what_kind_but_no_text(hub, log, monkeyp
 
 
 def test_a_failed_job_or_task_logs_no_text(hub, log, monkeypatch):
-    monkeypatch.setitem(HANDLERS, JobKind.SCAN, quote)
+    monkeypatch.setitem(handlers(), "scan", quote)
     job = hub.operator.post("/scans")["id"]
     hub.work()
     Celery(set_as_current=False).task(name="failing", shared=False)(quote).apply()

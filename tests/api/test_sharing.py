@@ -10,12 +10,12 @@ from django.db import connection
 
 from memoryhub.accounts.actors import WORKER
 from memoryhub.embedding import backlog
-from memoryhub.importers.handlers import HANDLERS
 from memoryhub.index.embedders import thread_limits
 from memoryhub.jobs import taking_turns
 from memoryhub.jobs.actions import enqueue
-from memoryhub.jobs.models import Job, JobKind
-from memoryhub.jobs.runner import DECISIONS, run_next
+from memoryhub.jobs.kinds import handlers
+from memoryhub.jobs.models import Job
+from memoryhub.jobs.runner import run_next
 from memoryhub.local import services
 from memoryhub.operations import upkeep
 from tests.api.test_openai_embedder import by_animal
@@ -38,7 +38,7 @@ def keep_busy():
         return {}
 
     def work():
-        if not run_next(dict.fromkeys(JobKind, last)):
+        if not run_next(dict.fromkeys(handlers(), last)):
             took_one.put(False)
         connection.close()
 
@@ -65,20 +65,20 @@ def status(hub, job):
 
 def test_an_erasure_waits_for_no_number_of_imports_and_slow_services(hub, keep_busy):
     hub.agent.write("Likes tea", scope="kim")
-    keep_busy([JobKind.IMPORT, JobKind.SCORE], spaces=8, each=1)
+    keep_busy(["import", "score"], spaces=8, each=1)
     job = hub.admin.post("/scopes/erase", scope="kim")
     hub.work()
     assert status(hub, job) == "done"
 
 
 def test_vectors_wait_for_no_number_of_imports(hub, keep_busy):
-    keep_busy([JobKind.IMPORT], spaces=8, each=2)
+    keep_busy(["import"], spaces=8, each=2)
     hub.agent.write_all([{"text": "Likes tea"}])
     hub.work()
     assert hub.agent.get("")["unembedded"] == 0
 
 
-@pytest.mark.parametrize("kind", [JobKind.ERASE, JobKind.IMPORT, JobKind.SCORE])
+@pytest.mark.parametrize("kind", ["erase", "import", "score"])
 def test_one_space_never_takes_every_place_for_a_kind_of_job(hub, keep_busy, kind):
     keep_busy([kind], spaces=1, each=20)
     job = enqueue(hub.space, kind, actor=WORKER)
@@ -87,13 +87,13 @@ def test_one_space_never_takes_every_place_for_a_kind_of_job(hub, keep_busy, kin
 
 
 def test_jobs_leave_threads_for_the_heartbeat_and_the_schedule(keep_busy):
-    assert keep_busy([DECISIONS[0], JobKind.IMPORT, JobKind.SCORE], spaces=8, each=1) <= WORKER_THREADS - 3
+    assert keep_busy(["erase", "import", "score"], spaces=8, each=1) <= WORKER_THREADS - 3
 
 
 def test_what_a_person_asks_for_goes_before_older_upkeep(hub):
     Hub().agent.write_all([{"text": "Likes tea"}])
     job = hub.operator.post("/scans")
-    run_next(HANDLERS)
+    run_next(handlers())
     assert status(hub, job) == "done"
 
 
@@ -143,7 +143,7 @@ def test_work_for_a_service_gives_way_to_another_space_and_then_goes_on(hub, sta
     upkeep.every_moment()
     hub.agent.write_all([{"text": "Likes tea"}])
     while hub.agent.get("")["unembedded"]:
-        assert run_next(HANDLERS)
+        assert run_next(handlers())
     assert 0 < len(stand_in.requests) < calls
     hub.work()
     assert len(stand_in.requests) == calls

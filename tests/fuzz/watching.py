@@ -10,7 +10,7 @@ from django.db import connection
 
 from memoryhub.core import sql
 from memoryhub.core.errors import Refusal
-from memoryhub.importers.handlers import HANDLERS
+from memoryhub.jobs.kinds import handlers
 from memoryhub.jobs.runner import run_next
 from memoryhub.operations import upkeep
 
@@ -54,13 +54,13 @@ class Findings:
             with self.trying(f"the job {job.kind}"):
                 self.counts["jobs"] += 1
                 try:
-                    return HANDLERS[job.kind](job, progress)
+                    return handlers()[job.kind](job, progress)
                 except Refusal:
                     pass
             return {}
 
         upkeep.every_moment()
-        while run_next(dict.fromkeys(HANDLERS, watched)):
+        while run_next(dict.fromkeys(handlers(), watched)):
             pass
 
     def conclude(self):

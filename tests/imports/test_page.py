@@ -6,8 +6,8 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
 from memoryhub.importers import uploads, writing
-from memoryhub.importers.handlers import HANDLERS
 from memoryhub.importers.models import Piece, Upload
+from memoryhub.jobs.kinds import handlers
 from memoryhub.jobs.models import Job
 from memoryhub.jobs.runner import run_next
 from tests.hub import POISON, Hub
@@ -78,7 +78,7 @@ def test_an_import_whose_worker_died_goes_on_unless_it_was_undone(hub, browser, 
             if half_way and stored(hub):
                 raise SystemExit
 
-        HANDLERS["import"](job, watch)
+        handlers()["import"](job, watch)
         raise SystemExit
 
     with pytest.raises(SystemExit):

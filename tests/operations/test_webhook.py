@@ -10,9 +10,9 @@ from memoryhub.accounts.actors import WORKER
 from memoryhub.core.errors import Invalid
 from memoryhub.jobs import webhooks
 from memoryhub.jobs.actions import enqueue
-from memoryhub.jobs.models import Delivery, JobKind
+from memoryhub.jobs.kinds import handlers
+from memoryhub.jobs.models import Delivery
 from memoryhub.jobs.runner import run_next
-from memoryhub.operations.handlers import HANDLERS
 from memoryhub.pruning.actions import run_scheduled
 from memoryhub.rulings import actions as rulings
 from memoryhub.spaces.models import Space
@@ -72,9 +72,9 @@ def test_a_bulk_quarantine_is_one_delivery_however_many_chunks(hub, stand_in, mo
     ids = [memory["id"] for memory in hub.agent.write_all([{"text": f"Fact {n}"} for n in range(105)])]
     hub.work()
     arguments = {"verb": "quarantine", "reason": "Quill", "since": timezone.now().isoformat(), "ids": ids}
-    job = enqueue(hub.space, JobKind.RULE, actor=WORKER, **arguments)
+    job = enqueue(hub.space, "rule", actor=WORKER, **arguments)
     # Another worker looks for deliveries after each chunk.
-    assert run_next({"rule": lambda job, _: HANDLERS["rule"](job, lambda share: webhooks.deliver(hub.space))})
+    assert run_next({"rule": lambda job, _: handlers()["rule"](job, lambda share: webhooks.deliver(hub.space))})
     hub.work()
     [body] = received(stand_in)
     assert (body["data"]["batch_id"], body["data"]["count"]) == (str(job.id), 105)

@@ -12,9 +12,9 @@ from django.utils import timezone
 
 from memoryhub.dashboard import census
 from memoryhub.dashboard.views import bulk
-from memoryhub.importers.handlers import HANDLERS
 from memoryhub.index import hnsw_indexes
-from memoryhub.jobs.models import Job, JobKind
+from memoryhub.jobs.kinds import handlers
+from memoryhub.jobs.models import Job
 from memoryhub.operations import upkeep
 from tests.hub import POISON, Hub
 from tests.judged import appoint, attempts, dataset, evaluator, experience, knowing
@@ -91,7 +91,7 @@ def live_through_every_kind_of_job(stand_in):
     hub.work()
 
     ended = Job.objects.filter(space=hub.space).values_list("kind", "status")
-    assert set(ended) == {(kind, "done") for kind in JobKind.values if kind != "dry_run"}  # Erasure took that one.
+    assert set(ended) == {(kind, "done") for kind in handlers() if kind != "dry_run"}  # Erasure took that one.
     check_ledger(hub.space)
     memories = Counter((memory["text"], memory["state"], memory["cause"]) for memory in hub.admin.items("/memories"))
     return memories, row_counts() - before
@@ -105,7 +105,7 @@ def test_every_kind_of_job_can_be_killed_half_way_and_run_twice(stand_in, monkey
     monkeypatch.setattr(bulk, "CHUNK", 0)  # So that a ruling on one memory is a job.
     Hub().work()  # Or what other tests have left to fold or expire would be counted too.
     undisturbed = live_through_every_kind_of_job(stand_in)
-    for kind, handler in HANDLERS.items():
-        monkeypatch.setitem(HANDLERS, kind, mortal(handler))
+    for kind, handler in handlers().items():
+        monkeypatch.setitem(handlers(), kind, mortal(handler))
     assert live_through_every_kind_of_job(stand_in) == undisturbed
     gc.collect()  # While those cursors' warnings are ignored.

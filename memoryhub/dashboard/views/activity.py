@@ -16,7 +16,7 @@ from memoryhub.dashboard.display import counted
 from memoryhub.dashboard.pages import Place, Visit, action, announce, go, go_back, page, parse, show, url, wants_whole
 from memoryhub.dashboard.zones import end_of, start_of
 from memoryhub.jobs import actions as jobs
-from memoryhub.jobs.models import Job, JobKind, Status
+from memoryhub.jobs.models import Job, Status
 from memoryhub.jobs.queries import get_job
 from memoryhub.ledger import batches
 from memoryhub.ledger.models import Batch
@@ -29,8 +29,8 @@ PAGE_SIZE = 50
 JOBS_SHOWN = 8
 FAILURES_SHOWN = 20
 
-_AFTER_JOB: dict[str, str] = {JobKind.SCORE: "evaluators", JobKind.SCAN: "review"}
-_OWN_PAGE: dict[str, str] = {JobKind.ERASE: "erasure", JobKind.IMPORT: "import-run"}
+_AFTER_JOB: dict[str, str] = {"score": "evaluators", "scan": "review"}
+_OWN_PAGE: dict[str, str] = {"erase": "erasure", "import": "import-run"}
 
 
 class Filter(Input):
@@ -77,16 +77,16 @@ def job(request: Visit, id: UUID) -> HttpResponse:
     """Polls until the job ends, then moves on to what it made."""
     found = get_job([request.space], id)
     result = found.result or {}
-    if found.status != Status.DONE and found.kind != JobKind.IMPORT:  # Its own page polls too.
+    if found.status != Status.DONE and found.kind != "import":  # Its own page polls too.
         return show(request, "activity/job.html", {"job": found})
-    if found.kind == JobKind.RULE and found.actor == request.actor.name:
+    if found.kind == "rule" and found.actor == request.actor.name:
         asked = [UUID(id) for id in found.arguments["ids"]]
         announce(request, effects.of_ruling(Verb(found.arguments["verb"]), id, asked), id)
-    if found.kind == JobKind.APPLY and found.actor == request.actor.name:
+    if found.kind == "apply" and found.actor == request.actor.name:
         announce(request, f"Pruned {counted(result['count'], 'memory')}.", result["batch_id"])
     if found.kind in _OWN_PAGE:
         return go(request, url(request, _OWN_PAGE[found.kind], id))
-    if found.kind == JobKind.DATASET:
+    if found.kind == "dataset":
         return go(request, url(request, "dataset", result["dataset_id"]))
     if pruning_id := result.get("pruning_id") or found.arguments.get("pruning_id"):
         return go(request, url(request, "pruning-run", pruning_id))
@@ -96,7 +96,7 @@ def job(request: Visit, id: UUID) -> HttpResponse:
 @action
 def retry(request: Visit, id: UUID) -> HttpResponse:
     found = get_job([request.space], id)
-    if found.kind in {JobKind.ERASE, JobKind.REEMBED}:
+    if found.kind in {"erase", "reembed"}:
         request.actor.require(Permission.ADMINISTER)
     jobs.retry(found)
     return go(request, url(request, "job", id))

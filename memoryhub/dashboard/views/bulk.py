@@ -18,7 +18,6 @@ from memoryhub.dashboard import effects
 from memoryhub.dashboard.pages import Visit, action, announce, go, go_back, page, parse, show, url
 from memoryhub.dashboard.selection import Selection
 from memoryhub.jobs.actions import enqueue
-from memoryhub.jobs.models import JobKind
 from memoryhub.ledger.models import Event, Memory
 from memoryhub.ledger.queries import last_holder_ids
 from memoryhub.ledger.states import Cause, State
@@ -100,7 +99,7 @@ def rule_on_matching(request: Visit) -> HttpResponse:
         "since": asked.shown_at.isoformat(),
         "ids": [*map(str, ids)],
     }
-    return go(request, url(request, "job", enqueue(request.space, JobKind.RULE, actor=request.actor, **arguments).id))
+    return go(request, url(request, "job", enqueue(request.space, "rule", actor=request.actor, **arguments).id))
 
 
 def _matching(request: Visit) -> QuerySet[Memory]:

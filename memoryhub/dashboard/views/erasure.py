@@ -15,7 +15,7 @@ from memoryhub.dashboard.pages import Visit, count_limit, go, page, parse, show,
 from memoryhub.erasure import actions as erasure
 from memoryhub.erasure.receipts import find_receipt
 from memoryhub.erasure.scopes import similar_names, sub_scopes
-from memoryhub.jobs.models import Job, JobKind
+from memoryhub.jobs.models import Job
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.queries import get_memory, scope_named
 from memoryhub.ledger.states import State
@@ -114,6 +114,6 @@ def receipt(request: Visit, id: UUID) -> HttpResponseBase:
             "versions": memories.filter(pk__in=found.versions[:SHOWN]),
         }
         return show(request, "erasure/receipt.html", context)
-    if job := Job.objects.filter(space=request.space, pk=id, kind=JobKind.ERASE).first():
+    if job := Job.objects.filter(space=request.space, pk=id, kind="erase").first():
         return show(request, "erasure/receipt.html", {"job": job})
     raise NotFound("There is no such erasure.")

@@ -15,7 +15,7 @@ from memoryhub.importers.formats import FORMATS
 from memoryhub.importers.models import Upload
 from memoryhub.importers.source import Options
 from memoryhub.importers.tables.column_names import FIELD_TITLES
-from memoryhub.jobs.models import Job, JobKind
+from memoryhub.jobs.models import Job
 from memoryhub.ledger import batches
 
 SHOWN = 20
@@ -29,8 +29,8 @@ class Confirmation(Input):
 
 @page()
 def imports(request: Visit) -> HttpResponse:
-    jobs = Job.objects.filter(space=request.space, kind=JobKind.IMPORT).order_by("-created_at")
-    waiting = Upload.objects.filter(space=request.space).exclude(job__kind=JobKind.IMPORT)
+    jobs = Job.objects.filter(space=request.space, kind="import").order_by("-created_at")
+    waiting = Upload.objects.filter(space=request.space).exclude(job__kind="import")
     shown = list(jobs.defer("result").annotate(created=KT("result__created"), failed=KT("result__failed"))[:SHOWN])
     decided = batches.decisions(request.space).filter(pk__in=[job.id for job in shown if job.finished_at])
     by_id = {batch.id: batch for batch in batches.with_undone(decided)}
@@ -65,7 +65,7 @@ def _keep(request: Visit) -> HttpResponse:
 @page()
 def preview(request: Visit, id: UUID) -> HttpResponse:
     """Polls until the dry run ends."""
-    jobs = Job.objects.filter(space=request.space, kind=JobKind.IMPORT, arguments__upload_id=str(id))
+    jobs = Job.objects.filter(space=request.space, kind="import", arguments__upload_id=str(id))
     if confirmed := jobs.only("id").first():
         return go(request, url(request, "import-run", confirmed.id))
     found = uploads.get_upload(request.space, id)
@@ -102,7 +102,7 @@ def discard(request: Visit, id: UUID) -> HttpResponse:
 @page()
 def run(request: Visit, id: UUID) -> HttpResponse:
     """Polls until the import ends."""
-    job = Job.objects.filter(space=request.space, kind=JobKind.IMPORT, pk=id).first()
+    job = Job.objects.filter(space=request.space, kind="import", pk=id).first()
     if job is None:
         raise NotFound("This space has no such import.")
     decided = batches.decisions(request.space).filter(pk=job.id)

@@ -19,7 +19,6 @@ from memoryhub.dashboard.pages import Place, Shown, Visit, action, count_limit, 
 from memoryhub.dashboard.sentences import key_has_no_answer
 from memoryhub.dashboard.undo_offers import announce_in_review
 from memoryhub.jobs.actions import enqueue
-from memoryhub.jobs.models import JobKind
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.queries import last_holder_ids, roots_over
 from memoryhub.ledger.states import WAITING, State
@@ -82,7 +81,7 @@ def signals(request: Visit) -> HttpResponse:
 
 @action
 def scan(request: Visit) -> HttpResponse:
-    job = enqueue(request.space, JobKind.SCAN, actor=request.actor, again="again" in request.POST)
+    job = enqueue(request.space, "scan", actor=request.actor, again="again" in request.POST)
     return go(request, url(request, "job", job.id))
 
 
