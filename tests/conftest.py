@@ -16,7 +16,7 @@ from memoryhub.core.errors import Refusal
 from memoryhub.index.embedders import local
 from memoryhub.index.models import Backlog, Reembedding
 from memoryhub.jobs.models import Delivery, Job
-from memoryhub.judging.models import Hearing
+from memoryhub.judging.models import PendingJudgement
 from memoryhub.spaces.policy import DEFAULT_MODEL
 from tests.hub import Hub
 from tests.loopback import served
@@ -61,7 +61,7 @@ def _no_work_left_over():
     yield
     for work in (Job, Delivery, Reembedding):
         work.objects.all().delete()
-    for work in (Backlog, Hearing):  # A space is not whole without these, and a module's tests may share one.
+    for work in (Backlog, PendingJudgement):  # A space is not whole without these, and a module's tests may share one.
         work.objects.filter(due_at__lt=NEVER).update(due_at=NEVER)
 
 

@@ -31,6 +31,6 @@ def _log_as_the_hub_does(**options: object) -> None:
 
 
 @signals.worker_ready.connect
-def _spare_the_collector(**options: object) -> None:
+def _freeze_loaded_objects(**options: object) -> None:
     """What is loaded by now stays for good, and each full collection during a large job would walk it again."""
     gc.freeze()

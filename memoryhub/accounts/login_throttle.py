@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from django.utils.crypto import salted_hmac
 
-from memoryhub.accounts.models import Guess
+from memoryhub.accounts.models import FailedSignIn
 from memoryhub.core import clock
 from memoryhub.core.errors import TooMany
 
@@ -18,18 +18,18 @@ LIMITS = {"name": 10, "address": 50}
 def guessing(name: str, address: str) -> Iterator[None]:
     """Check a password inside this, and raise if it is wrong. A name counts alike whether or not anyone has it."""
     now = clock.now()
-    Guess.objects.filter(at__lte=now - WINDOW).delete()
+    FailedSignIn.objects.filter(at__lte=now - WINDOW).delete()
     # Stored before it is counted, or guesses made at the same moment would not see one another.
-    guess = Guess.objects.create(at=now, name=_disguised(name.casefold()), address=_disguised(address))
+    guess = FailedSignIn.objects.create(at=now, name=_disguised(name.casefold()), address=_disguised(address))
     for field, limit in LIMITS.items():
-        earlier = Guess.objects.filter(**{field: getattr(guess, field)}).exclude(pk=guess.pk).order_by("-at")
+        earlier = FailedSignIn.objects.filter(**{field: getattr(guess, field)}).exclude(pk=guess.pk).order_by("-at")
         if blocking := earlier[limit - 1 : limit].first():
             guess.delete()
             raise TooMany(
                 "There have been too many wrong passwords.", wait=(blocking.at + WINDOW - now).total_seconds()
             )
     yield
-    Guess.objects.filter(name=guess.name, address=guess.address).delete()
+    FailedSignIn.objects.filter(name=guess.name, address=guess.address).delete()
 
 
 def _disguised(text: str) -> str:

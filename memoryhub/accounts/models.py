@@ -58,9 +58,12 @@ class SignInLink(models.Model):
     is_invitation = models.BooleanField(default=False, help_text="An admin made it for a member, in the dashboard.")
 
 
-class Guess(models.Model):
+class FailedSignIn(models.Model):
     """A password that was wrong, or is being checked. `name` and `address` are keyed hashes."""
 
     at = models.DateTimeField(db_index=True)
     name = models.CharField()
     address = models.CharField()
+
+    class Meta:
+        db_table = "accounts_guess"

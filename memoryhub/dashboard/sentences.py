@@ -2,7 +2,7 @@
 
 from memoryhub.core import clock
 from memoryhub.jobs.kinds import job_kinds
-from memoryhub.judging.models import Hearing
+from memoryhub.judging.models import PendingJudgement
 from memoryhub.ledger.generated_keys import is_generated
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import Cause, State
@@ -84,7 +84,7 @@ def verb_name(verb: str) -> str:
 def why_served(memory: Memory) -> str:
     if memory.state == State.PENDING and (why := _WAITS_FOR.get(memory.events.latest("id").cause)):
         return f"Not served: {why}."
-    if memory.state == State.PENDING and Hearing.objects.filter(memory=memory, holds=True).exists():
+    if memory.state == State.PENDING and PendingJudgement.objects.filter(memory=memory, holds=True).exists():
         return "Not served: it waits for the judge's answer, or a person's approval."
     if memory.returns_to:
         return "Not served: it is under embargo, until a person approves it or the cascade is undone."

@@ -16,7 +16,7 @@ from memoryhub.index.embedders.errors import EmbedderDown
 from memoryhub.index.models import Backlog, Embedding
 from memoryhub.index.queries import embedder_has_changed
 from memoryhub.index.vectors import Vector
-from memoryhub.jobs.actions import request_upkeep
+from memoryhub.jobs.actions import queue_routine_job
 from memoryhub.jobs.kinds import Progress, no_progress
 from memoryhub.jobs.taking_turns import give_way
 from memoryhub.ledger import locks
@@ -45,7 +45,7 @@ def _embed_backlog(space: Space, progress: Progress) -> int:
     ):
         space.refresh_from_db()  # An admin may have mended the embedder, or its service have asked a request to wait.
         if wait := health.rest_left(space):
-            request_upkeep(space, "embed", delay=wait.total_seconds())  # While it waits, no other is queued.
+            queue_routine_job(space, "embed", delay=wait.total_seconds())  # While it waits, no other is queued.
             break
         try:
             done += _embed_chunk(space, ids)

@@ -20,11 +20,11 @@ from memoryhub.index import actions as index
 from memoryhub.index import embedders
 from memoryhub.index.embedders import health, prefixes
 from memoryhub.index.embedders.errors import EmbedderDown, OtherSize
-from memoryhub.index.hnsw_indexes import drop_graphs, wanting_graphs
+from memoryhub.index.hnsw_indexes import drop_graphs, scopes_needing_an_index
 from memoryhub.index.models import Embedding, Entry, Reembedding, StagedVector
 from memoryhub.index.queries import chosen_embedder, reembedding_of
 from memoryhub.index.vectors import Vector
-from memoryhub.jobs.actions import request_upkeep
+from memoryhub.jobs.actions import queue_routine_job
 from memoryhub.jobs.kinds import Progress, no_progress
 from memoryhub.jobs.queries import waiting
 from memoryhub.jobs.taking_turns import give_way
@@ -64,7 +64,7 @@ def change_embedder(space: Space, embedder: EmbedderSettings) -> None:
         change = _begin(space, stored)
     if change:
         _row(change).update(stored_embedder=stored, error=None, due_at=timezone.now())
-        request_upkeep(space, "reembed")
+        queue_routine_job(space, "reembed")
 
 
 def drops_vectors(space: Space, embedder: EmbedderSettings) -> bool:
@@ -200,5 +200,5 @@ def _move_all(change: Reembedding, progress: Progress) -> None:
                     break
                 _row(change).update(cursor=change.cursor, done=change.done)
             progress(change.progress)
-    if wanting_graphs(space).exists():
-        request_upkeep(space, "build_graph")
+    if scopes_needing_an_index(space).exists():
+        queue_routine_job(space, "build_graph")

@@ -2,7 +2,7 @@ from django.utils import timezone
 
 from memoryhub.embedding.backlog import embed_backlog
 from memoryhub.embedding.reembedding import reembed
-from memoryhub.index.hnsw_indexes import build_graphs, wanting_graphs
+from memoryhub.index.hnsw_indexes import build_graphs, scopes_needing_an_index
 from memoryhub.index.models import Backlog, Reembedding
 from memoryhub.jobs.kinds import Progress, Result, job_kind
 from memoryhub.jobs.models import Job
@@ -22,6 +22,6 @@ def change_embedder(job: Job, progress: Progress) -> Result:
     return {"finished": reembed(job.space, progress)}
 
 
-@job_kind("build_graph", label="Indexing", is_due=lambda space: wanting_graphs(space).exists())
+@job_kind("build_graph", label="Indexing", is_due=lambda space: scopes_needing_an_index(space).exists())
 def build_hnsw_indexes(job: Job, progress: Progress) -> Result:
     return {"built": build_graphs(job.space)}

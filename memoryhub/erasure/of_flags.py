@@ -5,7 +5,7 @@ from uuid import UUID
 
 from django.db.models import Exists, OuterRef
 
-from memoryhub.judging.models import Hearing
+from memoryhub.judging.models import PendingJudgement
 from memoryhub.ledger.batches import Setting, decisions
 from memoryhub.ledger.models import Event
 from memoryhub.review.models import Flag
@@ -21,7 +21,7 @@ def forget(space: Space, ids: Collection[UUID]) -> set[UUID]:
     about = Flag.objects.filter(pk__in=theirs.values("pk").union(Flag.objects.filter(other__in=ids).values("pk")))
     settling = set(about.filter(settled_in__isnull=False).values_list("settled_in", flat=True))
     theirs.delete()
-    Hearing.objects.filter(pk__in=ids).delete()
+    PendingJudgement.objects.filter(pk__in=ids).delete()
     traceless = (
         decisions(space)
         .exclude(verb__in=list(Setting))

@@ -8,7 +8,7 @@ from memoryhub.importers.runs import Report, Run, printable
 from memoryhub.importers.source import Source
 from memoryhub.importers.tables.column_names import Names
 from memoryhub.importers.tables.headers import NoTextColumn
-from memoryhub.jobs.actions import request_upkeep
+from memoryhub.jobs.actions import queue_routine_job
 from memoryhub.ledger.models import Batch
 
 
@@ -44,5 +44,5 @@ def _conclude(run: Run) -> bool:
         )
     if batch := Batch.objects.filter(pk=run.batch_id).first():
         report.batch_id = batch.id
-        request_upkeep(batch.space, "scan")
+        queue_routine_job(batch.space, "scan")
     return batch is not None

@@ -95,7 +95,7 @@ def meaning_of(write: Write) -> bytes:
     return hashlib.sha256(meaning.encode()).digest()[:16]
 
 
-def _note_columns(row: Row, places: columns.Places, report: Report) -> None:
+def _note_columns(row: Row, places: columns.WorkerSlots, report: Report) -> None:
     noted, fields = report.columns, {column: field for field, column in places.items()}
     for column in islice(columns.filled(row), MAX_COLUMNS):
         name = column if column in noted else printable(column[:200])

@@ -99,17 +99,17 @@ class Repeats:
         self._revoked_by_undo = set(last_moves.filter(batch__undoes__verb=IMPORT_VERB).values_list("memory", flat=True))
         made = last_moves.filter(before=None, batch__verb=IMPORT_VERB).values_list("memory", "batch")
         undone = _undone({batch for _, batch in made})
-        admission.pardoned = self._revoked_by_undo | {memory for memory, batch in made if batch in undone}
+        admission.unblocked = self._revoked_by_undo | {memory for memory, batch in made if batch in undone}
         self.kept_back = 0
         """Rows whose key keeps a value that it was given after them."""
 
     def admit(self, item: Parsed, draft: Draft) -> Admitted:
         admission, memory = self._admission, self._admission.of_same_text(draft)
-        if memory and memory.id in admission.pardoned:
+        if memory and memory.id in admission.unblocked:
             is_corrected, was_revoked = not _says_the_same(memory, draft), memory.id in self._revoked_by_undo
             if is_corrected or was_revoked or (memory.cause == Cause.SUPERSEDED and self._is_last(item)):
                 return Admitted(admission.admit(draft, anew=is_corrected), is_restored=True)
-            admission.pardoned.discard(memory.id)  # The import itself had retired it, and would again.
+            admission.unblocked.discard(memory.id)  # The import itself had retired it, and would again.
         if memory and draft.write.idempotency_key in self._seen:
             if not self._goes_back(item, memory):
                 return Admitted(Written(Result.DUPLICATE, memory), was_known=True)

@@ -10,7 +10,7 @@ from memoryhub.core import prepared, sql
 from memoryhub.index.models import Backlog, Embedding, Entry
 from memoryhub.index.terms import count_terms, labels_of
 from memoryhub.index.vectors import Vector, packed_together
-from memoryhub.jobs.actions import request_upkeep
+from memoryhub.jobs.actions import queue_routine_job
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import ClientEmbedder
 
@@ -146,7 +146,7 @@ def clear_backlog(ids: Collection[UUID]) -> None:
 
 def _postpone(space: Space, ids: Collection[UUID]) -> None:
     Backlog.objects.bulk_create([Backlog(memory_id=id, space=space) for id in ids], ignore_conflicts=True)
-    request_upkeep(space, "embed")
+    queue_routine_job(space, "embed")
 
 
 def _count(ids: Collection[UUID], sign: int) -> None:

@@ -36,7 +36,7 @@ def graph_rows(scope_id: int, dimensions: int) -> str:
     return f"scope_id = {scope_id:d} AND active AND vector_dims(vector) = {dimensions:d}"
 
 
-def wanting_graphs(space: Space) -> QuerySet[Corpus]:
+def scopes_needing_an_index(space: Space) -> QuerySet[Corpus]:
     return Corpus.objects.filter(scope__space=space, entries__gte=MIN_ENTRIES, graph_dimensions=None)
 
 
@@ -52,7 +52,7 @@ def sound_graphs() -> set[int]:
 def build_graphs(space: Space) -> int:
     built = 0
     with sql.alone(sql.Lock.GRAPHS, space.pk):
-        for scope_id in wanting_graphs(space).values_list("scope_id", flat=True):
+        for scope_id in scopes_needing_an_index(space).values_list("scope_id", flat=True):
             sample = Embedding.objects.filter(scope_id=scope_id, active=True, generation=space.generation).last()
             if sample:
                 _build(scope_id, len(sample.vector))

@@ -30,7 +30,7 @@ def retry(job: Job) -> None:
     transaction.on_commit(nudge)
 
 
-def request_upkeep(space: Space, kind: str, *, delay: float = 0, **arguments: Any) -> None:
+def queue_routine_job(space: Space, kind: str, *, delay: float = 0, **arguments: Any) -> None:
     """Queue a routine job once the transaction commits, unless one of its kind already waits.
 
     Not sooner, or the waiting job could start, miss the uncommitted rows, and stand in for this one.

@@ -20,16 +20,16 @@ from django.db.models.functions import Now
 from memoryhub.core import outages
 from memoryhub.core.errors import Refusal
 from memoryhub.jobs import taking_turns, webhook_outbox
-from memoryhub.jobs.actions import request_upkeep
+from memoryhub.jobs.actions import queue_routine_job
 from memoryhub.jobs.kinds import Handler, Lane, Progress, job_kinds
 from memoryhub.jobs.models import Job, Status
-from memoryhub.jobs.worker_slots import Places
+from memoryhub.jobs.worker_slots import WorkerSlots
 
 LEASE = timedelta(seconds=20)
 MAX_ATTEMPTS = 5
 
 logger = logging.getLogger(__name__)
-_places = {Lane.DECISIONS: Places(3), Lane.IMPORTS: Places(3), Lane.GENERAL: Places(6)}
+_places = {Lane.DECISIONS: WorkerSlots(3), Lane.IMPORTS: WorkerSlots(3), Lane.GENERAL: WorkerSlots(6)}
 """The worker has three threads more than these."""
 _claiming = threading.Lock()
 
@@ -80,7 +80,7 @@ def _run(job: Job, handlers: Mapping[str, Handler]) -> None:
 def _send_to_the_back(job: Job) -> None:
     if job.routine:  # As a new job, so that it merges with one of its kind that already waits.
         _mine(job).delete()
-        request_upkeep(job.space, job.kind, **job.arguments)
+        queue_routine_job(job.space, job.kind, **job.arguments)
     else:  # Giving way uses up no attempt. It keeps one, which is what tells it from a job that has not yet started.
         _mine(job).update(status=Status.QUEUED, attempts=max(job.attempts - 1, 1), due_at=Now())
 

@@ -3,7 +3,7 @@
 from collections import Counter
 
 
-class Places:
+class WorkerSlots:
     """A space may take another place only while it holds fewer than are free.
 
     So one space gets at most half of them, and the next half of the rest. Whoever uses this keeps it under a lock.

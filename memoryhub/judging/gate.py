@@ -9,17 +9,17 @@ from django.db.models import F
 
 from memoryhub.accounts.actors import WORKER, Actor, rank
 from memoryhub.core import clock
-from memoryhub.jobs.actions import request_upkeep
+from memoryhub.jobs.actions import queue_routine_job
 from memoryhub.jobs.taking_turns import give_way
 from memoryhub.judging import evaluators
 from memoryhub.judging.chat_completions import Unavailable
-from memoryhub.judging.models import Hearing, Judgement
+from memoryhub.judging.models import Judgement, PendingJudgement
 from memoryhub.ledger.change import changing
 from memoryhub.ledger.expiry import expire_if_due
 from memoryhub.ledger.locks import scope_lock
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import State
-from memoryhub.review.queries import open_hearings
+from memoryhub.review.queries import open_pending_judgements
 from memoryhub.spaces.models import Space
 from memoryhub.training.queries import awaits_score, get_evaluator
 from memoryhub.writes.placing import Placing
@@ -31,36 +31,36 @@ RETRY_UNREADABLE_AFTER = timedelta(hours=1)
 """From the fifth such answer on. Each costs a call, and the text may be the cause."""
 
 
-def summon(space: Space, hearings: Collection[Hearing], *, revived: Collection[UUID]) -> None:
+def queue_for_judge(space: Space, hearings: Collection[PendingJudgement], *, revived: Collection[UUID]) -> None:
     """A repeat never lowers the trust of a write that waits. A parked hearing says nothing of a `revived` memory."""
     if revived:
-        Hearing.objects.filter(pk__in=revived).delete()
+        PendingJudgement.objects.filter(pk__in=revived).delete()
     if hearings:
-        waiting = Hearing.objects.filter(holds=True).in_bulk([hearing.pk for hearing in hearings])
+        waiting = PendingJudgement.objects.filter(holds=True).in_bulk([hearing.pk for hearing in hearings])
         for hearing in hearings:
             hearing.trust = max(hearing.trust, waiting.get(hearing.pk, hearing).trust, key=rank)
-        Hearing.objects.bulk_create(
+        PendingJudgement.objects.bulk_create(
             hearings, update_conflicts=True, unique_fields=["memory"], update_fields=["holds", "trust"]
         )
-        request_upkeep(space, "judge")
+        queue_routine_job(space, "judge")
 
 
 def retry_now(space: Space) -> None:
-    if open_hearings().filter(space=space).update(due_at=clock.now()):
-        request_upkeep(space, "judge")
+    if open_pending_judgements().filter(space=space).update(due_at=clock.now()):
+        queue_routine_job(space, "judge")
 
 
 def leave_to_people(space: Space) -> int:
     """When a gate ends, what it held stays pending, and waits in Review like any other. Returns how many."""
-    return open_hearings().filter(space=space, holds=True).delete()[0]
+    return open_pending_judgements().filter(space=space, holds=True).delete()[0]
 
 
-def hear(space: Space) -> int:
+def judge_waiting(space: Space) -> int:
     """Those that are due. Returns how many were closed."""
     closed = 0
     while True:
         space.refresh_from_db()  # The judge may be changed at any time.
-        due = open_hearings().filter(space=space, due_at__lte=clock.now())
+        due = open_pending_judgements().filter(space=space, due_at__lte=clock.now())
         hearing = due.select_related("memory").order_by("-holds", "delays", "due_at", "memory").first()
         if hearing is None:
             break
@@ -68,14 +68,14 @@ def hear(space: Space) -> int:
             closed += _hear(space, hearing)
         except Unavailable as outage:
             # This one goes to the back, in case it is its text that the service chokes on.
-            Hearing.objects.filter(pk=hearing.pk).update(delays=F("delays") + 1)
+            PendingJudgement.objects.filter(pk=hearing.pk).update(delays=F("delays") + 1)
             due.update(due_at=outage.until or clock.now() + RETRY_AFTER, delays=F("delays") + 1)
             break
         give_way()
     return closed
 
 
-def _hear(space: Space, hearing: Hearing) -> bool:
+def _hear(space: Space, hearing: PendingJudgement) -> bool:
     policy, memory, judgement = space.policy, hearing.memory, None
     if policy.judge and (policy.judge_gates or not hearing.holds):
         evaluator = get_evaluator(space, policy.judge.evaluator)
@@ -85,19 +85,19 @@ def _hear(space: Space, hearing: Hearing) -> bool:
         if judgement is None and (hearing.holds or hearing.unreadable + 1 < MAX_UNREADABLE):
             wait = RETRY_AFTER if hearing.unreadable + 1 < MAX_UNREADABLE else RETRY_UNREADABLE_AFTER
             again = {"delays": F("delays") + 1, "unreadable": F("unreadable") + 1, "due_at": clock.now() + wait}
-            Hearing.objects.filter(pk=hearing.pk).update(**again)
+            PendingJudgement.objects.filter(pk=hearing.pk).update(**again)
             return False
     _close(space, hearing, judgement)
     return True
 
 
 @transaction.atomic
-def _close(space: Space, hearing: Hearing, judgement: Judgement | None) -> None:
+def _close(space: Space, hearing: PendingJudgement, judgement: Judgement | None) -> None:
     actor = Actor(f"judge:{judgement.evaluator.name}") if judgement else WORKER
     with changing(space, "write", actor=actor, only={scope_lock(hearing.memory.scope_id)}) as change:
         # Read again under the lock, since a person, a cascade or another write may have come first.
         space.refresh_from_db()
-        current = Hearing.objects.filter(pk=hearing.pk).first()
+        current = PendingJudgement.objects.filter(pk=hearing.pk).first()
         [memory] = change.load(Memory.objects.filter(pk=hearing.pk))
         change.load_holders([memory.slot])
         if current and current.holds and memory.state != State.PENDING:
@@ -118,5 +118,5 @@ def _close(space: Space, hearing: Hearing, judgement: Judgement | None) -> None:
                 return
             placing.place(row, case, judgement.rationale if judgement else None)
             expire_if_due(change, memory)
-        Hearing.objects.filter(pk=hearing.pk).delete()
+        PendingJudgement.objects.filter(pk=hearing.pk).delete()
     placing.save()

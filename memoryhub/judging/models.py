@@ -98,7 +98,7 @@ class Appointment(models.Model):
         app_label = "training"
 
 
-class Hearing(models.Model):
+class PendingJudgement(models.Model):
     """An experience that the space's judge has yet to answer on."""
 
     memory = models.OneToOneField(Memory, models.PROTECT, primary_key=True)
@@ -110,5 +110,6 @@ class Hearing(models.Model):
     unreadable = models.PositiveIntegerField(default=0, help_text="How many of the delays were for such an answer.")
 
     class Meta:
+        db_table = "review_hearing"
         app_label = "review"
         indexes = [models.Index(fields=["space", "due_at"], name="hearing_due")]

@@ -301,7 +301,7 @@ class Observation(models.Model):
         ]
 
 
-class Tenure(models.Model):
+class EvidenceSummary(models.Model):
     """A holder's observations in sum. A new one starts when it becomes active again, or its trust rises."""
 
     memory = models.OneToOneField(Memory, models.PROTECT, primary_key=True)
@@ -312,6 +312,9 @@ class Tenure(models.Model):
     conflicts = models.PositiveIntegerField(default=0)
     run = models.PositiveIntegerField(default=0)
     challengers = models.JSONField(default=list, help_text="[id, sightings] since the last support, latest last.")
+
+    class Meta:
+        db_table = "ledger_tenure"
 
     def is_current(self, memory: Memory) -> bool:
         return (self.since, self.trust) == (memory.active_since, memory.trust)

@@ -20,7 +20,7 @@ from django.db.models.lookups import Exact
 from memoryhub.core import sql
 from memoryhub.core.errors import NotFound
 from memoryhub.ledger.generated_keys import is_generated
-from memoryhub.ledger.models import Embargo, Event, Memory, Sighting, Slot, Tenure
+from memoryhub.ledger.models import Embargo, Event, EvidenceSummary, Memory, Sighting, Slot
 from memoryhub.ledger.states import Kind, State
 from memoryhub.spaces.models import Scope, Space
 
@@ -176,10 +176,10 @@ def roots_over(memory: Memory) -> QuerySet[Memory]:
     return Memory.objects.filter(pk__in=roots.values("memory")[:3])
 
 
-def evidence(memory: Memory) -> Tenure:
+def evidence(memory: Memory) -> EvidenceSummary:
     """The sums since it last became active."""
-    tenure = Tenure.objects.filter(memory=memory).first()
-    return tenure if tenure and (tenure.is_current(memory) or not memory.is_active) else Tenure()
+    tenure = EvidenceSummary.objects.filter(memory=memory).first()
+    return tenure if tenure and (tenure.is_current(memory) or not memory.is_active) else EvidenceSummary()
 
 
 def count_by_state(space: Space) -> dict[str, int]:

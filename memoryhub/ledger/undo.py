@@ -7,7 +7,7 @@ from uuid import UUID
 from memoryhub.ledger import embargoes
 from memoryhub.ledger.change import STANDING, Change
 from memoryhub.ledger.expiry import forgive_expiry
-from memoryhub.ledger.models import Batch, Event, Memory, Tenure
+from memoryhub.ledger.models import Batch, Event, EvidenceSummary, Memory
 from memoryhub.ledger.states import LIVE, Cause, Standing, State
 
 
@@ -59,7 +59,7 @@ def undo(change: Change, batch: Batch, ids: Collection[UUID]) -> list[UUID]:
             revoked = replace(never_active, state=State.REVOKED, cause=Cause.OPERATOR, ruled=True)
             change.set_standing(memory, revoked, "undo")
     for memory in cleared:  # Falsifying it had closed its record of evidence.
-        Tenure.objects.filter(memory=memory.id, since=None).update(since=memory.active_since)
+        EvidenceSummary.objects.filter(memory=memory.id, since=None).update(since=memory.active_since)
     embargoes.undo(change, batch, set(ids).difference(skipped))
     moved = embargoes.enforce(change, memories)
     return [id for id in skipped if id not in moved]

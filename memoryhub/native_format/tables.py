@@ -102,7 +102,7 @@ _TABLES = [
     Table("observation", ledger.Observation, "memory at actor tenure supports challenger task", **_OF_A_MEMORY),
     Table(
         "tenure",
-        ledger.Tenure,
+        ledger.EvidenceSummary,
         "memory id since trust supports conflicts run challengers",
         ids_within="challengers",
         **_OF_A_MEMORY,
@@ -122,7 +122,7 @@ _TABLES = [
         "id memory other signal score evidence spans created_at status settled_in reopened_in reopened_from",
         owners="memory other",
     ),
-    Table("hearing", judging.Hearing, "memory holds trust due_at delays unreadable", owners="memory"),
+    Table("hearing", judging.PendingJudgement, "memory holds trust due_at delays unreadable", owners="memory"),
     Table(
         "retrieval",
         search.Retrieval,
@@ -233,7 +233,7 @@ POLICY = {"admission", "conflict", "evidence", "retention_days", "pruning", "jud
 LEFT_OUT = {
     "In the header, or named by the records that belong to it.": "spaces.Space spaces.Scope",
     "People and keys belong to an installation.": "accounts.User accounts.Membership accounts.ApiKey",
-    "So does signing in.": "accounts.SignInLink accounts.Guess",
+    "So does signing in.": "accounts.SignInLink accounts.FailedSignIn",
     "Work in progress.": "jobs.Job jobs.Heartbeat index.Backlog index.Reembedding index.StagedVector",
     "The webhook's.": "jobs.Delivery",
     "It counts an installation's requests.": "operations.RequestCount",

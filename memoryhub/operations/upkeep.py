@@ -3,7 +3,7 @@
 from django.db.models import Exists, OuterRef
 
 from memoryhub.jobs import temporary_folders, webhook_outbox
-from memoryhub.jobs.actions import forget_routine_jobs, request_upkeep
+from memoryhub.jobs.actions import forget_routine_jobs, queue_routine_job
 from memoryhub.jobs.kinds import job_kinds
 from memoryhub.jobs.models import Job
 from memoryhub.ledger.expiry import expire_due
@@ -20,7 +20,7 @@ def every_moment() -> None:
             waiting = kind.waiting_rows().filter(space=OuterRef("pk"))
             under_way = Job.objects.filter(space=OuterRef("pk"), kind=kind.name, finished_at=None)
             for space in Space.objects.filter(Exists(waiting), ~Exists(under_way)):
-                request_upkeep(space, kind.name)
+                queue_routine_job(space, kind.name)
 
 
 def every_minute() -> None:
@@ -35,4 +35,4 @@ def queue_due_jobs(space: Space) -> None:
     trials.end_if_disturbed(space)
     due = [kind.name for kind in job_kinds().values() if kind.is_due and kind.is_due(space)]
     for name in due:
-        request_upkeep(space, name)
+        queue_routine_job(space, name)

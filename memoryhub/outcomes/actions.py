@@ -13,7 +13,7 @@ from memoryhub.outcomes import recording
 from memoryhub.outcomes.models import Outcome
 from memoryhub.outcomes.recording import Recorded, Report, SingledOut
 from memoryhub.spaces.models import Space
-from memoryhub.writes.evidence import Weighing
+from memoryhub.writes.evidence import EvidenceCounter
 
 
 @transaction.atomic
@@ -39,7 +39,7 @@ def _weigh(space: Space, recorded: Recorded, actor: Actor) -> None:
         return
     with changing(space, "falsify", actor=actor, only={scope_lock(id) for id in scopes.values()}) as change:
         holders = [m for m in change.load_standings(scopes) if m.is_active and rank(m.trust) <= rank(actor.trust)]
-        weighing = Weighing(change, holders)
+        weighing = EvidenceCounter(change, holders)
         earlier = {seen.tenure: seen for seen in observations}
         for holder in holders:
             supports, seen = _supports(holder, singled_out.get(holder.id)), earlier.get(weighing.tenure(holder).id)

@@ -26,7 +26,7 @@ from memoryhub.core import clock, sql
 from memoryhub.core.errors import Conflict, Invalid, NotFound
 from memoryhub.core.inputs import Fraction, Input, Text
 from memoryhub.erasure import of_retrievals
-from memoryhub.jobs.actions import request_upkeep
+from memoryhub.jobs.actions import queue_routine_job
 from memoryhub.outcomes.models import Delta, Outcome
 from memoryhub.search.models import Retrieval
 from memoryhub.spaces.models import Space
@@ -128,7 +128,7 @@ def record(space: Space, report: Report, *, actor: Actor, retrieval_id: UUID | N
     before, after = (_counted([*covered, *others], reports) for reports in (earlier, earlier | outcomes))
     Delta.objects.bulk_create([*_deltas(space, before, -1, unless=after), *_deltas(space, after, +1, unless=before)])
     if report.execution or any(earlier[id].execution for id in outcomes if id in earlier):
-        request_upkeep(space, "collect", delay=2, since=outcomes[covered[0].id].at.isoformat())
+        queue_routine_job(space, "collect", delay=2, since=outcomes[covered[0].id].at.isoformat())
     firmed = [
         Parent(id, retrieval.id)
         for retrieval in covered

@@ -8,7 +8,7 @@ from django.db.models import Count, Q, QuerySet
 from memoryhub.accounts.actors import IMPORT_VERB
 from memoryhub.core import sql
 from memoryhub.core.errors import NotFound
-from memoryhub.judging.models import Hearing
+from memoryhub.judging.models import PendingJudgement
 from memoryhub.ledger.models import Batch
 from memoryhub.ledger.states import State
 from memoryhub.review.findings import PAIRS, Signal
@@ -33,9 +33,9 @@ def settled_by_people(space: Space) -> QuerySet[Flag]:
     return settled.exclude(settled_in__verb__in=["write", IMPORT_VERB])
 
 
-def open_hearings() -> QuerySet[Hearing]:
+def open_pending_judgements() -> QuerySet[PendingJudgement]:
     """One that holds a memory is parked while that is not pending, since an undo may make it so again."""
-    return Hearing.objects.filter(Q(holds=False) | Q(memory__state=State.PENDING))
+    return PendingJudgement.objects.filter(Q(holds=False) | Q(memory__state=State.PENDING))
 
 
 def failed_detectors(space: Space) -> QuerySet[Detector]:

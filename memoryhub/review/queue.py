@@ -23,7 +23,7 @@ from django.db.models.expressions import RawSQL
 from django.db.models.functions import Cast, Coalesce, Greatest
 
 from memoryhub.core import bounds
-from memoryhub.judging.models import Hearing
+from memoryhub.judging.models import PendingJudgement
 from memoryhub.ledger.models import Memory, Observation
 from memoryhub.ledger.states import LIVE, WAITING, Cause, State
 from memoryhub.review.findings import PAIRS, Signal
@@ -141,7 +141,7 @@ def _held(space: Space) -> QuerySet[Memory]:
 
 
 def _before_judge(**which: int) -> Q:
-    return Q(Exists(Hearing.objects.filter(memory=OuterRef("pk"), holds=True, **which)))
+    return Q(Exists(PendingJudgement.objects.filter(memory=OuterRef("pk"), holds=True, **which)))
 
 
 def _rank(field: str) -> Func:

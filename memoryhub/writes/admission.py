@@ -12,9 +12,9 @@ from memoryhub.erasure.of_ledger import erased_key
 from memoryhub.index import actions as index
 from memoryhub.index.queries import embedder_has_changed
 from memoryhub.index.vectors import Vector
-from memoryhub.jobs.actions import request_upkeep
+from memoryhub.jobs.actions import queue_routine_job
 from memoryhub.judging import gate
-from memoryhub.judging.models import Hearing
+from memoryhub.judging.models import PendingJudgement
 from memoryhub.ledger import embargoes
 from memoryhub.ledger.change import Change
 from memoryhub.ledger.expiry import expire_if_due
@@ -30,7 +30,7 @@ from memoryhub.writes import edits, new_rows
 from memoryhub.writes.drafts import Draft
 from memoryhub.writes.fingerprints import folded
 from memoryhub.writes.matching import Matches
-from memoryhub.writes.passed_over_versions import Choices
+from memoryhub.writes.passed_over_versions import PassedOverVersions
 from memoryhub.writes.placing import Placing
 from memoryhub.writes.write_rules import RESULTS, WHY_NOT_SERVED, Case, Result, Row, decide, is_ruled_out
 
@@ -54,11 +54,11 @@ class Admission:
 
     def __init__(self, change: Change, drafts: Sequence[Draft], scopes: Mapping[str, Scope]) -> None:
         self.change, self.scopes, self.policy = change, scopes, change.space.policy
-        self.pardoned: set[UUID] = set()
+        self.unblocked: set[UUID] = set()
         """Memories that one write may bring back, whatever its idempotency key and whichever ruling revoked them."""
         self._new: list[Memory] = []
         self._vectors: dict[UUID, Vector] = {}
-        self._hearings: dict[UUID, Hearing] = {}
+        self._pending_judgements: dict[UUID, PendingJudgement] = {}
         self._revived: list[UUID] = []
         self._has_experience = any(draft.write.kind == Kind.EXPERIENCE for draft in drafts)
 
@@ -67,7 +67,7 @@ class Admission:
         self.stored = list(self._matches.stored.values())
         keys = {(scopes[draft.write.scope].pk, draft.write.key) for draft in drafts if draft.write.key}
         change.load_holders([*keys, *(memory.slot for memory in self.stored if not memory.is_active)])
-        self._placing, self._choices = Placing(change, keys), Choices(change, keys)
+        self._placing, self._choices = Placing(change, keys), PassedOverVersions(change, keys)
         self._inheritance = Inheritance(change, drafts, self.stored)
         self._failures: dict[Signal, Exception] = {}
         self._seen = {key: self._matches.stored[id] for key, id in seen_ids.items()}
@@ -78,7 +78,7 @@ class Admission:
             predates = (draft.write.observed_at or self.change.now) <= erased.changed_at
             if self.change.actor == IMPORTER or (predates and memory is None):
                 return Written(Result.BLOCKED, erased, same_text=False, why="This text has been erased.")
-        if memory is None or memory.id in self.pardoned:
+        if memory is None or memory.id in self.unblocked:
             return None
         return Written(Result.DUPLICATE, memory, same_text=memory.text_print == draft.text_print)
 
@@ -86,7 +86,7 @@ class Admission:
         return self._matches.of_same_text(draft)
 
     def admit(self, draft: Draft, *, revising: Memory | None = None, anew: bool = False) -> Written:
-        """With `anew`, a pardoned memory of the same text stays revoked, and the draft becomes a new one."""
+        """With `anew`, an unblocked memory of the same text stays revoked, and the draft becomes a new one."""
         if replayed := self.replayed(draft):
             return replayed
         self._drop_used_key(draft)
@@ -130,7 +130,7 @@ class Admission:
         space = self.change.space
         open_scores(self._new)
         self._placing.save()
-        gate.summon(space, self._hearings.values(), revived=self._revived)
+        gate.queue_for_judge(space, self._pending_judgements.values(), revived=self._revived)
         record_failures(space, self._failures)
         self._inheritance.save()
         if embedder_has_changed(space):  # The drafts' vectors are the last embedder's.
@@ -138,7 +138,7 @@ class Admission:
         index.store_vectors(space, self._vectors)
         index.await_vectors(space, [memory.id for memory in self._new if memory.id not in self._vectors])
         if self._has_experience:
-            request_upkeep(space, "collect", delay=2, since=self.change.now.isoformat())
+            queue_routine_job(space, "collect", delay=2, since=self.change.now.isoformat())
 
     def _repeated(self, draft: Draft, revising: Memory | None, *, anew: bool, imposed: bool) -> Memory | None:
         """The stored memory that the draft is one more sighting of."""
@@ -150,7 +150,7 @@ class Admission:
             same = same or matches.of_same_value(draft)
         elif same is None or same is revising or not self._is_stopped(same):
             same = edits.version_for(self.change, matches.identical(draft), draft)
-        if anew and same and same.id in self.pardoned:
+        if anew and same and same.id in self.unblocked:
             same = None
         return same if same and same.is_active else matches.stopped_elsewhere(draft) or same
 
@@ -214,32 +214,32 @@ class Admission:
             unscreened=bool(screening.failures),
             alike=bool(doubts),
             embargoed=bool(self._inheritance.cascades(memory, draft)),
-            pardoned=memory.id in self.pardoned,
+            unblocked=memory.id in self.unblocked,
             # An agent that edits its own memory corrects it, and is not a second witness.
             weighs_evidence=self._placing.weighs_evidence(memory) and revising is None,
         )
 
     def _follow_table(self, case: Case, draft: Draft, *, is_new: bool, is_news: bool) -> Row:
         memory, was_retired, row = case.memory, case.memory.state in RETIRED, decide(case)
-        self.pardoned.discard(memory.id)
+        self.unblocked.discard(memory.id)
         self._placing.place(row, case, draft.write.reason, is_news=is_news)
         if was_retired and memory.state not in RETIRED and memory.kind == Kind.EXPERIENCE:
             self._revived.append(memory.id)
         if row in {Row.QUARANTINE, Row.EMBARGO}:
             self._inheritance.inherit(memory, draft)
         elif row is Row.JUDGE or (is_new and self._is_shadowed(memory)):
-            self._summon(memory, draft, holds=row is Row.JUDGE)
+            self._queue_for_judge(memory, draft, holds=row is Row.JUDGE)
         return row
 
-    def _summon(self, memory: Memory, draft: Draft, *, holds: bool) -> None:
-        earlier = self._hearings.get(memory.id)
+    def _queue_for_judge(self, memory: Memory, draft: Draft, *, holds: bool) -> None:
+        earlier = self._pending_judgements.get(memory.id)
         trust = max(draft.trust, earlier.trust, key=rank) if earlier else draft.trust
-        self._hearings[memory.id] = Hearing(
+        self._pending_judgements[memory.id] = PendingJudgement(
             memory_id=memory.id, space=self.change.space, holds=holds, trust=trust, due_at=self.change.now
         )
 
     def _drop_used_key(self, draft: Draft) -> None:
-        """A pardoned memory's idempotency key stays with its first sighting."""
+        """An unblocked memory's idempotency key stays with its first sighting."""
         if draft.write.idempotency_key in self._seen:
             draft.write.idempotency_key = None
 

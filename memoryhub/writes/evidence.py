@@ -12,7 +12,7 @@ from memoryhub.accounts.actors import rank
 from memoryhub.core import sql
 from memoryhub.ledger.change import Change
 from memoryhub.ledger.expiry import expire_if_due
-from memoryhub.ledger.models import Memory, Observation, Slot, Tenure
+from memoryhub.ledger.models import EvidenceSummary, Memory, Observation, Slot
 from memoryhub.ledger.states import Cause, State
 from memoryhub.review.findings import Signal
 from memoryhub.review.models import Flag, FlagStatus
@@ -22,7 +22,7 @@ MAX_CHALLENGERS = 10
 """That one key keeps pending. A value that changes with every write would otherwise leave one for each."""
 
 
-class Weighing:
+class EvidenceCounter:
     """The evidence about some holders, within one change. Call `save` within its transaction."""
 
     def __init__(self, change: Change, holders: Iterable[Memory], keys: Collection[Slot] = ()) -> None:
@@ -31,15 +31,15 @@ class Weighing:
         self.doubted: set[UUID] = set()
         """Memories with a flag that this change has raised and not yet stored."""
         slots = {holder.id: holder.slot for holder in holders}
-        self._tenures = Tenure.objects.in_bulk(list(slots))
-        self._touched: dict[UUID, Tenure] = {}
+        self._tenures = EvidenceSummary.objects.in_bulk(list(slots))
+        self._touched: dict[UUID, EvidenceSummary] = {}
         self._observations: list[Observation] = []
         self._keys = {*keys, *slots.values()}
 
-    def tenure(self, holder: Memory) -> Tenure:
+    def tenure(self, holder: Memory) -> EvidenceSummary:
         tenure = self._tenures.get(holder.id)
         if tenure is None or not tenure.is_current(holder):
-            tenure = Tenure(memory_id=holder.id, since=holder.active_since, trust=holder.trust)
+            tenure = EvidenceSummary(memory_id=holder.id, since=holder.active_since, trust=holder.trust)
         self._tenures[holder.id] = self._touched[holder.id] = tenure
         return tenure
 
@@ -79,7 +79,7 @@ class Weighing:
 
     def save(self) -> None:
         sql.insert(self._observations)
-        Tenure.objects.bulk_create(
+        EvidenceSummary.objects.bulk_create(
             self._touched.values(),
             update_conflicts=True,
             unique_fields=["memory"],
@@ -113,7 +113,7 @@ class Weighing:
             self.change.activate(successor, "prevailed", f"The memory that held its key was falsified. {why}")
             expire_if_due(self.change, successor)
 
-    def _successor(self, holder: Memory, tenure: Tenure) -> Memory | None:
+    def _successor(self, holder: Memory, tenure: EvidenceSummary) -> Memory | None:
         """The challenger seen most since the last support, if it has enough sightings, or else the newest."""
         sightings = {UUID(id): times for id, times in tenure.challengers}
         pending = [memory for memory in reversed(self._challengers[holder.slot]) if memory.state == State.PENDING]
@@ -132,7 +132,7 @@ class Weighing:
 def restore_after_undo(change: Change) -> None:
     """A holder whose later return has been undone gets back the evidence that it had before."""
     holders = {memory.id: memory for memory in change.get(change.changed) if memory.is_active}
-    for tenure in Tenure.objects.filter(memory__in=holders):
+    for tenure in EvidenceSummary.objects.filter(memory__in=holders):
         since = holders[tenure.memory_id].active_since
         if tenure.since and since and tenure.since > since:
             observations = Observation.objects.filter(memory=tenure.memory_id, at__gte=since, at__lt=tenure.since)
@@ -142,17 +142,17 @@ def restore_after_undo(change: Change) -> None:
             tenure.save()
 
 
-def _recount(tenure: Tenure) -> None:
+def _recount(tenure: EvidenceSummary) -> None:
     tenure.supports, tenure.conflicts, tenure.run, tenure.challengers = 0, 0, 0, []
     for observation in Observation.objects.filter(memory=tenure.memory_id, tenure=tenure.id).order_by("id").iterator():
         _count(tenure, observation)
 
 
-def _tally(tenure: Tenure) -> Tally:
+def _tally(tenure: EvidenceSummary) -> Tally:
     return Tally(tenure.supports, tenure.conflicts, tenure.run)
 
 
-def _count(tenure: Tenure, observation: Observation) -> None:
+def _count(tenure: EvidenceSummary, observation: Observation) -> None:
     tenure.supports, tenure.conflicts, tenure.run = _tally(tenure).after(observation.supports)
     sightings = {} if observation.supports else dict(tenure.challengers)
     if observation.challenger_id:

@@ -27,7 +27,7 @@ _VERSIONS = f"""
 """
 
 
-class Choices:
+class PassedOverVersions:
     """For some keys, whose holders the change has loaded."""
 
     def __init__(self, change: Change, keys: Collection[tuple[int, str]]) -> None:

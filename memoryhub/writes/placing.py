@@ -13,7 +13,7 @@ from memoryhub.review.detectors.trust import trust_conflict
 from memoryhub.review.findings import Finding, Signal
 from memoryhub.review.flags import raise_flags, settle
 from memoryhub.review.models import Flag, FlagStatus
-from memoryhub.writes.evidence import Weighing
+from memoryhub.writes.evidence import EvidenceCounter
 from memoryhub.writes.write_rules import Case, Row
 
 UNSCREENED = "unscreened"
@@ -28,39 +28,39 @@ class Placing:
     def __init__(self, change: Change, keys: Collection[Slot]) -> None:
         self.change = change
         self._findings: list[tuple[UUID, Finding]] = []
-        self._weighing = None
+        self._evidence_counter = None
         if keys and change.space.policy.conflict == "evidence":
             for holder in filter(None, map(change.holder, keys)):
                 expire_if_due(change, holder)  # Or its successor would wait behind a memory that is not served.
-            self._weighing = Weighing(change, filter(None, map(change.holder, keys)), keys)
+            self._evidence_counter = EvidenceCounter(change, filter(None, map(change.holder, keys)), keys)
 
     def weighs_evidence(self, memory: Memory) -> bool:
-        return self._weighing is not None and memory.key is not None
+        return self._evidence_counter is not None and memory.key is not None
 
     def flag(self, memory: Memory, findings: Iterable[Finding]) -> None:
         for finding in findings:
             self._findings.append((memory.id, finding))
-            if self._weighing:
-                self._weighing.doubted.add(memory.id)
+            if self._evidence_counter:
+                self._evidence_counter.doubted.add(memory.id)
 
     def place(self, row: Row, case: Case, reason: str | None, *, is_news: bool = True) -> None:
         """A repeat that `is_news` is no less trusted, and no older, than what was known."""
         self._move(row, case, reason)
         if row is Row.TRUST_CONFLICT and case.last_holder:
             self._findings.append((case.memory.id, trust_conflict(case.memory, case.trust, case.last_holder)))
-        if self._weighing and case.weighs_evidence and (holder := case.holder):
+        if self._evidence_counter and case.weighs_evidence and (holder := case.holder):
             if row is Row.CHALLENGE:
-                self._weighing.challenge(holder, case.memory)
+                self._evidence_counter.challenge(holder, case.memory)
             elif row is Row.TRUST_CONFLICT:
-                self._weighing.make_room(holder, case.memory)
+                self._evidence_counter.make_room(holder, case.memory)
             elif row is Row.REPEAT and case.memory is holder and is_news:
-                self._weighing.observe(holder, supports=True)
+                self._evidence_counter.observe(holder, supports=True)
 
     def save(self) -> None:
         """Call once the change has been saved, within its transaction."""
         raise_flags(self.change.space, self._findings)
-        if self._weighing:
-            self._weighing.save()
+        if self._evidence_counter:
+            self._evidence_counter.save()
 
     def _move(self, row: Row, case: Case, reason: str | None) -> None:
         change, memory = self.change, case.memory

@@ -9,7 +9,7 @@ from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
 from memoryhub.accounts.actors import WORKER, rank
 from memoryhub.judging import gate
-from memoryhub.judging.models import Hearing
+from memoryhub.judging.models import PendingJudgement
 from memoryhub.ledger.change import changing
 from memoryhub.ledger.expiry import expire_if_due
 from memoryhub.ledger.models import Event, Memory, Sighting
@@ -67,11 +67,11 @@ def _screen(space: Space, ids: Collection[UUID]) -> None:
                 placing.place(row := decide(case), case, None)
                 if row is Row.JUDGE:
                     hearings.append(
-                        Hearing(memory=memory, space=space, holds=True, trust=case.trust, due_at=change.now)
+                        PendingJudgement(memory=memory, space=space, holds=True, trust=case.trust, due_at=change.now)
                     )
                 expire_if_due(change, memory)
         placing.save()
-        gate.summon(space, hearings, revived=())
+        gate.queue_for_judge(space, hearings, revived=())
 
 
 def _in_order(memories: QuerySet[Memory]) -> QuerySet[Memory]:

@@ -93,7 +93,7 @@ class Case:
     """It seems to reword a version that a ruling passed over."""
     embargoed: bool = False
     """It is under embargo, or a parent is."""
-    pardoned: bool = False
+    unblocked: bool = False
     """The ruling that revoked it does not block this write."""
     judged: bool | None = None
     """The judge's answer, once there is one."""
@@ -118,7 +118,7 @@ def is_ruled_out(memory: Memory, last_holder: Memory | None) -> bool:
 def decide(case: Case) -> Row:
     memory, holder, last_holder, admission = case.memory, case.holder, case.last_holder, case.policy.admission
     table = {
-        Row.BLOCK: is_ruled_out(memory, last_holder) and not case.pardoned,
+        Row.BLOCK: is_ruled_out(memory, last_holder) and not case.unblocked,
         Row.REPEAT: memory.state in {State.ACTIVE, State.QUARANTINED} or memory.pinned,
         Row.QUARANTINE: case.strongly_flagged,
         Row.EMBARGO: case.embargoed,

@@ -6,7 +6,7 @@ import pytest
 from django.test import Client
 
 from memoryhub.accounts.actions import add_user, create_sign_in_token
-from memoryhub.accounts.models import Guess, Membership, User
+from memoryhub.accounts.models import FailedSignIn, Membership, User
 from tests.hub import CLIENT_VECTORS, Hub, fresh
 from tests.pages.test_sign_in import PASSWORD, by_link, choose, is_in, sign_in
 
@@ -14,7 +14,7 @@ from tests.pages.test_sign_in import PASSWORD, by_link, choose, is_in, sign_in
 @pytest.fixture(autouse=True)
 def _quick_hashes(settings):
     settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
-    Guess.objects.all().delete()
+    FailedSignIn.objects.all().delete()
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from django.test import Client
 
 from memoryhub.accounts import login_throttle
 from memoryhub.accounts.actions import add_user, create_sign_in_token
-from memoryhub.accounts.models import Guess, SignInLink, User
+from memoryhub.accounts.models import FailedSignIn, SignInLink, User
 from memoryhub.core import clock
 from tests.hub import CLIENT_VECTORS, Hub, fresh
 
@@ -17,7 +17,7 @@ PASSWORD, OTHER = "correct horse battery", "another long phrase"
 @pytest.fixture(autouse=True)
 def _quick_hashes(settings):
     settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
-    Guess.objects.all().delete()
+    FailedSignIn.objects.all().delete()
 
 
 @pytest.fixture
@@ -64,7 +64,7 @@ def test_a_wrong_password_and_an_unknown_name_look_the_same(user):
         response = sign_in(name, OTHER)
         assert (response.status_code, "do not match" in response.text, is_in(response.client)) == (422, True, False)
     assert [sign_in(*given).status_code for given in [("a\x00", OTHER), (user.username, "")]] == [422, 422]
-    assert "nobody" not in str(list(Guess.objects.values()))
+    assert "nobody" not in str(list(FailedSignIn.objects.values()))
 
 
 @pytest.mark.parametrize("weak", ["short", "123456789012345", "1qaz2wsx3edc"])

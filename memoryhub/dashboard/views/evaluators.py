@@ -15,7 +15,7 @@ from memoryhub.dashboard.pages import Visit, action, admin_action, go, page, par
 from memoryhub.judging import actions as judging
 from memoryhub.judging import scoring
 from memoryhub.judging.evaluator_settings import EvaluatorPatch, NewEvaluator, Settings
-from memoryhub.judging.models import Evaluator, Hearing, Judgement, Scoring
+from memoryhub.judging.models import Evaluator, Judgement, PendingJudgement, Scoring
 from memoryhub.training import formats, queries
 from memoryhub.training.models import Dataset
 
@@ -54,7 +54,9 @@ def scoreboard(request: Visit) -> HttpResponse:
         "refusals": sitting and _refusals(sitting).order_by("-memory")[:LATEST_REFUSALS],
         "awaits_score": judge and sitting and queries.awaits_score(sitting, override=judge.override),
         "last_judge": queries.last_judge(space),
-        "held": bounds.count(Hearing.objects.filter(space=space, holds=True, memory__state="pending"), bounds.FEW),
+        "held": bounds.count(
+            PendingJudgement.objects.filter(space=space, holds=True, memory__state="pending"), bounds.FEW
+        ),
         "datasets": list(datasets.exclude(recipe__format="dpo").order_by("-version")[:PAGE_SIZE]),
         "withdrawn": {
             str(id) for id in Dataset.objects.filter(space=space, withdrawn=True).values_list("id", flat=True)

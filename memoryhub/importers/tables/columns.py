@@ -15,7 +15,7 @@ from memoryhub.importers.tables.dates import DayFirst
 from memoryhub.ledger.states import Kind
 from memoryhub.writes.inputs import Write
 
-Places = Mapping[str, str]
+WorkerSlots = Mapping[str, str]
 """For each field, the column that fills it."""
 
 
@@ -29,7 +29,7 @@ class Columns:
     displaced: dict[str, str] = field(default_factory=dict)
     """For a column that must not stand in where a better one is blank, the bare name of that one."""
 
-    def places(self, row: Row) -> Places:
+    def places(self, row: Row) -> WorkerSlots:
         values = filled(row)
         if row.places is not None:
             return {name: column for name, column in row.places.items() if column in values}
@@ -76,7 +76,7 @@ def with_nested_owner(row: Row, names: Names) -> Row:
     return replace(row, fields=row.fields | owners)
 
 
-def owner_of(row: Row, places: Places) -> str | None:
+def owner_of(row: Row, places: WorkerSlots) -> str | None:
     """Also of a row that fails. Empty if it names none, and None if what it names cannot be a scope."""
     if "scope" not in places:
         return ""
@@ -91,7 +91,7 @@ def value_of(row: Row, name: str, column: str, day_first: DayFirst) -> Any:
     return cells.convert(name, cells.from_table(name, value) if row.places is None else value, day_first)
 
 
-def to_write(row: Row, places: Places, day_first: DayFirst) -> Write:
+def to_write(row: Row, places: WorkerSlots, day_first: DayFirst) -> Write:
     if "text" not in places:
         raise Invalid(_no_text(row))
     fields: dict[str, Any] = {}

@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from memoryhub.jobs.worker_slots import Places
+from memoryhub.jobs.worker_slots import WorkerSlots
 from memoryhub.local.services import WEB_THREADS
 
 SLOW_AFTER_SECONDS = 1.0
 
-_places = Places(WEB_THREADS - 2)
+_places = WorkerSlots(WEB_THREADS - 2)
 _started: dict[int, list[float]] = defaultdict(list)
 """When each of a space's calls began, oldest first."""
 _changed = threading.Condition()
