@@ -9,7 +9,6 @@ from django_htmx.http import replace_url
 
 from memoryhub.core import paging
 from memoryhub.core.errors import Invalid
-from memoryhub.dashboard import census
 from memoryhub.dashboard.pages import Visit, action, admin_action, go, page, show, url
 from memoryhub.dashboard.pruning_form import FIELDS, read_rules, read_schedule
 from memoryhub.index.queries import count_active
@@ -102,8 +101,7 @@ def run(request: Visit, id: UUID) -> HttpResponse:
         "page": listed,
     }
     if found.trial_started_at:
-        trial = census.trial(found)
-        context |= {"trial": trial.value, "counted_at": trial.at}
+        context["trial"] = trials.compare(found)
     return show(request, "pruning/run.html", context)
 
 
