@@ -15,15 +15,15 @@ from uuid import UUID
 from django.db.models.functions import Left
 from pydantic import Field
 
-from memoryhub.core import bounds, clock
+from memoryhub.core import clock
 from memoryhub.core.inputs import Input, Text
 from memoryhub.index import search as index
 from memoryhub.index import vocabulary
+from memoryhub.index.models import Corpus
 from memoryhub.index.queries import count_active
 from memoryhub.index.search_sql import Query
 from memoryhub.index.statistics import read_statistics
 from memoryhub.index.terms import MAX_TERM, NAME_MARK, TAG_MARK
-from memoryhub.index.whole_space_search import largest_scopes
 from memoryhub.index.word_vectors import word_vectors
 from memoryhub.index.words import Word, words_of
 from memoryhub.ledger.models import Memory
@@ -43,6 +43,9 @@ CLOSE_FROM = 0.35  # A cosine. Unrelated single words reach about 0.3.
 COMPANY = 0.5
 """What a keyword can score by standing in a memory that fits the text."""
 MIN_SCORE = 0.1
+LARGE_SPACE = 10_000
+"""With more active memories than this, keywords for a whole space come from its largest scopes."""
+LARGEST_SCOPES = 20
 
 KeywordKind = Literal["tag", "key", "term"]
 
@@ -77,11 +80,24 @@ class _Candidate:
 def associate(space: Space, text: str, scopes: Sequence[str] | None, limit: int) -> list[Keyword]:
     """Best first. `scopes` is None for all of the space's, or in a large space for its largest."""
     found = Scope.objects.filter(space=space).values_list("pk", flat=True)
-    if scopes is None and count_active(space) > bounds.REACH:
-        scope_ids = largest_scopes(space, scanned=bounds.REACH // CHUNKS)
+    if scopes is None and count_active(space) > LARGE_SPACE:
+        scope_ids = _largest_scopes(space)
     else:
         scope_ids = list(found if scopes is None else found.filter(name__in=scopes))
     return _Association(space, scope_ids, text[:MAX_TEXT].strip()).keywords()[:limit] if scope_ids else []
+
+
+def _largest_scopes(space: Space) -> list[int]:
+    """Each chunk scans the scopes that have no HNSW index, so the number of entries in those is limited."""
+    corpora = Corpus.objects.filter(scope__space=space).order_by("-entries", "scope")[:LARGEST_SCOPES]
+    chosen: list[int] = []
+    scanned = 0
+    for corpus in corpora:
+        scanned += 0 if corpus.graph_dimensions else corpus.entries
+        if scanned > LARGE_SPACE // CHUNKS and chosen and not corpus.graph_dimensions:
+            break
+        chosen.append(corpus.scope_id)
+    return chosen
 
 
 class _Association:
