@@ -17,9 +17,8 @@ def in_api(old, new):
 
 
 def _in_operation(was, now, schemas):
-    for word in ("operationId", "security"):
-        if was.get(word) != now.get(word):
-            yield f"its {word} is changed"
+    if was.get("security") != now.get("security"):
+        yield "its security is changed"
     yield from schemas.compare(_parameters(was), _parameters(now), "parameters", is_input=True)
     old_body, new_body = was.get("requestBody", {}), now.get("requestBody", {})
     if new_body.get("required") and not old_body.get("required"):

@@ -1,4 +1,4 @@
-"""What callers rely on: the OpenAPI document, the commands' arguments, and the client's signatures.
+"""What the user docs let a program rely on: the OpenAPI document, the commands' arguments, and the client's signatures.
 
 python -m tests.release.surfaces             refreshes docs/openapi.json
 python -m tests.release.surfaces --release   also records all three for this version, once
@@ -63,10 +63,10 @@ def _of_parser(call, parser):
 
 def client():
     import memoryhub_client
-    from memoryhub_client import langgraph, mcp, mem0
+    from memoryhub_client import langgraph, mem0
 
     public = {name: getattr(memoryhub_client, name) for name in memoryhub_client.__all__}
-    public |= {"langgraph.HubStore": langgraph.HubStore, "mcp.create_server": mcp.create_server}
+    public |= {"langgraph.HubStore": langgraph.HubStore}
     public |= {"mem0.Mirror": mem0.Mirror, "mem0.AsyncMirror": mem0.AsyncMirror}
     return {call: arguments for name, thing in public.items() for call, arguments in _of_thing(name, thing)}
 

@@ -1,4 +1,8 @@
-"""Each release's surfaces are in `versions/`. Never change those files: they are what its callers were promised."""
+"""A program that follows a release's user docs keeps working, unless the changelog has an upgrade step for the break.
+
+`versions/` records each release's API, command-line arguments and client signatures. Never change those files. To make
+a break on purpose, write its upgrade step in CHANGELOG.md, and quote there the words in which the test reports it.
+"""
 
 import json
 import subprocess
@@ -14,10 +18,12 @@ from tests.routes import STRANGER
 IN_SPACE = "paths|/api/v1/spaces/{slug}"
 SCHEMAS = "components|schemas"
 GONE = object()
+NEVER_DOCUMENTED = {"mcp.create_server"}  # It was recorded, but no page showed it.
 
 
 def released(name, version="0.1.0"):
-    return json.loads((RELEASES / version / f"{name}.json").read_text(encoding="utf-8"))
+    record = json.loads((RELEASES / version / f"{name}.json").read_text(encoding="utf-8"))
+    return {key: value for key, value in record.items() if key not in NEVER_DOCUMENTED}
 
 
 def found(name, old, new):
@@ -38,10 +44,12 @@ def after(name, place, value):
 
 
 @pytest.mark.parametrize("name", SURFACES)
-def test_nothing_that_was_released_is_broken(name):
+def test_each_break_has_an_upgrade_step(name):
     now = SURFACES[name]()
     versions = {"0.1.0", *(folder.name for folder in RELEASES.glob("*.*.*"))}
-    assert [(version, what) for version in versions for what in found(name, released(name, version), now)] == []
+    broken = {what for version in versions for what in found(name, released(name, version), now)}
+    changelog = (DOCUMENT.parents[1] / "CHANGELOG.md").read_text(encoding="utf-8")
+    assert [what for what in sorted(broken) if what not in changelog] == []
 
 
 def test_the_committed_document_is_the_one_that_is_served():
@@ -63,7 +71,7 @@ def test_the_command_gives_the_hubs_version():
         (f"{IN_SPACE}/memories|get|parameters|2|schema|maximum", 999, "query.limit is narrowed"),
         (f"{IN_SPACE}/scans|post|requestBody|required", True, "body is newly required"),
         (f"{IN_SPACE}/scans|post|responses|202", GONE, "answer 202 as application/json is removed"),
-        (f"{IN_SPACE}/scans|post|operationId", "sweep", "operationId is changed"),
+        (f"{IN_SPACE}/scans|post|security", [], "security is changed"),
         (f"{SCHEMAS}|Write|properties|tags", GONE, "body.memories[].tags is removed"),
         (f"{SCHEMAS}|Write|required", ["text", "scope"], "body.scope is newly required"),
         (f"{SCHEMAS}|Write|properties|key|anyOf|1", GONE, "body.key is retyped"),
@@ -110,6 +118,7 @@ def test_each_kind_of_break_in_a_command_or_the_client_is_found(name, place, val
     ("name", "place", "value"),
     [
         ("openapi", "paths|/api/v1/new", {"get": {}}),
+        ("openapi", f"{IN_SPACE}/scans|post|operationId", "sweep"),
         ("openapi", f"{SCHEMAS}|Write|properties|colour", {"type": "string"}),
         ("openapi", f"{SCHEMAS}|Search|properties|k|maximum", 500),
         ("openapi", f"{SCHEMAS}|Signal|enum", lambda was: [*was, "new"]),
@@ -117,5 +126,5 @@ def test_each_kind_of_break_in_a_command_or_the_client_is_found(name, place, val
         ("commands", "memoryhub import|--quiet", {"required": False}),
     ],
 )
-def test_an_addition_is_no_break(name, place, value):
+def test_what_no_program_would_notice_is_no_break(name, place, value):
     assert after(name, place, value) == []

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import cached_property
 
 import httpx
 import psutil
@@ -28,6 +29,12 @@ class Installation:
             [*COMMAND, *arguments], env=self.environment | environment, capture_output=True, text=True, timeout=120
         )
 
+    def output(self, *arguments):
+        """What a command prints. It must succeed."""
+        result = self.run(*arguments)
+        assert result.returncode == 0, result.stderr
+        return result.stdout.strip()
+
     def up(self, *arguments):
         self.process = subprocess.Popen(
             [*COMMAND, "up", "--port", "0", *arguments], env=self.environment, stdout=subprocess.PIPE, text=True
@@ -47,13 +54,18 @@ class Installation:
         self.process.send_signal(how)
         return self.process.wait(60), list(filter(alive, family))
 
-    def api(self):
-        token = self.run("key", "create", "--role", "admin").stdout.strip()
+    def api(self, token=None):
+        """An HTTP client with this key, or else with the key of an admin of every space."""
+        token = token or self._admin_token
         hooks = {"response": [httpx.Response.raise_for_status]}
         headers = {"Authorization": f"Bearer {token}"}
         return httpx.Client(
             base_url=f"{self.url}/api/v1", headers=headers, event_hooks=hooks, trust_env=False, timeout=60
         )
+
+    @cached_property
+    def _admin_token(self):
+        return self.output("key", "create", "--role", "admin")
 
     def __enter__(self):
         return self

@@ -50,7 +50,6 @@ def best(api, query):
     return api.post("/spaces/demo/search", json={"query": query, "log": False}).json()["results"][0]["text"]
 
 
-@pytest.mark.slow
 def test_from_an_empty_installation_to_an_agents_first_memory(tab, tmp_path):
     with Installation(tmp_path).up() as installation:
         page = tab(installation.url, timezone_id="Asia/Tokyo", permissions=["clipboard-read", "clipboard-write"])

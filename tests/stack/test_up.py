@@ -2,13 +2,14 @@ import signal
 import socket
 
 import httpx
+import psycopg
 import pytest
 from django.conf import settings
 
 from memoryhub.core import sql
 from memoryhub.local.processes import alive
-from memoryhub.operations.models import RequestCount
 from tests.stack.installation import Installation, shares_the_running_hub
+from tests.stack.test_worker import finished
 
 
 def refusal(result):
@@ -47,22 +48,34 @@ def test_a_hub_survives_its_supervisor_being_killed_and_ctrl_c_leaves_nothing(tm
         assert list(filter(alive, orphans)) == []
 
 
-@pytest.mark.slow
-def test_outside_servers_replace_the_embedded_ones(tmp_path, hub):
-    RequestCount.objects.all().delete()
-    outside = {"DATABASE_URL": settings.HOME.database_url(), "REDIS_URL": settings.HOME.redis_url()}
-    with Installation(tmp_path, **outside).up() as installation, installation.api() as api:
-        assert api.get(f"/spaces/{hub.slug}").json()["slug"] == hub.slug
-        assert not {"postgres", "redis-server"} & {process.name() for process in installation.family()}
-        assert installation.stop(signal.SIGTERM) == (0, [])
-    counted, _ = RequestCount.objects.filter(route="/api/v1/spaces/<slug>").delete()
-    RequestCount.objects.all().delete()
-    assert counted, "a web process saves its counts as it stops"
+def empty_database(name):
+    """The URL of a new database, for a role that owns it and is no superuser, as at a managed service."""
+    sql.execute(f"CREATE ROLE {name} LOGIN")
+    sql.execute(f"CREATE DATABASE {name} OWNER {name}")
+    return settings.HOME.database_url().replace("//memoryhub@", f"//{name}@").replace("/postgres", f"/{name}")
 
 
-@pytest.mark.slow
+def test_a_hub_runs_on_an_outside_postgres_and_redis(tmp_path):
+    url = empty_database("outside")
+    with psycopg.connect(url, user="memoryhub") as administrator:
+        administrator.execute("CREATE EXTENSION vector")
+    redis_url = f"{settings.HOME.redis_url()}?virtual_host=1"
+    with Installation(tmp_path, DATABASE_URL=url, REDIS_URL=redis_url).up() as hub, hub.api() as api:
+        api.post("/spaces", json={"slug": "shop"})
+        api.post("/spaces/shop/memories", json={"text": "The kettle costs $59."})
+        [found] = api.post("/spaces/shop/search", json={"query": "How much is it?"}).json()["results"]
+        assert found["text"] == "The kettle costs $59."
+        finished(api, api.post("/spaces/shop/scans"))
+        assert not {"postgres", "redis-server"} & {process.name() for process in hub.family()}
+        api.get("/spaces/shop")
+        assert hub.stop(signal.SIGTERM) == (0, [])
+    assert not (tmp_path / "postgres").exists()
+    with psycopg.connect(url) as database:
+        assert database.execute("SELECT text FROM ledger_memory").fetchall() == [(found["text"],)]
+        routes = database.execute("SELECT route FROM operations_requestcount").fetchall()
+    assert ("/api/v1/spaces/<slug>",) in routes, "a web process saves its counts as it stops"
+
+
 def test_a_role_that_may_not_create_the_extensions_gets_one_line(tmp_path):
-    sql.execute("CREATE ROLE tenant LOGIN")
-    sql.execute("CREATE DATABASE rented OWNER tenant")
-    url = settings.HOME.database_url().replace("//memoryhub@", "//tenant@").replace("/postgres", "/rented")
-    assert "run `CREATE EXTENSION vector" in refusal(Installation(tmp_path, DATABASE_URL=url).run("space", "list"))
+    refused = Installation(tmp_path, DATABASE_URL=empty_database("tenant")).run("space", "list")
+    assert "run `CREATE EXTENSION vector" in refusal(refused)
