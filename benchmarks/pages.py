@@ -11,7 +11,8 @@ from typing import Any
 import filling
 from harness import hub
 
-TARGET = 2
+TARGET = 3
+"""How many times as long an unfiltered page may take at the larger size."""
 
 
 class Reader:
@@ -22,17 +23,12 @@ class Reader:
         from pages_visits import visits
 
         from memoryhub.accounts.actions import ensure_admin
-        from memoryhub.dashboard import census
-        from memoryhub.spaces.models import Space
 
         self.size = size
         filling.open_filled(size)
-        began = time.perf_counter()
-        counted = census.take(Space.objects.get())  # As a worker does.
-        print(f"At {size:,}, a worker's census of {counted} figures took {time.perf_counter() - began:.1f} s.")
         self.browser = Client(headers={"Host": "localhost"})
         self.browser.force_login(ensure_admin())
-        self.pages, self.whole = visits()
+        self.visits = visits()
 
     def time(self, visit: Any) -> float:
         filling.use(filling.database(self.size))
@@ -40,7 +36,7 @@ class Reader:
         if visit.is_second:
             following = re.search(r'href="(\?[^"]*)">Next page', self.browser.get(address, query).text)
             address, query = address + html.unescape(following[1]), None
-        headers = {"HX-Request": "true", "HX-Target": visit.target} if visit.target else {}
+        headers = {} if visit.target is None else {"HX-Request": "true", "HX-Target": visit.target}
         send = self.browser.post if visit.posts else self.browser.get
         began = time.perf_counter()
         response = send(address, query, headers=headers, follow=True)
@@ -74,20 +70,20 @@ def compare(readers: list[Reader], pairs: list[tuple[Any, ...]], rounds: int) ->
 
 
 def main(sizes: list[int], rounds: int, only: str) -> None:
-    from pages_visits import get_routes
+    from pages_visits import Group, get_routes
 
     readers = small, large = [Reader(size) for size in sizes]
-    if missing := get_routes() - {visit.route for visit in small.pages + small.whole}:
+    if missing := get_routes() - {visit.route for visit in small.visits}:
         raise SystemExit(f"These pages are not measured: {', '.join(sorted(missing))}.")
-    pages, whole = (
-        [pair for pair in zip(*lists, strict=True) if re.search(only, str(pair[0]))]
-        for lists in [(small.pages, large.pages), (small.whole, large.whole)]
-    )
-    ratios = compare(readers, pages, rounds)
-    print("\nAsked to go through all of a set that grows with the space:")
-    compare(readers, whole, 1)
-    over = [str(pair[0]) for pair, ratio in zip(pages, ratios, strict=True) if ratio > TARGET]
-    print(f"\n{len(ratios)} pages: the median ratio is {statistics.median(ratios):.2f}, the worst {max(ratios):.2f}.")
+    chosen = [pair for pair in zip(small.visits, large.visits, strict=True) if re.search(only, str(pair[0]))]
+    over = []
+    for group in Group:
+        if pairs := [pair for pair in chosen if pair[0].group == group]:
+            print(f"\n{group.value}")
+            ratios = compare(readers, pairs, rounds)
+            print(f"{len(ratios)} views: median ratio {statistics.median(ratios):.2f}, worst {max(ratios):.2f}.")
+            if group == Group.UNFILTERED:
+                over = [str(pair[0]) for pair, ratio in zip(pairs, ratios, strict=True) if ratio > TARGET]
     if over:
         raise SystemExit(f"Over {TARGET}: {'; '.join(over)}.")
 

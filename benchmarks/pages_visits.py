@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import timedelta
+from enum import Enum
 from typing import Any
 
 from django.db.models import Count
@@ -26,6 +27,12 @@ from memoryhub.training.models import Dataset
 DEFAULT_SCOPE = '""'
 
 
+class Group(Enum):
+    UNFILTERED = "Pages without a filter"
+    FILTERED = "Pages with a filter, or about a set that grows with the space"
+    LATER = "Figures that a large space loads after the page"
+
+
 @dataclass
 class Visit:
     route: str
@@ -33,10 +40,20 @@ class Visit:
     query: dict[str, Any] = field(default_factory=dict)
     id: Any = None
     target: str | None = None
-    """The fragment that htmx asks for."""
+    """The id of the element that htmx asks for. It is empty for the figures that load after a page."""
     posts: bool = False
     is_second: bool = False
     """It is the list's second page."""
+
+    reads_a_set: bool = False
+    """It has no filter in its query, but its subject is one: a memory's descendants, or a dataset's rows."""
+
+    @property
+    def group(self) -> Group:
+        if self.target == "":
+            return Group.LATER
+        is_filtered = self.query.keys() - {"sort", "by", "open", "item", "format"}
+        return Group.FILTERED if is_filtered or self.reads_a_set else Group.UNFILTERED
 
     def __str__(self) -> str:
         return f"{self.route}, {self.about}" if self.about else self.route
@@ -58,8 +75,7 @@ def get_routes() -> set[str]:
     return found
 
 
-def visits() -> tuple[list[Visit], list[Visit]]:
-    """The pages, and apart from them, the requests to go through all of a set that grows with the space."""
+def visits() -> list[Visit]:
     space, rare, common = Space.objects.get(), name(WORDS - 7), name(3)
     day = {days: (timezone.now() - timedelta(days=days)).date().isoformat() for days in (3, 90)}
     by_retrievals = Score.objects.order_by("-retrievals", "memory").values_list("memory", flat=True)
@@ -90,7 +106,7 @@ def visits() -> tuple[list[Visit], list[Visit]]:
         "the largest source": {"source": "chat"},
         "the busiest key": {"actor": "key:agent-0"},
     }
-    pages = [
+    return [
         *(Visit(route) for route in ("home", "sign-in", "password", "spaces", "overview", "signals", "settings")),
         *(Visit(route) for route in ("training", "labelled", "datasets", "evaluators", "import", "pruning")),
         Visit("sign-in-link", id="spent"),
@@ -128,7 +144,7 @@ def visits() -> tuple[list[Visit], list[Visit]]:
         Visit("matching", "a source of 300", origins["a source of 300"]),
         Visit("matching", "a middling scope", in_scopes["a middling scope"]),
         *(
-            Visit(route, about, id=id)
+            Visit(route, about, id=id, reads_a_set=route == "impact")
             for route in ("memory", "history", "impact", "erase")
             for about, id in memories.items()
         ),
@@ -139,8 +155,7 @@ def visits() -> tuple[list[Visit], list[Visit]]:
         *each("erase-scope", {about: {"scope": scope.strip('"')} for about, scope in scopes.items()}),
         Visit("erasure", id=Erasure.objects.get().pk),
         *each("sources", {"by key": {"by": "actor"}, "a search": {"q": "page/1"}}),
-        *(Visit("source", about, query) for about, query in origins.items()),
-        Visit("source", "since a day", {"source": "chat", "since": day[3]}),
+        Visit("source", query=origins["the largest source"]),
         *each(
             "retrievals",
             in_scopes
@@ -163,8 +178,14 @@ def visits() -> tuple[list[Visit], list[Visit]]:
         Visit("pruning-run", "applied", id=applied),
         Visit("pruning-run", "undone", id=undone),
         Visit("pruning-run", "on trial", id=space.trial_id),
-        Visit("preview-dataset", "chat", recipe, posts=True),
-        Visit("preview-dataset", "consolidation", recipe | {"purpose": "consolidation", "format": "dpo"}, posts=True),
+        Visit("preview-dataset", "chat", recipe, target="", posts=True),
+        Visit(
+            "preview-dataset",
+            "consolidation",
+            recipe | {"purpose": "consolidation", "format": "dpo"},
+            target="",
+            posts=True,
+        ),
         Visit("dataset", id=dataset),
         Visit("disagreements", id=Scoring.objects.get().pk),
         Visit("import-preview", id=Upload.objects.exclude(job__kind="import").get().pk),
@@ -177,14 +198,11 @@ def visits() -> tuple[list[Visit], list[Visit]]:
         Visit("download-retrievals", "first bytes"),
         Visit("export", "first bytes", {"format": "csv"}),
         *(Visit(f"download-{side}", "first bytes", id=dataset) for side in ("train", "test")),
-    ]
-    whole = [
         Visit("matching", "all that are pruned", {"state": "pruned"}),
-        Visit("memories", "a rare phrase", {"q": f'"{rare} lives"', "whole": 1}),
-        Visit("retrievals", "a rare word", {"q": rare, "whole": 1}),
-        Visit("review", "duplicate", {"group": "duplicate", "whole": 1}),
-        Visit("source", "since a day", {"source": "chat", "since": day[3], "whole": 1}),
-        Visit("sources", "a search", {"q": "page/1234", "whole": 1}),
-        *(Visit(f"download-{part}", id=dataset) for part in ("card", "manifest")),
+        *(Visit(f"download-{part}", id=dataset, reads_a_set=True) for part in ("card", "manifest")),
+        *(Visit(route, "later", target="") for route in ("overview", "sources", "chains", "datasets", "evaluators")),
+        Visit("dataset", "later", id=dataset, target=""),
+        Visit("sources", "later, a search", {"q": "page/1234"}, target=""),
+        *(Visit("source", f"later, {about}", query, target="") for about, query in origins.items()),
+        Visit("source", "later, since a day", {"source": "chat", "since": day[3]}, target=""),
     ]
-    return pages, whole

@@ -13,7 +13,7 @@ from django.db.models.functions import Coalesce
 from memoryhub.accounts.actors import Actor, Permission
 from memoryhub.cascades import lineage
 from memoryhub.cascades.sources import Origin
-from memoryhub.core import bounds, sql
+from memoryhub.core import sql
 from memoryhub.core.errors import Conflict
 from memoryhub.ledger import embargoes, verbs
 from memoryhub.ledger.change import Change, changing
@@ -48,14 +48,10 @@ class Reach:
     space: Space
     roots: list[UUID]
     descendants: list[UUID]
-    is_cut: bool = False
-    """These are only some of them."""
 
     @classmethod
-    def of(cls, space: Space, roots: Collection[UUID], *, cascade: bool = True, most: int | None = None) -> "Reach":
-        """It stops at more than `most` descendants."""
-        descendants = lineage.descendants(roots, most) if cascade else []
-        return cls(space, sorted(roots), descendants, is_cut=most is not None and len(descendants) > most)
+    def of(cls, space: Space, roots: Collection[UUID], *, cascade: bool = True) -> "Reach":
+        return cls(space, sorted(roots), lineage.descendants(roots) if cascade else [])
 
     @property
     def ids(self) -> list[UUID]:
@@ -66,9 +62,9 @@ class Reach:
         """What a person's confirmation sends back, to apply to exactly the set that they saw."""
         return hashlib.sha256(b"".join(id.bytes for id in self.ids)).hexdigest()[:32]
 
-    def count_retrievals(self, most: int | None = None) -> int:
+    def count_retrievals(self) -> int:
         with sql.without("enable_seqscan", "enable_indexscan"):  # Either would compare each row with every id.
-            return bounds.count(Retrieval.objects.filter(space=self.space, served__overlap=sql.array(self.ids)), most)
+            return Retrieval.objects.filter(space=self.space, served__overlap=sql.array(self.ids)).count()
 
     @property
     def datasets(self) -> QuerySet[Dataset]:
@@ -104,13 +100,9 @@ def cascade(
     return Decision(change.batch.id, change.changed)
 
 
-def reach_of_source(
-    space: Space, origin: Origin, since: datetime | None, *, cascade: bool, most: int | None = None
-) -> Reach:
+def reach_of_source(space: Space, origin: Origin, since: datetime | None, *, cascade: bool) -> Reach:
     """With a cascade the roots are in any state, since what is no longer served may live on in its children."""
     sightings = Sighting.objects.filter(origin.wrote, space=space, **{"at__gte": since} if since else {})
-    if most and len(latest := list(sightings.order_by("-at").values_list("memory", flat=True)[: most + 1])) > most:
-        return Reach(space, sorted(set(latest)), [], is_cut=True)
     written = Memory.objects.filter(pk__in=sightings.values("memory"))
     # An edit carries on what they wrote, whoever made it.
     lines = written.annotate(line=Coalesce("original", "id"))
@@ -118,7 +110,7 @@ def reach_of_source(
     edits = Memory.objects.filter(Exists(earlier), original__in=lines.values("line"))
     memories = Memory.objects.filter(pk__in=written.values("id").union(edits.values("id")))
     roots = memories.exclude(state=State.ERASED) if cascade else memories.filter(state__in=LIVE)
-    return Reach.of(space, list(roots.values_list("id", flat=True)), cascade=cascade, most=most)
+    return Reach.of(space, list(roots.values_list("id", flat=True)), cascade=cascade)
 
 
 def quarantine_source(

@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple, Protocol
 from uuid import UUID
 
 from memoryhub.cascades.models import Descent
-from memoryhub.core import bounds, sql
+from memoryhub.core import paging, sql
 from memoryhub.search.models import Retrieval
 from memoryhub.spaces.models import Scope, Space
 
@@ -214,7 +214,7 @@ def descendants(roots: Collection[UUID], most: int | None = None) -> list[UUID]:
 
 
 def count_descendants(id: UUID) -> int:
-    return bounds.capped(len(descendants([id], bounds.FEW)), bounds.FEW)
+    return paging.capped(len(descendants([id], paging.COUNT_LIMIT)), paging.COUNT_LIMIT)
 
 
 def edges(end: Literal["parent_id", "child_id"], ids: Collection[UUID], most: int | None = None) -> list[Edge]:

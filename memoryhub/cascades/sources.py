@@ -51,7 +51,6 @@ class Record:
     daily: float
     """The mean over the last `RATE_DAYS` days."""
     last_at: datetime
-    last_sighting: int
     confirmed: int
     """Its memories with a confirmed flag of any signal."""
     reviewed: int
@@ -96,7 +95,6 @@ def records(space: Space, by: By, *, containing: str = "", limit: int) -> list[R
             last_day=Count("pk", filter=Q(at__gt=now - timedelta(days=1))),
             daily=Count("pk", filter=Q(at__gt=now - timedelta(days=RATE_DAYS))) / float(RATE_DAYS),
             last_at=Max("at"),
-            last_sighting=Max("pk"),
             confirmed=memories(Q(memory__in=confirmed.values("memory"))),
             reviewed=memories(reviewed),
             poisoned=memories(poisoned),

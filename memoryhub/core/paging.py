@@ -1,4 +1,8 @@
-"""Keyset paging: a page costs the same wherever it lies, and new rows shift nothing."""
+"""Pages of a long list, and counts of one.
+
+A page continues from the sort values of the last row shown (keyset paging), and not from an offset. So a page costs the
+same wherever it lies, and new rows do not shift it. A count may stop at a limit, and then prints as "10,000+".
+"""
 
 import base64
 import json
@@ -13,6 +17,8 @@ from django.db.models.lookups import GreaterThan, LessThan
 
 from memoryhub.core.errors import Invalid
 
+COUNT_LIMIT = 10_000
+
 M = TypeVar("M", bound=Model)
 
 
@@ -20,48 +26,37 @@ M = TypeVar("M", bound=Model)
 class Page(Generic[M]):
     items: list[M]
     next: str | None
-    looked_through: int | None = None
-    """Set if the search for its items stopped after this many rows, short of the end."""
 
 
-def page(
-    rows: QuerySet[M],
-    by: Sequence[str],
-    *,
-    cursor: str | None,
-    limit: int,
-    descending: bool = False,
-    before: Sequence[Any] | None = None,
-) -> Page[M]:
-    """The rows after `cursor`, and `before` those values. The fields in `by` are never null, and unique together."""
-    keys = _keys(by)
-    keyed = after(rows, by, cursor=cursor, descending=descending)
-    if before:
-        short_of = GreaterThan if descending else LessThan
-        keyed = keyed.filter(short_of(_row(*map(F, keys)), _row(*map(Value, before))))
-    items = list(keyed[: limit + 1])
+class AtLeast(int):
+    """A count that stopped at this number. It is formatted with a plus sign."""
+
+    def __format__(self, style: str) -> str:
+        return f"{int(self):{style}}+"
+
+
+def capped(number: int, limit: int) -> int:
+    return number if number <= limit else AtLeast(limit)
+
+
+def capped_count(rows: QuerySet[Any, Any]) -> int:
+    return capped(rows.order_by()[: COUNT_LIMIT + 1].count(), COUNT_LIMIT)
+
+
+def page(rows: QuerySet[M], by: Sequence[str], *, cursor: str | None, limit: int, descending: bool = False) -> Page[M]:
+    """The rows that follow `cursor`. The fields in `by` must never be null, and must be unique together."""
+    keys = {f"page_key_{position}": F(field) for position, field in enumerate(by)}
+    rows = rows.annotate(**keys).order_by(*(f"-{name}" if descending else name for name in keys))
+    if cursor:
+        fields = [rows.query.annotations[name].output_field for name in keys]
+        # A row comparison is one index seek; the same test spelled with OR is a scan.
+        beyond = LessThan if descending else GreaterThan
+        rows = rows.filter(beyond(_row(*map(F, keys)), _row(*_decode(cursor, fields))))
+    items = list(rows[: limit + 1])
     if len(items) <= limit:
         return Page(items, None)
     last = json.dumps([str(getattr(items[limit - 1], name)) for name in keys])
     return Page(items[:limit], base64.urlsafe_b64encode(last.encode()).decode().rstrip("="))
-
-
-def after(rows: QuerySet[M, Any], by: Sequence[str], *, cursor: str | None, descending: bool) -> QuerySet[M, Any]:
-    """All the rows after `cursor`, in order."""
-    keys = _keys(by)
-    keyed: QuerySet[M, Any] = rows.annotate(**keys).order_by(
-        *(F(name).desc() if descending else F(name).asc() for name in keys)
-    )
-    if not cursor:
-        return keyed
-    fields = [keyed.query.annotations[name].output_field for name in keys]
-    # A row comparison is one index seek; the same test spelled with OR is a scan.
-    beyond = LessThan if descending else GreaterThan
-    return keyed.filter(beyond(_row(*map(F, keys)), _row(*_decode(cursor, fields))))
-
-
-def _keys(by: Sequence[str]) -> dict[str, F]:
-    return {f"page_key_{position}": F(field) for position, field in enumerate(by)}
 
 
 def _row(*parts: Any) -> Func:

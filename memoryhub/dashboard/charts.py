@@ -87,7 +87,8 @@ def outcomes_by_day(space: Space, link: Link) -> Figure | None:
     }
 
 
-def retrievals_against_utility(space: Space, sizes: dict[bands.Band, int], link: Link) -> Figure | None:
+def retrievals_against_utility(space: Space, link: Link) -> Figure | None:
+    sizes = bands.sizes(space)
     if not (size := sum(sizes.values())):
         return None
     traces = _points(space, link) if size <= MAX_POINTS else [_circles(sizes, link)]

@@ -6,12 +6,12 @@ from uuid import UUID
 from memoryhub.cascades import lineage
 from memoryhub.cascades.lineage import Edge
 from memoryhub.cascades.models import Descent
-from memoryhub.core import bounds
+from memoryhub.core import paging
 from memoryhub.ledger.models import Memory
 
 ROWS = 6
 LINKS = 1000
-"""So many are read for a column."""
+"""At most this many links are read for a column. Two memories may have several links between them."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def columns(memory: Memory) -> list[Column]:
     before: list[UUID] = []
     for (title, ids), edges in zip(generations.items(), ([], above, below, further), strict=True):
         if shown := ids[:ROWS]:
-            more = bounds.capped(len(ids) - len(shown), bounds.FEW)
+            more = paging.capped(len(ids) - len(shown), LINKS // 2)
             found.append(Column(title, [memories[id] for id in shown], more, _lines(edges, before, shown)))
         before = shown
     return found if len(found) > 1 else []

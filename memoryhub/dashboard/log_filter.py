@@ -1,21 +1,20 @@
-"""Which retrievals an address means."""
+"""The filters of the retrieval log, for its page and its CSV file."""
 
-from collections.abc import Iterator
+from contextlib import nullcontext
 from datetime import date
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 from uuid import UUID
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import Q, QuerySet
 
 from memoryhub.cascades import lineage
-from memoryhub.core import bounds, paging, sql
+from memoryhub.core import paging, sql
 from memoryhub.core.inputs import Input, Prose
 from memoryhub.dashboard.zones import end_of, start_of
-from memoryhub.ledger.queries import scope_named
 from memoryhub.outcomes.models import Outcome
 from memoryhub.search import queries, query_syntax
-from memoryhub.search.models import Retrieval, ScopeRetrieval
+from memoryhub.search.models import Retrieval
 from memoryhub.spaces.models import Space
 
 OUTCOMES: dict[str, dict[str, object]] = {
@@ -61,35 +60,14 @@ class LogFilter(Input):
             log = log.filter(Q(*(("query__iregex", query_syntax.pattern(word)) for word in words)) | _of_task(self.q))
         return log.filter(**OUTCOMES.get(self.outcome or "", {}))
 
-    def page(self, space: Space, *, limit: int, whole: bool) -> paging.Page[Retrieval]:
-        """Unless `whole`, filters that no index serves are tried on `bounds.REACH` retrievals."""
-        log = self.of(space)
-        if (picked := bounds.within_reach(log, self._picks(space))) is not None:
-            return paging.page(picked, ["at", "id"], cursor=self.cursor, limit=limit, descending=True)
-        along: QuerySet[Any, Any]
-        if self.scope is None:
-            by, along = ["at", "id"], Retrieval.objects.filter(space=space).values("at", "id")
-        else:
-            places = ScopeRetrieval.objects.filter(scope__in=scope_named(space, self.scope))
-            by, along = ["places__at", "places__retrieval"], places.values("at", "retrieval")
-        for lookup, moment in {"gte": start_of(self.since), "lte": end_of(self.until)}.items():
-            if moment:
-                along = along.filter(**{f"at__{lookup}": moment})
-                log = log.alias(place=F(by[0])).filter(**{f"place__{lookup}": moment})
-        return bounds.sift(log, by, along=None if whole else along, cursor=self.cursor, limit=limit)
-
-    def audience(self, space: Space, *, whole: bool) -> dict[str, Any] | None:
-        """None if they are too many to count unasked."""
-        log = self.of(space) if whole else bounds.within_reach(self.of(space), self._picks(space))
-        return None if log is None else queries.audience(log)
+    def page(self, space: Space, *, limit: int) -> paging.Page[Retrieval]:
+        by = ["at", "id"] if self.scope is None else ["places__at", "places__retrieval"]
+        # To find a memory's retrievals, PostgreSQL would read the log in order of time until it had enough. For a
+        # memory that is seldom served, that is the whole log. This makes it use the index of served memories.
+        with sql.without("enable_indexscan", "enable_seqscan") if self.memory else nullcontext():
+            return paging.page(self.of(space), by, cursor=self.cursor, limit=limit, descending=True)
 
     @cached_property
     def _served(self) -> list[UUID]:
         served = [self.memory] if self.memory else []
         return served + (lineage.descendants(served) if self.descendants else [])
-
-    def _picks(self, space: Space) -> Iterator[QuerySet[Any, Any]]:
-        if self.task_id is not None:
-            yield Retrieval.objects.filter(_of_task(self.task_id), space=space).values("id")
-        if self._served:
-            yield Retrieval.objects.filter(served__overlap=sql.array(self._served)).values("id")

@@ -1,4 +1,4 @@
-"""What every view shares: sign-in, access, plain errors, and the headers that keep memory text inert."""
+"""What every view shares: the sign-in and permission checks, error pages, form parsing and redirects."""
 
 import functools
 import logging
@@ -26,7 +26,7 @@ from pydantic import BaseModel
 from memoryhub.accounts import queries as accounts
 from memoryhub.accounts.actors import Actor, Permission
 from memoryhub.accounts.models import User
-from memoryhub.core import bounds, outages
+from memoryhub.core import outages
 from memoryhub.core.errors import Refusal
 from memoryhub.core.inputs import Input, Moment, refusing
 from memoryhub.dashboard.refusals import explain
@@ -36,12 +36,6 @@ from memoryhub.jobs.queries import SILENT_AFTER, silent_services
 from memoryhub.review.queries import failed_detectors
 from memoryhub.review.queue import count_to_review
 from memoryhub.spaces.models import Space
-
-# Plotly sets inline styles, and loses them in silence if it may not.
-CONTENT_POLICY = (
-    "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
-    "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
-)
 
 DEFAULT_SCOPE = '""'  # Its name is empty, and an empty field is one that was left out.
 
@@ -103,7 +97,6 @@ def page(
         def guarded(request: Visit, **arguments: Any) -> HttpResponseBase:
             with timezone.override(zone_of(request)):
                 response = _unless_database_is_down(respond, request, **arguments)
-            response["Content-Security-Policy"] = CONTENT_POLICY
             patch_vary_headers(response, ["HX-Request"])
             add_never_cache_headers(response)
             return response
@@ -131,15 +124,6 @@ def show(request: Visit, template: str, context: dict[str, Any] | None = None, *
             "silent": functools.cache(_overdue_services),
         }
     return render(request, template, frame | (context or {}), status=status)
-
-
-def wants_whole(request: Visit) -> bool:
-    """Whether the person has asked to wait for all, where a page would stop counting or looking."""
-    return "whole" in request.GET
-
-
-def count_limit(request: Visit) -> int | None:
-    return None if wants_whole(request) else bounds.FEW
 
 
 def parse(shape: type[Shape], data: QueryDict, *, lists: tuple[str, ...] = (), **more: Any) -> Shape:

@@ -4,19 +4,6 @@ from memoryhub.ledger.models import Batch
 from memoryhub.spaces.models import Scope, Space
 
 
-class Census(models.Model):
-    """A figure of a large space, as a worker last counted it. It holds ids and numbers, and never a user's text."""
-
-    space = models.ForeignKey(Space, models.PROTECT, db_index=False)
-    figure = models.CharField()
-    value = models.JSONField()
-    at = models.DateTimeField()
-    due_at = models.DateTimeField()
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["space", "figure"], name="one_census_of_a_figure")]
-
-
 class ErasedName(models.Model):
     """The hash of the name that an erased scope had. It keeps an import from making the scope again."""
 

@@ -6,7 +6,6 @@ from uuid import UUID
 
 from django.db.models import (
     BooleanField,
-    Count,
     Exists,
     ExpressionWrapper,
     F,
@@ -16,8 +15,9 @@ from django.db.models import (
 )
 
 from memoryhub.accounts.actors import Actor
-from memoryhub.core import bounds, clock, sql
+from memoryhub.core import clock, sql
 from memoryhub.core.errors import NotFound
+from memoryhub.core.paging import AtLeast
 from memoryhub.ledger.models import Arrival, Batch, Event
 from memoryhub.ledger.states import State
 from memoryhub.spaces.models import Space
@@ -76,17 +76,11 @@ def with_undone(batches: QuerySet[Batch]) -> QuerySet[Batch]:
     return batches.annotate(is_undone=ExpressionWrapper(Q(took_effect & ~stands & ~remains), BooleanField()))
 
 
-def batch_sizes(space: Space, *, over: int) -> dict[UUID, int]:
-    """The number of memories in each of its large decisions."""
-    sizes: dict[UUID, int] = {}
-    for model in (Event, Arrival):
-        counted = model.objects.filter(batch__in=decisions(space)).values_list("batch")
-        sizes |= dict(counted.annotate(size=Count("memory", distinct=True)).filter(size__gt=over))
-    return sizes
+def sizes_and_examples(ids: Collection[UUID], limit: int | None) -> dict[UUID, tuple[int, str | None]]:
+    """For each batch, how many memories it changed, and how the last one's text begins.
 
-
-def glimpse_batches(ids: Collection[UUID], most: int | None) -> dict[UUID, tuple[int, str | None]]:
-    """For each, the number of its memories as far as `most` events show, and the opening of its last one."""
+    No more than `limit` events of a batch are read. If it has more, its size is an `AtLeast`.
+    """
     found = sql.rows(
         """
         SELECT batch.id, cardinality(members), (SELECT count(DISTINCT member) FROM unnest(members) AS member),
@@ -99,8 +93,6 @@ def glimpse_batches(ids: Collection[UUID], most: int | None) -> dict[UUID, tuple
             )) AS members OFFSET 0
         ) AS last
         """,
-        {"ids": list(ids), "rows": most and most + 1},
+        {"ids": list(ids), "rows": limit and limit + 1},
     )
-    return {
-        id: (bounds.AtLeast(min(size, most)) if most and rows > most else size, text) for id, rows, size, text in found
-    }
+    return {id: (AtLeast(min(size, limit)) if limit and rows > limit else size, text) for id, rows, size, text in found}

@@ -1,4 +1,4 @@
-"""Where memories replace one another."""
+"""Queries about chains. A chain is the versions of one memory, each of which replaced the one before it."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,13 +11,11 @@ from memoryhub.ledger.queries import last_holder_ids
 from memoryhub.ledger.states import State
 from memoryhub.spaces.models import Space
 
-LATEST_WRITES = 10_000
-
 
 @dataclass(frozen=True)
 class Contest:
     memory: Memory
-    """The key's holder, or else the memory that held it last."""
+    """The key's current memory, or else the one that was current last."""
     replacements: int
     refusals: int
     """Writes that came late, were blocked, or were held."""
@@ -25,13 +23,10 @@ class Contest:
     last_at: datetime
 
 
-def replaced(space: Space) -> QuerySet[Memory]:
-    return Memory.objects.filter(space=space, superseded_by__isnull=False)
-
-
 def latest_changes(space: Space, containing: str = "") -> QuerySet[Memory]:
     """The memories that have been replaced by the last of their chain."""
-    changes = replaced(space).filter(superseded_by__superseded_by=None).exclude(superseded_by__state=State.ERASED)
+    replaced = Memory.objects.filter(space=space, superseded_by__isnull=False)
+    changes = replaced.filter(superseded_by__superseded_by=None).exclude(superseded_by__state=State.ERASED)
     if containing:
         changes = changes.filter(
             Q(key__icontains=containing) | Q(text__icontains=containing) | Q(superseded_by__text__icontains=containing)
@@ -40,16 +35,15 @@ def latest_changes(space: Space, containing: str = "") -> QuerySet[Memory]:
 
 
 def most_contested(space: Space, containing: str = "", *, limit: int) -> list[Contest]:
-    """The keys that two or more of the `LATEST_WRITES` contesting writes were about."""
+    """The keys with the most writes that replaced their current memory or tried to. It takes two to be listed."""
     counted = sql.rows(
         f"""
         SELECT scope_id, key, count(*) FILTER (WHERE replaced), count(*) FILTER (WHERE NOT replaced),
-               count(DISTINCT (actor, latest.source)), max(at)
+               count(DISTINCT (actor, attempt.source)), max(at)
         FROM (
             SELECT memory_id, actor, source, at, result IN ('superseded', 'repromoted') AS replaced
             FROM ledger_sighting WHERE space_id = %(space)s AND result IN {tuple(CONTESTING)}
-            ORDER BY id DESC LIMIT {LATEST_WRITES}
-        ) AS latest JOIN ledger_memory AS memory ON memory.id = memory_id
+        ) AS attempt JOIN ledger_memory AS memory ON memory.id = memory_id
         WHERE strpos(lower(key), lower(%(containing)s)) > 0
         GROUP BY 1, 2 HAVING count(*) > 1 ORDER BY count(*) DESC, max(at) DESC, 1, 2 LIMIT %(limit)s
         """,

@@ -24,8 +24,6 @@ from memoryhub.ledger.models import Embargo, Event, EvidenceSummary, Memory, Sig
 from memoryhub.ledger.states import Kind, State
 from memoryhub.spaces.models import Scope, Space
 
-LATEST_BLOCKED = 1000
-
 
 def get_memory(memories: QuerySet[Memory], id: UUID) -> Memory:
     memory = memories.filter(pk=id).first()
@@ -43,14 +41,11 @@ def narrow(
     kind: str | None = None,
     source: str | None = None,
     actor: str | None = None,
-    for_a_page: bool = False,
 ) -> QuerySet[Memory]:
-    """`for_a_page` asks of each memory in turn who wrote it, and never reads all that a large source wrote."""
     given = {"state": state, "scope__name": scope, "key": key, "kind": kind}
     memories = memories.filter(**{field: value for field, value in given.items() if value is not None})
     if origin := written_by(source=source, actor=actor):
-        sightings = Sighting.objects.filter(origin, memory=OuterRef("pk"))
-        memories = memories.filter(sql.exists(sightings) if for_a_page else Exists(sightings))
+        memories = memories.filter(Exists(Sighting.objects.filter(origin, memory=OuterRef("pk"))))
     return memories
 
 
@@ -195,6 +190,5 @@ def unjudged(memories: QuerySet[Memory]) -> QuerySet[Memory]:
 
 def coming_back(space: Space, since: datetime) -> QuerySet[Any, Any]:
     """Memories that a ruling revoked and that agents keep writing, the most written lately first."""
-    latest = Sighting.objects.filter(space=space, result="blocked", at__gte=since).order_by("-at")[:LATEST_BLOCKED]
-    blocked = Sighting.objects.filter(pk__in=latest, memory__state=State.REVOKED)
+    blocked = Sighting.objects.filter(space=space, result="blocked", at__gte=since, memory__state=State.REVOKED)
     return blocked.values("memory", "memory__text").annotate(times=Count("*"), last=Max("at")).order_by("-times")

@@ -22,7 +22,7 @@ from django.db.models import (
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Cast, Coalesce, Greatest
 
-from memoryhub.core import bounds
+from memoryhub.core.paging import AtLeast, capped
 from memoryhub.judging.models import PendingJudgement
 from memoryhub.ledger.models import Memory, Observation
 from memoryhub.ledger.states import LIVE, WAITING, Cause, State
@@ -30,6 +30,9 @@ from memoryhub.review.findings import PAIRS, Signal
 from memoryhub.review.models import Flag
 from memoryhub.review.queries import open_flags
 from memoryhub.spaces.models import Space
+
+COUNT_LIMIT = 1000
+"""Lower than for other lists, because every page shows the size of the queue."""
 
 EMBARGO, JUDGE, APPROVAL = "embargo", "judge", "approval"
 GROUPS: list[str] = [
@@ -62,13 +65,12 @@ def to_review(space: Space, only: UUID | None = None) -> QuerySet[Memory]:
 
 
 def count_to_review(space: Space) -> int:
-    """Every page shows this, so it stops at `bounds.FEW`."""
     found: set[UUID] = set()
     for ids in (unsettled(space).values_list("memory", flat=True), _held(space).values_list("id", flat=True)):
-        found.update(some := list(ids[: bounds.FEW + 1]))
-        if len(some) > bounds.FEW:
-            return bounds.AtLeast(min(len(found), bounds.FEW))
-    return bounds.capped(len(found), bounds.FEW)
+        found.update(some := list(ids[: COUNT_LIMIT + 1]))
+        if len(some) > COUNT_LIMIT:
+            return AtLeast(min(len(found), COUNT_LIMIT))
+    return capped(len(found), COUNT_LIMIT)
 
 
 def queue(space: Space, group: str | None = None, only: UUID | None = None) -> QuerySet[Any]:
@@ -93,9 +95,9 @@ class Group(NamedTuple):
     first: list[UUID]
 
 
-def groups(space: Space, *, first: int = 0, most: int | None) -> dict[str, Group]:
-    """The `queue` by its groups, each counted up to `most`, and with the ids of its `first` memories."""
-    found = _flagged_groups(space, first, most)
+def groups(space: Space, *, first: int = 0, limit: int = COUNT_LIMIT) -> dict[str, Group]:
+    """The `queue` by its groups, each counted up to `limit`, and with the ids of its `first` memories."""
+    found = _flagged_groups(space, first, limit)
     unflagged = _held(space).filter(~Exists(unsettled(space).filter(memory=OuterRef("pk"))))
     before_judge = _before_judge() & Q(state=State.PENDING)
     for name, held in {
@@ -103,12 +105,12 @@ def groups(space: Space, *, first: int = 0, most: int | None) -> dict[str, Group
         JUDGE: unflagged.filter(before_judge, returns_to=None),
         APPROVAL: unflagged.filter(~before_judge, returns_to=None),
     }.items():
-        ids = list(held.order_by("created_at", "id").values_list("id", flat=True)[: most and most + 1])
-        found[name] = Group(bounds.capped(len(ids), most), ids[:first])
+        ids = list(held.order_by("created_at", "id").values_list("id", flat=True)[: limit + 1])
+        found[name] = Group(capped(len(ids), limit), ids[:first])
     return {name: found[name] for name in GROUPS if found[name].size}
 
 
-def _flagged_groups(space: Space, first: int, most: int | None) -> dict[str, Group]:
+def _flagged_groups(space: Space, first: int, limit: int) -> dict[str, Group]:
     """A memory is in the group of its riskiest flag. Each signal's flags are read in order from an index."""
     flags = unsettled(space).annotate(rank=_rank("signal"))
     riskier = flags.filter(
@@ -118,7 +120,7 @@ def _flagged_groups(space: Space, first: int, most: int | None) -> dict[str, Gro
         memory=OuterRef("memory"),
     )
     leading = flags.filter(~Exists(riskier), signal=RawSQL("wanted", [])).order_by("-score", "memory")
-    statement, parameters = leading.values("memory")[: most and most + 1].query.sql_with_params()
+    statement, parameters = leading.values("memory")[: limit + 1].query.sql_with_params()
     with connection.cursor() as cursor:
         cursor.execute(
             f"""
@@ -127,7 +129,7 @@ def _flagged_groups(space: Space, first: int, most: int | None) -> dict[str, Gro
             """,
             [first, Signal.values, *parameters],
         )
-        return {signal: Group(bounds.capped(size, most), ids) for signal, size, ids in cursor.fetchall()}
+        return {signal: Group(capped(size, limit), ids) for signal, size, ids in cursor.fetchall()}
 
 
 def _held(space: Space) -> QuerySet[Memory]:

@@ -10,6 +10,7 @@ from django.db.models import Count, Q
 from memoryhub.accounts.actors import Actor
 from memoryhub.core import clock
 from memoryhub.core.errors import Conflict, NotFound
+from memoryhub.core.paging import capped_count
 from memoryhub.spaces.models import Space
 from memoryhub.training.duplicate_examples import distinct_examples, lock_examples, with_twins
 from memoryhub.training.models import DISPUTED, Example
@@ -22,30 +23,26 @@ POOL = 200
 
 @dataclass(frozen=True)
 class Labelling:
+    """`yes` and `no` are people's labels. The other two counts are capped."""
+
     examples: int
+    unlabelled: int
     yes: int
     no: int
-    """By people."""
     goal: int = GOAL
 
     @property
     def by_people(self) -> int:
         return self.yes + self.no
 
-    @property
-    def unlabelled(self) -> int:
-        return self.examples - self.by_people
 
-
-def count_examples(space: Space) -> int:
-    return distinct_examples(space).count()
-
-
-def progress(space: Space, examples: int) -> Labelling:
-    """`examples` may have been counted a while ago."""
-    labelled = distinct_examples(space).filter(human_label__isnull=False)
+def progress(space: Space) -> Labelling:
+    examples = distinct_examples(space)
+    labelled = examples.filter(human_label__isnull=False)
     labels = Counter(dict(labelled.values_list("human_label").annotate(count=Count("*"))))
-    return Labelling(max(examples, labels.total()), labels[True], labels[False])
+    return Labelling(
+        capped_count(examples), capped_count(examples.filter(human_label=None)), labels[True], labels[False]
+    )
 
 
 @transaction.atomic

@@ -23,7 +23,6 @@ from memoryhub.training.taint import is_revoked, reasons_to_leave_out
 
 LONG = 4000
 """Characters of task and execution. About as many as fit the 1,024 tokens at which trainers cut by default."""
-SAMPLE = 2000
 MAX_PAIRED = 1000
 """Of one task's right executions, and of its wrong ones."""
 
@@ -65,8 +64,6 @@ class Contents:
     """By side and label."""
     excluded: Counter[str] = field(default_factory=Counter)
     long: int = 0
-    sample: int | None = None
-    """Set if the sums are estimates, from this many examples."""
 
     @property
     def counts(self) -> dict[str, int]:
@@ -120,21 +117,6 @@ def shuffled(recipe: Recipe, *fields: str) -> MD5:
 def preview(space: Space, recipe: Recipe) -> Contents:
     """What building it now would give."""
     return _sums(recipe, sorted_out(space, recipe))
-
-
-def estimate(space: Space, recipe: Recipe, examples: int) -> Contents:
-    """The `preview` of so many examples, from a sample. It is of whole tasks, whose prints are as good as random."""
-    prints = distinct_examples(space).order_by("task_print").values_list("task_print", flat=True)
-    if not (last := list(prints[SAMPLE : SAMPLE + 1])):
-        return preview(space, recipe)
-    contents = _sums(recipe, sorted_out(space, recipe).filter(task_print__lte=last[0]))
-    contents.sample = prints.filter(task_print__lte=last[0]).count()
-    scale = max(examples / contents.sample, 1)
-    counters: list[Counter[Any]] = [contents.lines, contents.members, contents.excluded]
-    for counter in counters:
-        for name, count in counter.items():
-            counter[name] = int(float(f"{count * scale:.2g}"))
-    return contents
 
 
 def _sums(recipe: Recipe, examples: QuerySet[Any]) -> Contents:

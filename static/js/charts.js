@@ -8,7 +8,7 @@ function inColour(name, value) {
   return variable ? getComputedStyle(document.body).getPropertyValue(variable[1]) : value;
 }
 
-for (const chart of document.querySelectorAll(".chart")) {
+function show(chart) {
   const figure = chart.querySelector("script").textContent;
   const draw = () => {
     const { data, layout } = JSON.parse(figure, inColour);
@@ -17,3 +17,8 @@ for (const chart of document.querySelectorAll(".chart")) {
   draw().then(() => chart.on("plotly_click", ({ points }) => points[0].customdata && location.assign(points[0].customdata)));
   dark.addEventListener("change", draw);
 }
+
+// In a large space, a chart may arrive after the page.
+const showNewCharts = () => document.querySelectorAll(".chart:not(.js-plotly-plot)").forEach(show);
+showNewCharts();
+document.addEventListener("htmx:afterSettle", showNewCharts);

@@ -71,6 +71,6 @@ def test_it_calls_the_services_that_an_admin_has_set_and_not_where_they_redirect
 
 
 def test_a_browser_is_told_to_load_nothing_from_elsewhere():
-    assert STRANGER.get("/sign-in/")["Content-Security-Policy"].startswith("default-src 'self';")
+    assert "default-src 'self'" in STRANGER.get("/sign-in/")["Content-Security-Policy"].split("; ")
     routes = STRANGER.get("/api/v1/docs").text
     assert (re.findall(r"""(?:src|href)=["']?(?:\w+:)?//.*""", routes), '"validatorUrl": null' in routes) == ([], True)

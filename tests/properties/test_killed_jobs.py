@@ -10,7 +10,6 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 from django.utils import timezone
 
-from memoryhub.dashboard import census
 from memoryhub.dashboard.views import bulk
 from memoryhub.index import hnsw_indexes
 from memoryhub.jobs.kinds import handlers
@@ -101,7 +100,6 @@ def live_through_every_kind_of_job(stand_in):
 def test_every_kind_of_job_can_be_killed_half_way_and_run_twice(stand_in, monkeypatch):
     stand_in.answer = answer
     monkeypatch.setattr(hnsw_indexes, "MIN_ENTRIES", 15)
-    monkeypatch.setattr(census, "LARGE", 15)
     monkeypatch.setattr(bulk, "CHUNK", 0)  # So that a ruling on one memory is a job.
     Hub().work()  # Or what other tests have left to fold or expire would be counted too.
     undisturbed = live_through_every_kind_of_job(stand_in)

@@ -28,7 +28,8 @@ def page(tab, running, signed_in):
     page = tab(running.url, timezone_id="UTC")
     page.context.add_cookies(signed_in)
     policy = page.goto("/s/demo/activity/").headers["content-security-policy"]
-    assert policy.startswith("default-src 'self';") and "script-src" not in policy  # noqa: PT018
+    assert "default-src 'self'" in policy.split("; ")
+    assert "script-src" not in policy
     return page
 
 

@@ -9,11 +9,11 @@ from django.db.models import Q
 from django.http import HttpResponse
 
 from memoryhub.accounts.actors import Permission
-from memoryhub.core import bounds, paging
+from memoryhub.core import paging
 from memoryhub.core.inputs import Input, Prose
-from memoryhub.dashboard import census, effects, undo_offers
+from memoryhub.dashboard import effects, undo_offers
 from memoryhub.dashboard.display import counted
-from memoryhub.dashboard.pages import Place, Visit, action, announce, go, go_back, page, parse, show, url, wants_whole
+from memoryhub.dashboard.pages import Place, Visit, action, announce, go, go_back, page, parse, show, url
 from memoryhub.dashboard.zones import end_of, start_of
 from memoryhub.jobs import actions as jobs
 from memoryhub.jobs.models import Job, Status
@@ -23,7 +23,6 @@ from memoryhub.ledger.models import Batch
 from memoryhub.ledger.verbs import Verb
 from memoryhub.review.queries import flags_decided_in, glimpse_flags
 from memoryhub.rulings import actions as rulings
-from memoryhub.spaces.models import Space
 
 PAGE_SIZE = 50
 JOBS_SHOWN = 8
@@ -51,11 +50,12 @@ def activity(request: Visit) -> HttpResponse:
     decided = batches.decisions(request.space)
     if wanted.day:
         decided = decided.filter(at__range=(start_of(wanted.day), end_of(wanted.day)))
-    along = decided.values("at", "id") if wanted.actor and not wants_whole(request) else None
     if wanted.actor:
         decided = decided.filter(actor__icontains=wanted.actor)
-    listed = bounds.sift(batches.with_undone(decided), ["at", "id"], along=along, cursor=wanted.cursor, limit=PAGE_SIZE)
-    _describe(request.space, listed.items)
+    listed = paging.page(
+        batches.with_undone(decided), ["at", "id"], cursor=wanted.cursor, limit=PAGE_SIZE, descending=True
+    )
+    _describe(listed.items, limit=paging.COUNT_LIMIT)
     return show(request, "activity/list.html", context | {"filter": wanted, "page": listed})
 
 
@@ -63,7 +63,7 @@ def activity(request: Visit) -> HttpResponse:
 def batch(request: Visit, id: UUID) -> HttpResponse:
     found = batches.get_batch(request.space, id)
     events, described = found.events.select_related("memory"), batches.with_undone(Batch.objects.filter(pk=id)).get()
-    _describe(request.space, [described])
+    _describe([described], limit=None)
     context = {
         "batch": described,
         "flags": flags_decided_in(id).select_related("memory").order_by("id")[:PAGE_SIZE],
@@ -119,17 +119,11 @@ def undo(request: Visit, id: UUID) -> HttpResponse:
     return go_back(request)
 
 
-def _describe(space: Space, listed: list[Any]) -> None:
-    """Give each its `size`, and the `memory_text` of one of its memories, or else one of its flags.
-
-    Workers count those that are large.
-    """
-    large = census.LARGE_BATCHES.kept(space)
-    glimpses = batches.glimpse_batches([batch.pk for batch in listed], bounds.FEW if large else None)
+def _describe(listed: list[Any], *, limit: int | None) -> None:
+    """Give each batch its `size`, counted up to `limit`, and one `memory_text` or `flag` as an example."""
+    summaries = batches.sizes_and_examples([batch.pk for batch in listed], limit)
     for batch in listed:
-        batch.size, batch.memory_text = glimpses[batch.pk]
-        if large and isinstance(batch.size, bounds.AtLeast):
-            batch.size = large.value.get(batch.pk, batch.size)
+        batch.size, batch.memory_text = summaries[batch.pk]
     about_flags = glimpse_flags([batch.pk for batch in listed if not batch.size])
     for batch in listed:
         batch.flag_count, batch.flag = about_flags.get(batch.pk, (0, None))

@@ -11,7 +11,7 @@ from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from django.http import HttpResponse
 from pydantic import Field
 
-from memoryhub.core import bounds, clock
+from memoryhub.core import clock
 from memoryhub.core.errors import Conflict, Invalid
 from memoryhub.core.inputs import Input, Moment, Prose
 from memoryhub.dashboard import effects
@@ -106,9 +106,7 @@ def _matching(request: Visit) -> QuerySet[Memory]:
     wanted = parse(Selection, request.GET)
     if wanted.ranks_by:
         raise Invalid("A search by meaning has no last match. Tick its results, or put the words in quotes.")
-    found = wanted.of(request.space)
-    picked = bounds.within_reach(found, wanted.picks(request.space))
-    return found if picked is None else picked
+    return wanted.of(request.space)
 
 
 def _holders(request: Visit, found: QuerySet[Memory]) -> QuerySet[Memory]:

@@ -2,15 +2,15 @@
 
 from django.http import HttpResponse
 
-from memoryhub.core import bounds
+from memoryhub.core import paging
 from memoryhub.core.inputs import Input, Prose
-from memoryhub.dashboard.pages import Visit, page, parse, show, wants_whole
+from memoryhub.dashboard.large_spaces import counts_later
+from memoryhub.dashboard.pages import Visit, page, parse, show
 from memoryhub.ledger import chains as ledger
 from memoryhub.search.queries import scored
 
 PAGE_SIZE = 50
 CONTESTS_SHOWN = 8
-ORDER = ["changed_at", "id"]
 
 
 class Filter(Input):
@@ -21,15 +21,16 @@ class Filter(Input):
 @page()
 def chains(request: Visit) -> HttpResponse:
     wanted = parse(Filter, request.GET)
-    changes = ledger.latest_changes(request.space, wanted.q.strip())
-    along = None if wants_whole(request) else ledger.replaced(request.space).values(*ORDER)
-    listed = bounds.sift(changes, ORDER, along=along, cursor=wanted.cursor, limit=PAGE_SIZE)
-    contests = [] if wanted.cursor else ledger.most_contested(request.space, wanted.q.strip(), limit=CONTESTS_SHOWN)
+    text = wanted.q.strip()
+    changes = ledger.latest_changes(request.space, text)
+    listed = paging.page(changes, ["changed_at", "id"], cursor=wanted.cursor, limit=PAGE_SIZE, descending=True)
+    later = not wanted.cursor and counts_later(request)
+    skips_contests = later or wanted.cursor
     context = {
         "filter": wanted,
         "page": listed,
-        "contests": contests,
-        "latest_writes": ledger.LATEST_WRITES,
+        "counts_later": later,
+        "contests": [] if skips_contests else ledger.most_contested(request.space, text, limit=CONTESTS_SHOWN),
         "space_is_empty": not listed.items and not scored(request.space).exists(),
     }
     return show(request, "chains.html", context)

@@ -2,19 +2,18 @@ from datetime import date
 from typing import Any
 from uuid import UUID
 
-from django.db.models import BooleanField, ExpressionWrapper, Q
 from django.http import HttpResponse, HttpResponseBase, QueryDict
 
 from memoryhub.accounts.actors import Permission
 from memoryhub.core import paging
 from memoryhub.core.errors import Invalid
 from memoryhub.core.inputs import Input, Prose
-from memoryhub.dashboard import census
-from memoryhub.dashboard.pages import DEFAULT_SCOPE, Visit, action, go, page, parse, show, url, wants_whole
+from memoryhub.dashboard.large_spaces import counts_later
+from memoryhub.dashboard.pages import DEFAULT_SCOPE, Visit, action, go, page, parse, show, url
 from memoryhub.dashboard.zones import end_of, start_of
 from memoryhub.judging import prompts
 from memoryhub.search.queries import scored
-from memoryhub.training import downloads, queries, recipes
+from memoryhub.training import downloads, queries, recipes, taint
 from memoryhub.training.datasets import request as request_dataset
 from memoryhub.training.datasets import require_rows
 from memoryhub.training.models import Dataset, Side
@@ -33,15 +32,11 @@ class Narrowing(Input):
 
 @page()
 def datasets(request: Visit) -> HttpResponse:
-    built, taints = Dataset.objects.filter(space=request.space), census.TAINTS.kept(request.space)
-    if taints:
-        tainted = [id for id, taint in taints.value.items() if taint.count]
-        built = built.annotate(is_tainted=ExpressionWrapper(Q(pk__in=tainted), BooleanField()))
-    else:
-        built = queries.with_taint(request.space)
+    later = counts_later(request)
+    built = Dataset.objects.filter(space=request.space) if later else queries.with_taint(request.space)
     listed = paging.page(built, ["version"], cursor=request.GET.get("cursor"), limit=SHOWN, descending=True)
-    context = {"page": listed, "datasets": listed.items, "rubric": prompts.RUBRIC, "checked_at": taints and taints.at}
-    if request.actor.may(Permission.CURATE):
+    context = {"page": listed, "datasets": listed.items, "rubric": prompts.RUBRIC, "counts_later": later}
+    if request.actor.may(Permission.CURATE) and not later and not request.htmx:  # The preview also asks for itself.
         context |= _preview(request, Recipe(purpose="evaluator", format="chat"))
     return show(request, "training/datasets.html", context)
 
@@ -66,14 +61,13 @@ def build(request: Visit) -> HttpResponse:
 @page()
 def dataset(request: Visit, id: UUID) -> HttpResponse:
     found = queries.get_dataset(request.space, id)
-    kept = None if wants_whole(request) else census.TAINTS.kept(request.space)
-    # One that is newer than the census was clean when it was built.
-    taint = kept.value.get(id, census.Taint()) if kept else census.Taint.of(found)
+    later = counts_later(request)
+    tainted = [] if later else taint.tainted(found)
     context = {
         "dataset": found,
-        "tainted": taint.count,
-        "checked_at": kept and kept.at and max(kept.at, found.created_at),
-        "caught": scored(request.space).filter(pk__in=taint.first),
+        "counts_later": later,
+        "tainted": len(tainted),
+        "caught": scored(request.space).filter(pk__in=tainted[:SHOWN]),
         "adapters": found.adapters.order_by("-created_at")[:SHOWN],
         "has_rubric": found.makes_evaluator,
     }
@@ -102,8 +96,5 @@ def _recipe(form: QueryDict) -> Recipe:
 
 
 def _preview(request: Visit, recipe: Recipe) -> dict[str, Any]:
-    examples = None if wants_whole(request) else census.EXAMPLES.kept(request.space)
-    contents = (
-        recipes.estimate(request.space, recipe, examples.value) if examples else recipes.preview(request.space, recipe)
-    )
+    contents = recipes.preview(request.space, recipe)
     return {"contents": contents, "excluded": contents.excluded.most_common()}

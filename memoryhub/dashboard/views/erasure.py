@@ -7,11 +7,10 @@ from django.http import HttpResponse, HttpResponseBase
 
 from memoryhub.accounts.actors import Permission
 from memoryhub.cascades.lineage import count_descendants
-from memoryhub.core import bounds
 from memoryhub.core.downloads import attached
 from memoryhub.core.errors import Invalid, NotFound
 from memoryhub.core.inputs import Input, Prose, ScopeName
-from memoryhub.dashboard.pages import Visit, count_limit, go, page, parse, show, url
+from memoryhub.dashboard.pages import Visit, go, page, parse, show, url
 from memoryhub.erasure import actions as erasure
 from memoryhub.erasure.receipts import find_receipt
 from memoryhub.erasure.scopes import similar_names, sub_scopes
@@ -67,7 +66,7 @@ def scope(request: Visit) -> HttpResponse:
     if "scope" not in request.GET:
         return show(request, "erasure/scope.html")
     chosen = parse(Chosen, request.GET)
-    ids, most = scope_named(request.space, chosen.scope), count_limit(request)
+    ids = scope_named(request.space, chosen.scope)
     below = sub_scopes(request.space, chosen.scope)
     context: dict[str, Any] = {"chosen": chosen, "sub_scopes": below[:SHOWN], "sub_scope_count": below.count()}
     if context["sub_scope_count"] and chosen.under is None:
@@ -77,16 +76,11 @@ def scope(request: Visit) -> HttpResponse:
     if not ids:
         return show(request, "erasure/scope.html", context | {"similar": similar_names(request.space, chosen.scope)})
     counts = {
-        "Memories, in any state": bounds.count(Memory.objects.filter(scope__in=ids).exclude(state=State.ERASED), most),
-        "Logged searches": bounds.count(ScopeRetrieval.objects.filter(scope__in=ids), most),
-        "Examples": bounds.count(Example.objects.filter(scope__in=ids, is_repeat=False), most),
+        "Memories, in any state": Memory.objects.filter(scope__in=ids).exclude(state=State.ERASED).count(),
+        "Logged searches": ScopeRetrieval.objects.filter(scope__in=ids).count(),
+        "Training examples": Example.objects.filter(scope__in=ids, is_repeat=False).count(),
     }
-    context |= {
-        "expected": chosen.expected,
-        "counts": counts,
-        "is_cut": any(isinstance(count, bounds.AtLeast) for count in counts.values()),
-    }
-    return show(request, "erasure/scope.html", context)
+    return show(request, "erasure/scope.html", context | {"expected": chosen.expected, "counts": counts})
 
 
 @page(Permission.ADMINISTER, method="POST")

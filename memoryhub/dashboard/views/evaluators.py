@@ -7,10 +7,10 @@ from django.contrib import messages
 from django.db.models import F, Q, QuerySet
 from django.http import HttpResponse
 
-from memoryhub.core import bounds, paging
+from memoryhub.core import paging
 from memoryhub.core.errors import NotFound
 from memoryhub.core.inputs import Input, Name
-from memoryhub.dashboard import census
+from memoryhub.dashboard.large_spaces import counts_later
 from memoryhub.dashboard.pages import Visit, action, admin_action, go, page, parse, show, url
 from memoryhub.judging import actions as judging
 from memoryhub.judging import scoring
@@ -40,23 +40,22 @@ class Test(Input):
 def scoreboard(request: Visit) -> HttpResponse:
     space = request.space
     datasets = Dataset.objects.filter(space=space, recipe__purpose="evaluator", withdrawn=False)
-    records = census.JUDGES.of(space)
+    later = counts_later(request)
+    records = {} if later else queries.scoreboard(space).in_bulk()
     judge, evaluators = (
         space.policy.judge,
         list(queries.with_scores(space).select_related("trained_on").order_by("-created_at")),
     )
     sitting = next((each for each in evaluators if judge and each.pk == judge.evaluator), None)
     context = {
-        "evaluators": [(each, records.value.get(each.pk)) for each in evaluators],
-        "counted_at": records.at,
+        "evaluators": [(each, records.get(each.pk)) for each in evaluators],
+        "counts_later": later,
         "judge": judge,
         "seen_judge": judging.described(judge),
         "refusals": sitting and _refusals(sitting).order_by("-memory")[:LATEST_REFUSALS],
         "awaits_score": judge and sitting and queries.awaits_score(sitting, override=judge.override),
         "last_judge": queries.last_judge(space),
-        "held": bounds.count(
-            PendingJudgement.objects.filter(space=space, holds=True, memory__state="pending"), bounds.FEW
-        ),
+        "held": paging.capped_count(PendingJudgement.objects.filter(space=space, holds=True, memory__state="pending")),
         "datasets": list(datasets.exclude(recipe__format="dpo").order_by("-version")[:PAGE_SIZE]),
         "withdrawn": {
             str(id) for id in Dataset.objects.filter(space=space, withdrawn=True).values_list("id", flat=True)

@@ -14,22 +14,10 @@ from memoryhub.cascades import actions as cascades
 from memoryhub.cascades import sources as origins
 from memoryhub.cascades.actions import Counted, Outdated, Reach
 from memoryhub.core.inputs import Input, Moment, Name, Prose
-from memoryhub.dashboard import census
 from memoryhub.dashboard.display import counted
 from memoryhub.dashboard.effects import keys_without_answer
-from memoryhub.dashboard.pages import (
-    Visit,
-    action,
-    announce,
-    count_limit,
-    go,
-    go_back,
-    page,
-    parse,
-    show,
-    url,
-    wants_whole,
-)
+from memoryhub.dashboard.large_spaces import counts_later
+from memoryhub.dashboard.pages import Visit, action, announce, go, go_back, page, parse, show, url
 from memoryhub.dashboard.zones import DayOrMoment, moment_of
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.queries import get_memory
@@ -79,9 +67,9 @@ class AsCounted(Input):
 @page()
 def impact(request: Visit, id: UUID) -> HttpResponse:
     memory = get_memory(scored(request.space), id)
-    reach = Reach.of(request.space, [id], most=count_limit(request))
+    reach = Reach.of(request.space, [id])
     context = {"memory": memory, "may_quarantine": memory.state in {*LIVE, State.QUARANTINED}}
-    return show(request, "impact/memory.html", context | _summary(request, reach, reach.descendants))
+    return show(request, "impact/memory.html", context | _summary(reach, reach.descendants))
 
 
 @action
@@ -108,16 +96,12 @@ def cascade(request: Visit, id: UUID) -> HttpResponse:
 @page()
 def sources(request: Visit) -> HttpResponse:
     wanted = parse(SourceFilter, request.GET)
-    if wants_whole(request):
-        found = census.Counted(origins.records(request.space, wanted.by, containing=wanted.q, limit=SOURCES_SHOWN))
-    else:
-        found = census.origins(request.space, wanted.by, containing=wanted.q, limit=SOURCES_SHOWN)
-    records = found.value
+    if counts_later(request):
+        return show(request, "sources.html", {"filter": wanted, "counts_later": True})
+    records = origins.records(request.space, wanted.by, containing=wanted.q, limit=SOURCES_SHOWN)
     context = {
         "filter": wanted,
         "records": records,
-        "counted_at": found.at,
-        "kept": census.ORIGINS,
         "is_cut": len(records) == SOURCES_SHOWN,
         "space_is_empty": not records and not scored(request.space).exists(),
     }
@@ -127,10 +111,10 @@ def sources(request: Visit) -> HttpResponse:
 @page()
 def source(request: Visit) -> HttpResponse:
     wanted = parse(Since, request.GET)
-    reach = cascades.reach_of_source(
-        request.space, wanted, wanted.moment, cascade=not wanted.alone, most=count_limit(request)
-    )
-    return show(request, "impact/source.html", {"wanted": wanted} | _summary(request, reach, reach.ids))
+    if counts_later(request):
+        return show(request, "impact/source.html", {"wanted": wanted, "counts_later": True})
+    reach = cascades.reach_of_source(request.space, wanted, wanted.moment, cascade=not wanted.alone)
+    return show(request, "impact/source.html", {"wanted": wanted} | _summary(reach, reach.ids))
 
 
 @action
@@ -154,10 +138,8 @@ def quarantine_source(request: Visit) -> HttpResponse:
     return go(request, url(request, "sources") + ("?by=actor" if wanted.actor else ""))
 
 
-def _summary(request: Visit, reach: Reach, listed: list[UUID]) -> dict[str, Any]:
+def _summary(reach: Reach, listed: list[UUID]) -> dict[str, Any]:
     first = scored(reach.space).filter(pk__in=heapq.nsmallest(ROWS_SHOWN, listed)).order_by("created_at", "id")
-    if reach.is_cut:
-        return {"reach": reach, "listed": first}
     states: Counter[str] = Counter()
     pinned = 0
     for state, is_pinned, count in (
@@ -172,7 +154,7 @@ def _summary(request: Visit, reach: Reach, listed: list[UUID]) -> dict[str, Any]
         "pinned": pinned,
         "listed": first,
         "unlisted": max(len(listed) - ROWS_SHOWN, 0),
-        "retrievals": reach.count_retrievals(count_limit(request)),
+        "retrievals": reach.count_retrievals(),
         "datasets": reach.datasets,
     }
 

@@ -9,7 +9,7 @@ from django.views.decorators.csrf import csrf_exempt, csrf_protect
 
 from memoryhub.core.errors import Invalid, NotFound
 from memoryhub.core.inputs import Input
-from memoryhub.dashboard.pages import Visit, action, go, page, parse, show, url, wants_whole
+from memoryhub.dashboard.pages import Visit, action, go, page, parse, show, url
 from memoryhub.importers import uploads
 from memoryhub.importers.formats import FORMATS
 from memoryhub.importers.models import Upload
@@ -113,7 +113,7 @@ def run(request: Visit, id: UUID) -> HttpResponse:
 def _reported(request: Visit, report: dict[str, Any] | None) -> dict[str, Any]:
     if not report:
         return {}
-    errors = report["errors"][: None if wants_whole(request) else ERRORS_SHOWN]
+    errors = report["errors"][: None if "whole" in request.GET else ERRORS_SHOWN]
     return {
         "report": report,
         "format": FORMATS.get(report["format"]),

@@ -8,7 +8,7 @@ from django.http import HttpResponse
 from memoryhub.core import clock
 from memoryhub.dashboard.forms import written_fields
 from memoryhub.dashboard.log_filter import logged_task
-from memoryhub.dashboard.pages import Visit, action, announce, go, page, parse, show, url, wants_whole
+from memoryhub.dashboard.pages import Visit, action, announce, go, page, parse, show, url
 from memoryhub.dashboard.selection import Selection
 from memoryhub.dashboard.sentences import why_served
 from memoryhub.ledger.states import Kind, State
@@ -32,7 +32,7 @@ def memories(request: Visit) -> HttpResponse:
     context: dict[str, Any] = {"filter": wanted, "opened": opened, "why": opened and why_served(opened)}
     if request.htmx.target == "preview":
         return show(request, "memories/_preview.html", context)
-    shown_at, listed = clock.now(), wanted.page(request.space, limit=PAGE_SIZE, whole=wants_whole(request))
+    shown_at, listed = clock.now(), wanted.page(request.space, limit=PAGE_SIZE)
     context |= {
         "shown_at": shown_at,
         "task_id": logged_task(request.space, wanted.q),

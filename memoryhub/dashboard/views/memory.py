@@ -79,7 +79,7 @@ def memory(request: Visit, id: UUID) -> HttpResponse:
         "unsettled": set(unsettled(request.space).filter(memory=memory).values_list("pk", flat=True)),
         "is_on_trial": Arm(request.space.trial_id, withholds=True).hides(memory) if request.space.trial_id else False,
         "sightings": memory.sighting_set.order_by("-id")[:MAX_ROWS],
-        "retrievals": LogFilter(memory=id).page(request.space, limit=MAX_ROWS, whole=False).items,
+        "retrievals": LogFilter(memory=id).page(request.space, limit=MAX_ROWS).items,
         "family": family.columns(memory),
         "descendants": lineage.count_descendants(id),
         "roots": ledger.roots_over(memory),

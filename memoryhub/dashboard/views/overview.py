@@ -1,11 +1,13 @@
 from datetime import timedelta
 from functools import partial
+from typing import Any
 
 from django.http import HttpResponse
 from django.utils import timezone
 
-from memoryhub.core import bounds
-from memoryhub.dashboard import census, charts
+from memoryhub.core.paging import capped_count
+from memoryhub.dashboard import charts
+from memoryhub.dashboard.large_spaces import counts_later
 from memoryhub.dashboard.pages import Visit, page, public_url, show, url
 from memoryhub.embedding.languages import suggested_embedder
 from memoryhub.index.queries import count_unembedded
@@ -20,6 +22,7 @@ from memoryhub.pruning import trials
 from memoryhub.pruning.queries import get_pruning, waiting_preview
 from memoryhub.review.queue import groups
 from memoryhub.search.queries import went_badly_since
+from memoryhub.spaces.models import Space
 from memoryhub.training import labelling
 
 COMING_BACK_WITHIN = timedelta(days=14)
@@ -35,24 +38,18 @@ def overview(request: Visit) -> HttpResponse:
         return show(request, "parts/first_memory.html", {"first": first}) if first else HttpResponse(status=204)
     trials.end_if_disturbed(space)
     judge = space.policy.judge
-    totals = census.TOTALS.of(space)
+    later = counts_later(request)
     following = Following.objects.filter(space=space).exclude(points=[]).first()
     context = {
         "following": following,
         "following_chart": following and charts.following(following, link),
         "simulation": space.simulations.exclude(report=None).first(),
-        "trial": space.trial_id and census.trial(get_pruning(space, space.trial_id)).value,
-        "counts": {state: totals.value.states[state] for state in State.values},
-        "counted_at": totals.at,
-        "total": sum(totals.value.states.values()),
-        "groups": groups(space, most=bounds.FEW),
+        "counts_later": later,
+        "groups": groups(space),
         "preview": waiting_preview(space),
-        "unjudged": totals.value.unjudged,
-        "coming_back": ledger.coming_back(space, timezone.now() - COMING_BACK_WITHIN)[:5],
         "failing_judge": judge and Evaluator.objects.filter(pk=judge.evaluator, error__isnull=False).first(),
-        "labelling": labelling.progress(space, census.EXAMPLES.of(space).value),
+        "labelling": labelling.progress(space),
         "outcomes_chart": charts.outcomes_by_day(space, link),
-        "utility_chart": charts.retrievals_against_utility(space, dict(totals.value.bands), link),
         "days": charts.DAYS,
         "max_points": charts.MAX_POINTS,
         "heartbeats": jobs.heartbeats(),
@@ -64,4 +61,23 @@ def overview(request: Visit) -> HttpResponse:
         "mishaps": went_badly_since(space, timezone.now() - LATELY)[:SHOWN],
         "base_url": public_url(request),
     }
-    return show(request, "overview.html", context)
+    return show(request, "overview.html", context | (_capped_totals(space) if later else _totals(space, link)))
+
+
+def _capped_totals(space: Space) -> dict[str, Any]:
+    """What a large space shows until its `_totals` arrive."""
+    memories = Memory.objects.filter(space=space)
+    counts = {state: capped_count(memories.filter(state=state)) for state in State.values}
+    return {"counts": counts, "total": capped_count(memories)}
+
+
+def _totals(space: Space, link: charts.Link) -> dict[str, Any]:
+    counts = ledger.count_by_state(space)
+    return {
+        "counts": counts,
+        "total": sum(counts.values()),
+        "unjudged": ledger.unjudged(Memory.objects.filter(space=space)).count(),
+        "coming_back": ledger.coming_back(space, timezone.now() - COMING_BACK_WITHIN)[:5],
+        "trial": space.trial_id and trials.compare(get_pruning(space, space.trial_id)),
+        "utility_chart": charts.retrievals_against_utility(space, link),
+    }

@@ -11,7 +11,7 @@ from django.http import HttpResponse, HttpResponseBase
 from memoryhub.accounts.actors import Permission
 from memoryhub.core.inputs import Input, Prose
 from memoryhub.dashboard.log_filter import OUTCOMES, LogFilter, logged_task
-from memoryhub.dashboard.pages import Visit, action, go, page, parse, show, url, validate, wants_whole
+from memoryhub.dashboard.pages import Visit, action, go, page, parse, show, url, validate
 from memoryhub.dashboard.zones import DayOrMoment, moment_of
 from memoryhub.exporters import retrieval_log
 from memoryhub.index.terms import count_terms
@@ -60,7 +60,7 @@ class Result:
 def retrievals(request: Visit) -> HttpResponse:
     wanted, memories = parse(LogFilter, request.GET), queries.scored(request.space)
     subject = wanted.memory and get_memory(memories, wanted.memory)
-    listed = wanted.page(request.space, limit=PAGE_SIZE, whole=wants_whole(request))
+    listed = wanted.page(request.space, limit=PAGE_SIZE)
     shown = memories.in_bulk({id for retrieval in listed.items for id in retrieval.served[:SERVED_SHOWN]})
     context = {
         "filter": wanted,
@@ -68,7 +68,7 @@ def retrievals(request: Visit) -> HttpResponse:
         "rows": [(retrieval, [shown[id] for id in retrieval.served[:SERVED_SHOWN]]) for retrieval in listed.items],
         "is_filtered": wanted.model_dump() != LogFilter().model_dump(),
         "subject": subject,
-        "audience": subject and wanted.audience(request.space, whole=wants_whole(request)),
+        "audience": subject and queries.audience(wanted.of(request.space)),
         "outcomes": list(OUTCOMES),
         "task_id": logged_task(request.space, wanted.q),
     }

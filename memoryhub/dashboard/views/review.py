@@ -10,12 +10,12 @@ from django_htmx.http import push_url
 from pydantic import AfterValidator, Field
 
 from memoryhub.cascades.lineage import count_descendants
-from memoryhub.core import bounds, clock
+from memoryhub.core import clock
 from memoryhub.core.errors import Conflict
 from memoryhub.core.inputs import Moment, Prose
-from memoryhub.dashboard import census, effects
+from memoryhub.dashboard import effects
 from memoryhub.dashboard.display import counted
-from memoryhub.dashboard.pages import Place, Shown, Visit, action, count_limit, go, page, parse, show, url
+from memoryhub.dashboard.pages import Place, Shown, Visit, action, go, page, parse, show, url
 from memoryhub.dashboard.sentences import key_has_no_answer
 from memoryhub.dashboard.undo_offers import announce_in_review
 from memoryhub.jobs.actions import enqueue
@@ -74,9 +74,7 @@ def review(request: Visit) -> HttpResponse:
 
 @page()
 def signals(request: Visit) -> HttpResponse:
-    counts = census.FLAGS.of(request.space)
-    context = {"signals": signal_records(request.space, counts.value), "counted_at": counts.at}
-    return show(request, "review/signals.html", context)
+    return show(request, "review/signals.html", {"signals": signal_records(request.space)})
 
 
 @action
@@ -147,7 +145,8 @@ def _waits(request: Visit, place: InQueue) -> bool:
 
 
 def _queue(request: Visit, place: InQueue, reason: str | None = None) -> HttpResponse:
-    shown_at, groups = clock.now(), waiting.groups(request.space, first=QUEUE_SHOWN, most=count_limit(request))
+    limit = MAX_AT_ONCE if place.group else waiting.COUNT_LIMIT  # A decision on a group shows how many it takes.
+    shown_at, groups = clock.now(), waiting.groups(request.space, first=QUEUE_SHOWN, limit=limit)
     context: dict[str, Any] = {"reason": reason, "shown_at": shown_at, "groups": groups, "group": place.group}
     queue = _head(request, {name: group for name, group in groups.items() if place.group in {None, name}})
     item = next((memory for memory in queue if memory.id == place.item), None)
@@ -158,15 +157,12 @@ def _queue(request: Visit, place: InQueue, reason: str | None = None) -> HttpRes
         return show(request, "review/queue.html", context | {"space_is_empty": not scored(request.space).exists()})
     following = queue[queue.index(item) + 1 :] if item in queue else []
     flags = list(waiting.unsettled(request.space).filter(memory=item).order_by("-score", "id"))
-    counts = census.FLAGS.of(request.space).value
-    records = {record.signal.value: record for record in signal_records(request.space, counts)}
-    group_size = groups[place.group].size if place.group in groups else 0
+    records = {record.signal.value: record for record in signal_records(request.space)}
     is_pair = item.is_active and all(flag.signal in PAIRS for flag in flags)
     shown = flags[:1] if is_pair else flags[:FLAGS_SHOWN]
     context |= {
         "queue": queue,
-        "group_size": 0 if isinstance(group_size, bounds.AtLeast) else min(group_size, MAX_AT_ONCE),
-        "group_is_uncounted": isinstance(group_size, bounds.AtLeast),
+        "group_size": int(groups[place.group].size) if place.group in groups else 0,
         "item": item,
         "next": next((memory for memory in [*following, *queue] if memory != item), None),
         "flags": shown,

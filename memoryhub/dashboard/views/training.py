@@ -11,7 +11,6 @@ from pydantic import Field
 from memoryhub.core import paging
 from memoryhub.core.errors import Conflict
 from memoryhub.core.inputs import Prose
-from memoryhub.dashboard import census
 from memoryhub.dashboard.pages import Place, Visit, action, go, page, parse, show, url
 from memoryhub.training import labelling
 from memoryhub.training.duplicate_examples import distinct_examples
@@ -73,8 +72,8 @@ def unlabel(request: Visit, id: UUID) -> HttpResponse:
 
 
 def _page(request: Visit, place: InQueue) -> HttpResponse:
-    total, examples = census.EXAMPLES.of(request.space), Example.objects.filter(space=request.space)
-    so_far = labelling.progress(request.space, total.value)
+    examples = Example.objects.filter(space=request.space)
+    so_far = labelling.progress(request.space)
     item = examples.filter(pk=place.item).first() if place.item else None
     if item is None and (queue := labelling.queue(request.space, so_far)):
         item = examples.get(pk=queue[place.skip % len(queue)])
@@ -82,7 +81,6 @@ def _page(request: Visit, place: InQueue) -> HttpResponse:
         "item": item,
         "skip": place.skip,
         "labelling": so_far,
-        "counted_at": total.at,
         "dataset": Dataset.objects.filter(space=request.space).order_by("version").last(),
     }
     return show(request, "training/labels.html", context)
