@@ -47,7 +47,8 @@ def pytest_collection_finish():
 @pytest.fixture(scope="session", autouse=True)
 def database(django_db_blocker):
     with django_db_blocker.unblock():
-        sql.execute("ALTER SYSTEM SET synchronous_commit = off")  # No test kills this server.
+        for setting in ("synchronous_commit", "fsync", "full_page_writes"):  # No test kills this server.
+            sql.execute(f"ALTER SYSTEM SET {setting} = off")
         sql.execute("SELECT pg_reload_conf()")
         migrate()
         local.download(DEFAULT_MODEL)
