@@ -3,24 +3,14 @@
 import re
 from dataclasses import dataclass
 
-from django.db import DEFAULT_DB_ALIAS
 from django.db.models import F, Q, QuerySet
 
 from memoryhub.accounts.actors import Actor, Role, Trust
 from memoryhub.accounts.models import ApiKey, User
 from memoryhub.accounts.tokens import digest
-from memoryhub.core import prepared
 from memoryhub.core.errors import NotFound
 from memoryhub.spaces.actions import SLUG
 from memoryhub.spaces.models import Space
-
-_KEY_FIELDS, _SPACE_FIELDS = ApiKey._meta.concrete_fields, Space._meta.concrete_fields
-_KEY = f"""
-    SELECT {", ".join(f"key.{field.column}" for field in _KEY_FIELDS)},
-        {", ".join(f"space.{field.column}" for field in _SPACE_FIELDS)}
-    FROM accounts_apikey AS key LEFT JOIN spaces_space AS space ON space.id = key.space_id
-    WHERE digest = %(digest)s::text AND revoked_at IS NULL
-"""
 
 
 @dataclass(frozen=True)
@@ -30,13 +20,8 @@ class Access:
 
 
 def key_for(token: str) -> ApiKey | None:
-    """Read afresh for each request, so that a revoked key stops at once. By the ORM, it costs as much as a search."""
-    for row in prepared.rows(_KEY, {"digest": digest(token)}):
-        key = ApiKey.from_db(DEFAULT_DB_ALIAS, [], row[: len(_KEY_FIELDS)])
-        if key.space_id is not None:
-            key.space = Space.from_db(DEFAULT_DB_ALIAS, [], row[len(_KEY_FIELDS) :])
-        return key
-    return None
+    """The key is read for each request, so that a revoked one stops working at once."""
+    return ApiKey.objects.select_related("space").filter(digest=digest(token), revoked_at=None).first()
 
 
 def spaces_of_key(key: ApiKey) -> QuerySet[Space]:

@@ -1,4 +1,7 @@
-"""Running the SQL that hot and set-based paths write out beside their callers."""
+"""Running raw SQL, and taking PostgreSQL's advisory locks.
+
+The ORM is the rule. Paths that are hot, or that work on large sets, write their SQL beside the caller and run it here.
+"""
 
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -9,14 +12,20 @@ from operator import attrgetter
 from typing import Any
 from uuid import UUID
 
+import pgvector
 import psycopg
 from django.contrib.postgres.fields import ArrayField
 from django.db import DEFAULT_DB_ALIAS, connection, connections, models, transaction
 from django.db import Error as DatabaseError
 from django.db.models import AutoField, Model, Q, QuerySet, Subquery, Value
 from django.db.models.lookups import IsNull
+from pgvector.psycopg.vector import VectorBinaryDumper
 
 Parameters = Mapping[str, Any]
+PlannerSettings = Mapping[str, str | int]
+
+ONE_PLAN_BY_INDEX: PlannerSettings = {"plan_cache_mode": "force_generic_plan", "enable_seqscan": "off", "jit": "off"}
+"""A plan that is made while a table is small must still use its indexes. The cost of a scan would then turn JIT on."""
 
 _TIMES = psycopg.adapters.get_loader(psycopg.adapters.types["timestamptz"].oid, psycopg.pq.Format.TEXT)
 
@@ -57,6 +66,45 @@ def rows(statement: str, parameters: Parameters | None = None) -> list[tuple[Any
     with connection.cursor() as cursor:
         cursor.execute(statement, parameters)
         return list(cursor.fetchall())
+
+
+def bound_rows(statement: str, parameters: Parameters) -> list[tuple[Any, ...]]:
+    """Like `rows`, but the values travel in binary, apart from the statement. Cast each one in the SQL.
+
+    Django writes values into the statement's text, which is slow for a `pgvector.Vector`.
+    """
+    with _binary_cursor() as cursor:
+        return cursor.execute(statement, parameters).fetchall()
+
+
+def prepared_rows(
+    statement: str, parameters: Parameters, settings: PlannerSettings = ONE_PLAN_BY_INDEX
+) -> list[tuple[Any, ...]]:
+    """Like `bound_rows`, but PostgreSQL keeps the plan, for statements that take longer to plan than to run."""
+    set_all = "SELECT " + ", ".join(f"set_config('{name}', %s, true)" for name in settings)
+    with _binary_cursor() as cursor:
+        driver = cursor.connection
+        # Only for this call. Otherwise psycopg would keep the text of the last 100 statements, however large.
+        driver.prepare_threshold = 0
+        try:
+            with driver.pipeline():  # One round trip. Outside a transaction, the settings end with it.
+                driver.execute(set_all, [str(value) for value in settings.values()])
+                cursor.execute(statement, parameters, prepare=True)
+                if connection.in_atomic_block:
+                    driver.execute(set_all, [None] * len(settings))  # NULL restores the default.
+        finally:
+            driver.prepare_threshold = None
+        return cursor.fetchall()
+
+
+@contextmanager
+def _binary_cursor() -> Iterator[psycopg.Cursor[tuple[Any, ...]]]:
+    """A plain psycopg cursor on Django's connection. Django's own cursor is opened for its checks of the connection."""
+    connection.validate_no_broken_transaction()
+    with connection.cursor(), connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
+        cursor.format = psycopg.pq.Format.BINARY
+        cursor.adapters.register_dumper(pgvector.Vector, VectorBinaryDumper)
+        yield cursor
 
 
 def stream(statement: str, parameters: Parameters) -> Iterator[tuple[Any, ...]]:

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
-from memoryhub.core import prepared, sql
+import pgvector
+
+from memoryhub.core import sql
 from memoryhub.index.models import Backlog, Embedding, Entry
 from memoryhub.index.terms import count_terms, labels_of
-from memoryhub.index.vectors import Vector, packed_together
+from memoryhub.index.vectors import Vector
 from memoryhub.jobs.actions import queue_routine_job
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import ClientEmbedder
@@ -52,13 +54,12 @@ def add(documents: Sequence[Document]) -> None:
 
 def withdraw(ids: Collection[UUID]) -> None:
     if ids:
-        prepared.rows(
+        sql.execute(
             """
             WITH entries AS (UPDATE index_entry SET active = false WHERE memory_id = ANY(%(ids)s::uuid[]))
             UPDATE index_embedding SET active = false WHERE memory_id = ANY(%(ids)s::uuid[]) AND active
             """,
             {"ids": list(ids)},
-            keep_plan=None,
         )
         _count(ids, -1)
 
@@ -89,26 +90,22 @@ def set_expiry(expiries: Mapping[UUID, datetime | None]) -> None:
 
 
 def store_vectors(space: Space, vectors: Mapping[UUID, Vector]) -> None:
-    """A memory that already has a vector of this generation keeps it. All are of one width."""
-    if vectors:
-        prepared.rows(
-            """
-            INSERT INTO index_embedding AS stored (memory_id, scope_id, active, vector, generation)
-            SELECT memory_id, scope_id, active, (%(numbers)s::real[])[(place - 1) * width + 1 : place * width]::vector,
-                   %(generation)s
-            FROM unnest(%(ids)s::uuid[]) WITH ORDINALITY AS given (memory_id, place)
-            JOIN index_entry USING (memory_id), CAST(%(width)s AS int) AS width
-            ON CONFLICT (memory_id) DO UPDATE SET vector = excluded.vector, generation = excluded.generation
-            WHERE stored.generation < excluded.generation
-            """,
-            {
-                "ids": list(vectors),
-                "numbers": packed_together(list(vectors.values())),
-                "width": len(next(iter(vectors.values()))),
-                "generation": space.generation,
-            },
-            keep_plan=None,
-        )
+    """A memory that already has a vector of this generation keeps it."""
+    if not vectors:
+        return
+    # Each vector is a parameter of its own, since pgvector's adapter sends single vectors in binary, and not arrays.
+    each = {f"vector_{number}": pgvector.Vector(vector) for number, vector in enumerate(vectors.values())}
+    array = ", ".join(f"%({name})s::vector" for name in each)
+    sql.bound_rows(
+        f"""
+        INSERT INTO index_embedding AS stored (memory_id, scope_id, active, vector, generation)
+        SELECT memory_id, scope_id, active, vector, %(generation)s::int
+        FROM unnest(%(ids)s::uuid[], ARRAY[{array}]) AS given (memory_id, vector) JOIN index_entry USING (memory_id)
+        ON CONFLICT (memory_id) DO UPDATE SET vector = excluded.vector, generation = excluded.generation
+        WHERE stored.generation < excluded.generation RETURNING memory_id
+        """,
+        {"ids": list(vectors), "generation": space.generation, **each},
+    )
 
 
 def replace_vectors(space: Space, ids: Collection[UUID]) -> None:

@@ -17,7 +17,7 @@ import numpy as np
 
 from memoryhub.core import sql
 from memoryhub.index import hnsw_indexes
-from memoryhub.index.stored_vectors import unpack
+from memoryhub.index.stored_vectors import from_binary
 from memoryhub.index.vectors import Vector
 
 EF_SEARCH = 16  # Low, since what matters is the very nearest, and a probe costs more the larger the scope.
@@ -66,7 +66,7 @@ def neighbours(ids: Collection[UUID], k: int) -> list[Neighbour]:
         if packed is None:
             probed[scope_id, dimensions].append(id)
         else:
-            compared[scope_id, dimensions].append(_Asker(id, unpack([packed])[0]))
+            compared[scope_id, dimensions].append(_Asker(id, from_binary(packed)))
     found = list(_by_comparing(compared, k))
     for (scope_id, dimensions), askers in probed.items():
         found += _by_graph(scope_id, dimensions, askers, k)
@@ -125,7 +125,7 @@ def _by_comparing(askers: dict[tuple[int, int], list[_Asker]], k: int) -> Iterat
             for place, rows in groupby(block, key=lambda row: row[:2]):
                 if place in askers:
                     _, _, others, packed = zip(*rows, strict=True)
-                    _keep_best(best, askers[place], others, unpack(packed), k)
+                    _keep_best(best, askers[place], others, np.stack(list(map(from_binary, packed))), k)
     for id, nearest in best.items():
         yield from (Neighbour(id, other_id, cosine) for cosine, other_id in nearest)
 

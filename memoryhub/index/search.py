@@ -4,17 +4,15 @@ One statement gathers candidates by vector and by keyword, gives each both its c
 A quick plan comes first. If it finds too few, a thorough one follows, which is exact.
 """
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from uuid import UUID
 
-from memoryhub.core import prepared, sql
+from memoryhub.core import sql
 from memoryhub.index.search_sql import Plan, Query, QuickPlan, ThoroughPlan
 from memoryhub.index.statistics import Statistics, read_statistics
 from memoryhub.index.terms import count_terms
 
 MAX_QUERY_TERMS = 256
-T = TypeVar("T")
 
 
 class Hit(NamedTuple):
@@ -31,23 +29,24 @@ def terms_of(text: str | None) -> list[str]:
 
 def search(query: Query) -> list[Hit]:
     statistics = read_statistics(query.scope_ids, terms_of(query.text))
-    return search_and(query, statistics, "SELECT * FROM hit", {}, Hit._make)
+    return [Hit(*row) for row in search_and_select(query, statistics, "SELECT * FROM hit", {})]
 
 
-def search_and(
-    query: Query, statistics: Statistics, then: str, parameters: sql.Parameters, make: Callable[[Sequence[Any]], T]
-) -> list[T]:
-    """Search, and in the same statement do more with the hits. Returns what `make` makes of each row, best first.
+def search_and_select(
+    query: Query, statistics: Statistics, select: str, parameters: sql.Parameters
+) -> list[tuple[Any, ...]]:
+    """Search, and run `select` on the hits in the same statement. Returns its rows, best first.
 
-    `then` reads the relation `hit`, which has the fields of a `Hit`, and selects a row for each. It may start with a
-    comma and CTEs of its own. Those that write must do so only if `(TABLE is_final)`, since it may run twice.
+    `select` reads the relation `hit`, which has the fields of a `Hit`, and gives one row for each. It may start with a
+    comma and CTEs of its own. It can run twice, so a CTE that writes must do so only if `(TABLE is_final)`.
     """
     if not query.scope_ids:
         return []
 
-    def run(plan: Plan) -> list[T]:
-        statement = f"WITH {plan.hits()} {then} ORDER BY hit.score DESC, hit.memory_id DESC"
-        return prepared.rows(statement, {**plan.parameters, **parameters}, keep_plan=plan.settings, make=make)
+    def run(plan: Plan) -> list[tuple[Any, ...]]:
+        statement = f"WITH {plan.hits()} {select} ORDER BY hit.score DESC, hit.memory_id DESC"
+        values = {**plan.parameters, **parameters}
+        return sql.prepared_rows(statement, values, plan.settings) if plan.settings else sql.bound_rows(statement, values)
 
     if QuickPlan.suits(query):
         plan = QuickPlan(query, statistics)

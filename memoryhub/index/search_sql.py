@@ -7,12 +7,13 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
+import pgvector
 from django.db.models import QuerySet
 
-from memoryhub.core import prepared
+from memoryhub.core import sql
 from memoryhub.index import hnsw_indexes
 from memoryhub.index.statistics import Statistics
-from memoryhub.index.vectors import Vector, packed
+from memoryhub.index.vectors import Vector
 
 KEYWORD_WEIGHT = 0.5
 K1, B = 1.2, 0.75
@@ -48,7 +49,7 @@ class Query:
 
 
 class Plan(ABC):
-    settings: prepared.Settings | None = None
+    settings: sql.PlannerSettings | None = None
     """Those under which PostgreSQL may keep its plan, if it may."""
     enough = 0
     """With fewer hits than this, a thorough plan should follow."""
@@ -73,7 +74,7 @@ class Plan(ABC):
             "mean_length": float(statistics.mean_length),
         }
         if query.vector is not None:
-            self.parameters["vector"] = packed(query.vector)
+            self.parameters["vector"] = pgvector.Vector(query.vector)
             self.comparable = f"vector_dims(vector) = {len(query.vector):d} AND generation = %(generation)s::int"
         self.passes = " AND ".join(self._filters())
 
@@ -178,13 +179,13 @@ class QuickPlan(Plan):
     def __init__(self, query: Query, statistics: Statistics) -> None:
         super().__init__(query, statistics)
         self.enough = min(query.k, statistics.entries)
-        self.settings = (
-            *prepared.ONE_PLAN,
-            ("enable_sort", "off"),  # So a graph is used wherever there is one.
-            ("max_parallel_workers_per_gather", 0),
-            ("hnsw.iterative_scan", "relaxed_order"),
-            ("hnsw.ef_search", hnsw_indexes.ef_search(statistics.entries)),
-        )
+        self.settings = {
+            **sql.ONE_PLAN_BY_INDEX,
+            "enable_sort": "off",  # This makes PostgreSQL use an HNSW index wherever there is one.
+            "max_parallel_workers_per_gather": 0,
+            "hnsw.iterative_scan": "relaxed_order",
+            "hnsw.ef_search": hnsw_indexes.ef_search(statistics.entries),
+        }
         if not self.terms:  # Only a graph's rounding, or an expiry, can then change the order.
             self.parameters["candidates"] = query.k + 5
 
@@ -227,8 +228,8 @@ class QuickPlan(Plan):
         dimensions = len(self.query.vector)
         by_graph = [id for id, size in self.statistics.graphs.items() if size == dimensions]
         scanned = [id for id in self.query.scope_ids if id not in by_graph]
-        self.parameters |= {"scanned": scanned, "half": packed(self.query.vector, half=True) if by_graph else None}
-        distance = hnsw_indexes.graph_distance(dimensions, "%(half)s")
+        self.parameters["scanned"] = scanned
+        distance = hnsw_indexes.graph_distance(dimensions, "%(vector)s::vector")
         sources = [self._nearest(hnsw_indexes.graph_rows(id, dimensions), distance) for id in by_graph]
         if scanned:
             sources.append(self._nearest("scope_id = ANY(%(scanned)s::int[]) AND active", _DISTANCE))

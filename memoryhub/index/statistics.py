@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from memoryhub.core import prepared
+from django.db import DEFAULT_DB_ALIAS
+
+from memoryhub.core import sql
 from memoryhub.spaces.models import Scope, Space
-from memoryhub.spaces.scopes import SCOPES_NAMED, scopes_from
 
 _COUNTS = """(
     SELECT json_object_agg(term, entries) FROM index_termcount
@@ -41,7 +42,7 @@ class Statistics:
 
 
 def read_statistics(scope_ids: Sequence[int], terms: Sequence[str]) -> Statistics:
-    corpora = prepared.rows(
+    corpora = sql.prepared_rows(
         f"SELECT {_columns(terms)} FROM index_corpus AS corpus WHERE scope_id = ANY(%(scopes)s::int[])",
         {"scopes": list(scope_ids), "terms": list(terms)},
     )
@@ -49,16 +50,20 @@ def read_statistics(scope_ids: Sequence[int], terms: Sequence[str]) -> Statistic
 
 
 def read_scopes(space: Space, names: Iterable[str], terms: Sequence[str]) -> tuple[dict[str, Scope], Statistics]:
-    """Those that exist, and their statistics, in one round trip."""
-    found = prepared.rows(
+    """Find the named scopes that exist, together with their statistics."""
+    # A subquery with a limit is run once for each name, so one plan suits a space with any number of scopes.
+    found = sql.prepared_rows(
         f"""
-        SELECT scope.id, scope.space_id, scope.name, corpus.* FROM ({SCOPES_NAMED}) AS scope
-        LEFT JOIN LATERAL (SELECT {_columns(terms)} FROM index_corpus AS corpus WHERE scope_id = id LIMIT 1) AS corpus
-        ON true
+        SELECT scope.*, corpus.* FROM unnest(%(names)s::text[]) AS wanted, LATERAL (
+            SELECT id, space_id, name FROM spaces_scope WHERE space_id = %(space)s::int AND name = wanted LIMIT 1
+        ) AS scope LEFT JOIN LATERAL (
+            SELECT {_columns(terms)} FROM index_corpus AS corpus WHERE scope_id = scope.id LIMIT 1
+        ) AS corpus ON true
         """,
         {"space": space.pk, "names": list(set(names)), "terms": list(terms)},
     )
-    return scopes_from(found), _summed([row[3:] for row in found if row[3] is not None], terms)
+    scopes = [Scope.from_db(DEFAULT_DB_ALIAS, ["id", "space_id", "name"], row[:3]) for row in found]
+    return {scope.name: scope for scope in scopes}, _summed([row[3:] for row in found if row[3] is not None], terms)
 
 
 def _columns(terms: Sequence[str]) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from uuid import UUID
 
 from memoryhub.accounts.actors import Actor
-from memoryhub.core import clock, prepared, sql
+from memoryhub.core import clock, sql
 from memoryhub.pruning.withholding import Arm
 from memoryhub.spaces.models import Scope, Space
 
@@ -64,4 +64,4 @@ class Asked:
 def record(asked: Asked, served: Sequence[UUID]) -> None:
     """For what the hub did not rank. Its own searches are logged by the statement that answers them."""
     unranked = "served (ids, scores, cosines) AS (SELECT %(served)s::uuid[], '{}'::float[], '{}'::float[])"
-    prepared.rows(f"WITH {unranked}, {INSERTS} SELECT", {**asked.parameters, "served": list(served)})
+    sql.execute(f"WITH {unranked}, {INSERTS} SELECT", {**asked.parameters, "served": list(served)})

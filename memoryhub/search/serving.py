@@ -3,15 +3,14 @@
 One statement has one snapshot, so nothing is revoked between being found and being served.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import Any, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS
 from django.db.models import Model
-from django.db.models.base import ModelState
 
-from memoryhub.index.search import Hit, search_and
+from memoryhub.index.search import Hit, search_and_select
 from memoryhub.index.search_sql import Query
 from memoryhub.index.statistics import Statistics
 from memoryhub.ledger.models import Memory
@@ -21,9 +20,11 @@ from memoryhub.spaces.models import Scope
 
 M = TypeVar("M", bound=Model)
 
-_FIELDS = {model: model._meta.concrete_fields for model in (Memory, Score, Credit)}
-_NAMES: dict[type[Model], list[str]] = {model: [field.attname for field in fields] for model, fields in _FIELDS.items()}
-_COLUMNS = [f'{model._meta.model_name}."{field.column}"' for model, fields in _FIELDS.items() for field in fields]
+_COLUMNS = [
+    f'{model._meta.model_name}."{field.column}"'
+    for model in (Memory, Score, Credit)
+    for field in model._meta.concrete_fields
+]
 
 _SELECT = f"""
     SELECT hit.score, hit.cosine, hit.keywords, {", ".join(_COLUMNS)} FROM hit
@@ -49,25 +50,20 @@ def serve(
     min_score: float | None = None,
     asked: retrieval_log.Asked | None = None,
 ) -> list[tuple[Memory, Hit]]:
-    """Best first, each as `queries.scored` would give it. The retrieval is logged if it is given as `asked`."""
+    """Returns the best first, with scope, score and credit loaded. The retrieval is logged if `asked` is given."""
     floor = float("-inf") if min_score is None else min_score
-    then, parameters = (_LOG_AND_SELECT, {**asked.parameters, "min_score": floor}) if asked else (_SELECT, {})
-    results = search_and(query, statistics, then, parameters, partial(_result, scopes))
+    select, parameters = (_LOG_AND_SELECT, {**asked.parameters, "min_score": floor}) if asked else (_SELECT, {})
+    results = []
+    for row in search_and_select(query, statistics, select, parameters):
+        values = iter(row[3:])
+        memory = _next_instance(Memory, values)
+        memory.scope, memory.score = scopes[memory.scope_id], _next_instance(Score, values)
+        # Caching a missing credit as None saves a query for each memory that has none.
+        Memory.credit.related.set_cached_value(memory, None if row[-1] is None else _next_instance(Credit, values))
+        results.append((memory, Hit(memory.id, *row[:3])))
     return [(memory, hit) for memory, hit in results if hit.score >= floor]
 
 
-def _result(scopes: Mapping[int, Scope], row: Sequence[Any]) -> tuple[Memory, Hit]:
-    values = iter(row[3:])
-    memory, score = _take(Memory, values), _take(Score, values)
-    credit = None if row[-1] is None else _take(Credit, values)
-    memory._state.fields_cache = {"scope": scopes[memory.scope_id], "score": score, "credit": credit}
-    score._state.fields_cache = {"memory": memory}
-    return memory, Hit(memory.id, *row[:3])
-
-
-def _take(model: type[M], values: Iterator[Any]) -> M:
-    """As unpickling does, which is several times as fast as `from_db`."""
-    instance, state = object.__new__(model), ModelState()
-    state.adding, state.db = False, DEFAULT_DB_ALIAS
-    instance.__dict__ = dict(zip(_NAMES[model], values, strict=False), _state=state)
-    return instance
+def _next_instance(model: type[M], values: Iterator[Any]) -> M:
+    names = [field.attname for field in model._meta.concrete_fields]
+    return model.from_db(DEFAULT_DB_ALIAS, names, list(islice(values, len(names))))
