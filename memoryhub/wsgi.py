@@ -9,11 +9,13 @@ from django.conf import settings
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "memoryhub.settings")
 django.setup(set_prefix=False)
 
-from memoryhub.operations.traffic import CountingHandler  # noqa: E402  It needs the models.
+from memoryhub.jobs.kinds import job_kinds  # noqa: E402  These need the models.
+from memoryhub.operations.traffic import CountingHandler  # noqa: E402
 
 application = CountingHandler()
 atexit.register(application.meter.save)
 
-# Before gunicorn forks, except on macOS, so that web processes share the views' memory and a new one answers at once.
+# Loading everything before gunicorn forks lets web processes share the memory, and a new one answer at once.
 import_module(settings.ROOT_URLCONF)
+job_kinds()
 gc.freeze()

@@ -16,11 +16,10 @@ app.conf.update(
     beat_scheduler=f"{__package__}.scheduler:Scheduler",
     beat_schedule={
         name: {"task": f"memoryhub.{name}", "schedule": seconds, "options": {"expires": 5 * seconds}}
-        for name, seconds in {"run_jobs": 2, "every_moment": 2, "every_minute": 60}.items()
+        for name, seconds in {"every_two_seconds": 2, "every_minute": 60}.items()
     },
     broker_connection_max_retries=None,
     task_ignore_result=True,
-    worker_enable_remote_control=False,
 )
 
 
@@ -28,9 +27,10 @@ app.conf.update(
 def _log_as_the_hub_does(**options: object) -> None:
     """Celery would put its own formatter in place of ours, and write errors that quote memories."""
     logging.config.dictConfig(settings.LOGGING)
+    logging.getLogger("memoryhub.jobs.runner").setLevel(logging.INFO)  # It names each job that runs.
 
 
 @signals.worker_ready.connect
 def _freeze_loaded_objects(**options: object) -> None:
-    """What is loaded by now stays for good, and each full collection during a large job would walk it again."""
+    """Spare the garbage collector from walking the loaded modules again and again during a large job."""
     gc.freeze()

@@ -5,15 +5,15 @@ from celery import beat
 from django.db import Error as DatabaseError
 from django.db import close_old_connections
 
-from memoryhub.jobs import actions as jobs
+from memoryhub.jobs.actions import record_heartbeat
 
 
 class Scheduler(beat.Scheduler):
-    """Keeps no file. What is due is decided from the database, so a restart or a second beat does no harm."""
+    """It keeps no state in a file. What is due is decided from the database, so a restart or a second beat does no harm."""
 
     def apply_entry(self, entry: Any, producer: Any = None) -> None:
         super().apply_entry(entry, producer)
-        if entry.name == "every_moment":
+        if entry.name == "every_two_seconds":
             close_old_connections()
-            with suppress(DatabaseError):  # The missing heartbeat is the report.
-                jobs.beat("beat")
+            with suppress(DatabaseError):  # The missing heartbeat shows the failure.
+                record_heartbeat("beat")

@@ -1,36 +1,52 @@
+"""The Celery tasks: one for each kind of job, named `memoryhub.jobs.<kind>`, and two for the schedule.
+
+A message names no job. Its task claims the next row of its kind from PostgreSQL, so a message that arrives twice does
+no harm. One that is lost does none either: every two seconds, the schedule sends the message for the next waiting job.
+"""
+
 import threading
 
 from django.db import close_old_connections
 
 from memoryhub.importers import uploads
-from memoryhub.jobs import actions as jobs
-from memoryhub.jobs.kinds import handlers
-from memoryhub.jobs.runner import run_next
-from memoryhub.jobs.wake_workers import RUN_JOBS_TASK
+from memoryhub.jobs.actions import record_heartbeat
+from memoryhub.jobs.kinds import handlers, job_kinds
+from memoryhub.jobs.runner import next_kind, run_next
+from memoryhub.jobs.wake_workers import task_name, wake_worker
 from memoryhub.operations import upkeep
 
 from .app import app
 
-_in_a_moment = threading.Lock()
+_upkeep_lock = threading.Lock()
 
 
-@app.task(name=RUN_JOBS_TASK)
-def run_jobs() -> None:
-    """The runner has fewer places than the worker has threads, so long jobs never hold up the other two tasks."""
+def _register_task(kind: str) -> None:
+    @app.task(name=task_name(kind))
+    def run_jobs() -> None:
+        """Run jobs for as long as the next one is of this kind, and then hand over to the next one's task."""
+        close_old_connections()
+        following: str | None = kind
+        while following == kind and run_next(handlers(), kind):
+            following = next_kind()
+        if following and following != kind:
+            wake_worker(following)
+
+
+for _kind in job_kinds():
+    _register_task(_kind)
+
+
+@app.task(name="memoryhub.every_two_seconds")
+def every_two_seconds() -> None:
     close_old_connections()
-    while run_next(handlers()):
-        pass
-
-
-@app.task(name="memoryhub.every_moment")
-def every_moment() -> None:
-    close_old_connections()
-    jobs.beat("worker")
-    if _in_a_moment.acquire(blocking=False):
+    record_heartbeat("worker")
+    if kind := next_kind():
+        wake_worker(kind)
+    if _upkeep_lock.acquire(blocking=False):  # A slow round must not pile up others behind it.
         try:
             upkeep.every_moment()
         finally:
-            _in_a_moment.release()
+            _upkeep_lock.release()
 
 
 @app.task(name="memoryhub.every_minute")

@@ -1,1 +1,1 @@
-"""Durable jobs. The row in PostgreSQL is the truth; the Celery message is only a nudge."""
+"""Durable jobs. The row in PostgreSQL is the truth; the Celery message is only a signal to look at it."""

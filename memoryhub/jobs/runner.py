@@ -1,12 +1,16 @@
-"""Running jobs under a lease. A job whose worker died is taken again, so every handler must bear that.
+"""Claiming and running jobs.
 
-A worker shares itself between spaces in three ways. Decisions such as an erasure, imports, and all other jobs each
-have places of their own, so that none waits for another sort. No space may take all the places of a sort (see
-`places.py`). And work that waits on an outside service gives its place up when others want it (see `turns.py`).
+A job is a row. A worker claims it with `SKIP LOCKED`, and holds a lease on it that a second thread keeps renewing. If
+the worker dies, the lease runs out and another worker claims the job, so every handler must be safe to run again.
+
+A worker is shared between spaces in three ways. Each lane (see `kinds.py`) has slots of its own, so that a job never
+waits for those of another lane. No space may take all the slots of a lane (see `worker_slots.py`). And a job that waits
+on an outside service gives up its slot when other jobs are waiting (see `taking_turns.py`).
 """
 
 import logging
 import threading
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import timedelta
@@ -29,24 +33,34 @@ LEASE = timedelta(seconds=20)
 MAX_ATTEMPTS = 5
 
 logger = logging.getLogger(__name__)
-_places = {Lane.DECISIONS: WorkerSlots(3), Lane.IMPORTS: WorkerSlots(3), Lane.GENERAL: WorkerSlots(6)}
-"""The worker has three threads more than these."""
-_claiming = threading.Lock()
+_slots = {Lane.DECISIONS: WorkerSlots(3), Lane.IMPORTS: WorkerSlots(3), Lane.GENERAL: WorkerSlots(6)}
+"""The worker has three more threads than slots, which keeps some free for the heartbeat and the schedule."""
+_slots_lock = threading.Lock()
 
 
-def run_next(handlers: Mapping[str, Handler]) -> bool:
-    """Run one job in this thread. False if none is due that this process has a place for."""
-    with _claiming:
-        job = _claim()
+def next_kind() -> str | None:
+    """The kind of the job that this process should run next, or None if it can start none."""
+    with _slots_lock:
+        return _startable_jobs().values_list("kind", flat=True).first()
+
+
+def run_next(handlers: Mapping[str, Handler], kind: str | None = None) -> bool:
+    """Run one job in this thread, of `kind` if that is given. Returns False if this process can start none."""
+    with _slots_lock:
+        job = _claim(kind)
         if job is None:
             return False
-        places = _places[job_kinds()[job.kind].lane]
-        places.take(job.space_id)
+        slots = _slots[job_kinds()[job.kind].lane]
+        slots.take(job.space_id)
+    started = time.monotonic()
     try:
+        if not job.routine:  # Routine jobs are many and mostly short, so each gets only the line at its end.
+            logger.info("Job %s (%s) in space %s started", job.id, job.kind, job.space.slug)
         _run(job, handlers)
     finally:
-        with _claiming:
-            places.give_back(job.space_id)
+        with _slots_lock:
+            slots.give_back(job.space_id)
+    logger.info("Job %s (%s) in space %s ran for %.2f s", job.id, job.kind, job.space.slug, time.monotonic() - started)
     return True
 
 
@@ -58,7 +72,7 @@ def _run(job: Job, handlers: Mapping[str, Handler]) -> None:
         with _leased(job) as progress, taking_turns.turn_of(job):
             result = handlers[job.kind](job, progress)
     except taking_turns.TurnIsOver:
-        _send_to_the_back(job)
+        _requeue_after_turn(job)
     except Refusal as refusal:
         _finish(job, Status.FAILED, error=str(refusal))
     except Exception as error:
@@ -71,63 +85,70 @@ def _run(job: Job, handlers: Mapping[str, Handler]) -> None:
         if job.attempts == MAX_ATTEMPTS:
             _finish(job, Status.FAILED, error=cause)
         else:
-            _mine(job).update(status=Status.QUEUED, error=cause, due_at=Now() + timedelta(seconds=2**job.attempts))
+            _row_if_still_held(job).update(status=Status.QUEUED, error=cause, due_at=Now() + timedelta(seconds=2**job.attempts))
     else:
         _finish(job, Status.DONE, result=result, error=None, progress=1)
 
 
 @transaction.atomic
-def _send_to_the_back(job: Job) -> None:
-    if job.routine:  # As a new job, so that it merges with one of its kind that already waits.
-        _mine(job).delete()
+def _requeue_after_turn(job: Job) -> None:
+    if job.routine:  # It is queued as a new job, so that it merges with any of its kind that is waiting.
+        _row_if_still_held(job).delete()
         queue_routine_job(job.space, job.kind, **job.arguments)
-    else:  # Giving way uses up no attempt. It keeps one, which is what tells it from a job that has not yet started.
-        _mine(job).update(status=Status.QUEUED, attempts=max(job.attempts - 1, 1), due_at=Now())
+    else:  # Giving way uses up no attempt. The count stays above zero, which marks the job as started.
+        _row_if_still_held(job).update(status=Status.QUEUED, attempts=max(job.attempts - 1, 1), due_at=Now())
+
+
+def _startable_jobs() -> QuerySet[Job]:
+    """The due jobs that this process has a slot for, in the order in which it should take them.
+
+    Jobs that a person asked for, and that have not yet started, come first. The rest go by how long they have waited.
+    """
+    unfinished = Job.objects.filter(finished_at=None)
+    has_slot = Q(pk__in=[])
+    for lane, slots in _slots.items():
+        kinds = [kind.name for kind in job_kinds().values() if kind.lane == lane]
+        if slots.free:
+            has_slot |= Q(kind__in=kinds) & ~Q(space__in=slots.spaces_at_their_share())
+    due = unfinished.filter(has_slot, due_at__lte=Now())
+    # Two routine jobs of one kind in one space would only repeat each other's work.
+    running = unfinished.filter(routine=True, status=Status.RUNNING, due_at__gt=Now())
+    for space, kind in running.values_list("space", "kind"):
+        due = due.exclude(Q(routine=True, space=space, kind=kind))
+    can_wait = ExpressionWrapper(Q(routine=True) | Q(attempts__gt=0), BooleanField())
+    return due.order_by(can_wait, "due_at")
 
 
 @transaction.atomic
-def _claim() -> Job | None:
-    """What a person has asked for, and has not yet seen start, goes first. The rest goes by how long it has waited."""
-    unfinished = Job.objects.filter(finished_at=None)
-    has_place = Q(pk__in=[])
-    for lane, places in _places.items():
-        kinds = [kind.name for kind in job_kinds().values() if kind.lane == lane]
-        if places.free:
-            has_place |= Q(kind__in=kinds) & ~Q(space__in=places.spaces_at_their_share())
-    due = unfinished.filter(has_place, due_at__lte=Now())
-    # Two routine jobs of a kind would only do each other's work.
-    for space, kind in unfinished.filter(routine=True, status=Status.RUNNING, due_at__gt=Now()).values_list(
-        "space", "kind"
-    ):
-        due = due.exclude(Q(routine=True, space=space, kind=kind))
-    can_wait = ExpressionWrapper(Q(routine=True) | Q(attempts__gt=0), BooleanField())
-    job = due.select_for_update(skip_locked=True).order_by(can_wait, "due_at").first()
+def _claim(kind: str | None) -> Job | None:
+    jobs = _startable_jobs().filter(kind=kind) if kind else _startable_jobs()
+    job = jobs.select_for_update(skip_locked=True).first()
     if job:
         job.attempts += 1
         Job.objects.filter(pk=job.pk).update(status=Status.RUNNING, attempts=job.attempts, due_at=Now() + LEASE)
     return job
 
 
-def _mine(job: Job) -> QuerySet[Job]:
-    """Matches nothing once another worker has taken the job over."""
+def _row_if_still_held(job: Job) -> QuerySet[Job]:
+    """The job's row. It matches nothing once another worker has taken the job over."""
     return Job.objects.filter(pk=job.pk, attempts=job.attempts, status=Status.RUNNING)
 
 
 @transaction.atomic
 def _finish(job: Job, status: Status, **fields: Any) -> None:
-    if _mine(job).update(status=status, finished_at=Now(), **fields) and status == Status.FAILED:
+    if _row_if_still_held(job).update(status=status, finished_at=Now(), **fields) and status == Status.FAILED:
         webhook_outbox.job_failed(job)
 
 
 @contextmanager
 def _leased(job: Job) -> Iterator[Progress]:
-    """Renew the lease and publish progress from a second connection, which the job's transactions cannot hide."""
+    """Renew the lease and publish progress from a second connection, so that they are committed while the job runs."""
     finished = threading.Event()
 
     def renew() -> None:
         while not finished.wait(1):
             try:
-                _mine(job).update(due_at=Now() + LEASE, progress=job.progress)
+                _row_if_still_held(job).update(due_at=Now() + LEASE, progress=job.progress)
             except DatabaseError:
                 connection.close()  # The next round connects again.
         connection.close()

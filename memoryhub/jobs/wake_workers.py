@@ -1,4 +1,7 @@
-"""Telling workers that a job waits. A lost nudge costs two seconds, when the schedule sends the next."""
+"""Sending the Celery message that tells a worker which kind of job is waiting.
+
+A message holds only its task's name. If one is lost, the schedule sends another within two seconds.
+"""
 
 import logging
 import ssl
@@ -8,17 +11,17 @@ from typing import Any
 
 from django.conf import settings
 
-RUN_JOBS_TASK = "memoryhub.run_jobs"
 SILENCE_AFTER_FAILURE = 10
+"""For this many seconds after Redis has failed, no request waits for it."""
 
 logger = logging.getLogger(__name__)
 _silent_until = 0.0
 
 
 def broker_settings(url: str, **transport_options: Any) -> dict[str, Any]:
-    """Celery's settings for reaching Redis, which the worker, beat and whoever nudges them must agree on."""
+    """Celery's settings for reaching Redis, which the worker, beat and whoever wakes them must agree on."""
     return {
-        # Unlike `broker_url`, these two do not yield to another application's CELERY_BROKER_URL.
+        # Unlike `broker_url`, these two are not overridden by another application's CELERY_BROKER_URL.
         "broker_read_url": url,
         "broker_write_url": url,
         # Left alone, Celery accepts any certificate. Options in the URL, such as `ssl_ca_certs`, replace these.
@@ -31,21 +34,25 @@ def broker_settings(url: str, **transport_options: Any) -> dict[str, Any]:
 
 @cache
 def _producer(url: str) -> Any:
-    from celery import Celery  # Slow to import, and most commands send nothing.
+    from celery import Celery  # It is slow to import, and most commands send nothing.
 
     app = Celery(set_as_current=False)
     app.conf.update(broker_settings(url, max_retries=0, socket_timeout=1, socket_connect_timeout=1))
     return app
 
 
-def nudge() -> None:
+def task_name(kind: str) -> str:
+    return f"memoryhub.jobs.{kind}"
+
+
+def wake_worker(kind: str) -> None:
     from kombu.exceptions import OperationalError
 
     global _silent_until
     if time.monotonic() < _silent_until:
         return
     try:
-        _producer(settings.REDIS_URL).send_task(RUN_JOBS_TASK, retry=False, ignore_result=True, expires=60)
+        _producer(settings.REDIS_URL).send_task(task_name(kind), retry=False, ignore_result=True, expires=60)
     except OperationalError as error:
         _silent_until = time.monotonic() + SILENCE_AFTER_FAILURE
         logger.info("Redis cannot be reached (%s). Jobs wait in PostgreSQL.", error)

@@ -1,9 +1,12 @@
 import pytest
 from django.utils import timezone
 
+from memoryhub.accounts.actors import WORKER
+from memoryhub.jobs.actions import enqueue, queue_routine_job
 from memoryhub.jobs.kinds import handlers
 from memoryhub.jobs.models import Job
 from memoryhub.jobs.runner import MAX_ATTEMPTS, run_next
+from workers import tasks
 
 
 def time_passes():
@@ -61,3 +64,32 @@ def test_the_schedule_finds_work_whose_job_was_lost(hub):
     assert Job.objects.all().delete()[0] == 1
     hub.work()
     assert hub.agent.get("")["unembedded"] == 0
+
+
+def test_a_kind_of_job_that_nobody_declared_is_refused(hub):
+    with pytest.raises(LookupError, match="scna"):
+        enqueue(hub.space, "scna", actor=WORKER)
+    with pytest.raises(LookupError, match="scna"):
+        queue_routine_job(hub.space, "scna")
+
+
+@pytest.fixture
+def woken(monkeypatch):
+    """The kinds that the worker's tasks send a message for."""
+    kinds = []
+    monkeypatch.setattr(tasks, "wake_worker", kinds.append)
+    return kinds
+
+
+def test_a_task_runs_only_its_own_kind_and_then_wakes_the_next(hub, woken):
+    preview, scan = hub.operator.post("/prunings"), hub.operator.post("/scans")
+    tasks.app.tasks["memoryhub.jobs.scan"]()
+    assert hub.operator.get(f"//jobs/{scan['id']}")["status"] == "done"
+    assert hub.operator.get(f"//jobs/{preview['id']}")["status"] == "queued"
+    assert woken == ["preview"]
+
+
+def test_the_schedule_wakes_a_worker_for_a_job_whose_message_was_lost(hub, woken):
+    hub.operator.post("/scans")
+    tasks.every_two_seconds()
+    assert woken == ["scan"]

@@ -25,7 +25,7 @@ def test_a_worker_and_another_application_are_each_handed_only_their_own_tasks(h
     with Celery(broker=django_settings.REDIS_URL, set_as_current=False) as shop:
         shop.send_task("shop.send_invoice")
         hub.operator.post("/scans")
-        assert queue_of(worker) == {"memoryhub.run_jobs"}
+        assert queue_of(worker) == {"memoryhub.jobs.scan"}
         hub.operator.post("/scans")
         assert queue_of(shop) == {"shop.send_invoice"}
 

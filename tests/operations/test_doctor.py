@@ -26,7 +26,8 @@ from tests.stand_in import StandIn
 
 @pytest.fixture(autouse=True)
 def _healthy_processes():
-    jobs.beat("worker"), jobs.beat("beat")
+    jobs.record_heartbeat("worker")
+    jobs.record_heartbeat("beat")
     yield
     Heartbeat.objects.all().delete()
 
