@@ -242,7 +242,6 @@ LEFT_OUT = {
     "It tells a file that this hub has imported from a later one.": "exchange.ImportedRows",
     "Rebuilt from the memories.": "index.Entry index.Corpus index.TermCount",
     "Rebuilt by the scan that follows an import.": "review.Detector recall.Following",
-    "Workers count again.": "curation.Census",
     "Its weights are files.": "training.Adapter",
     "It spans spaces.": "lab.Simulation",
 }
