@@ -9,7 +9,7 @@ from memoryhub.jobs.actions import record_heartbeat
 
 
 class Scheduler(beat.Scheduler):
-    """It keeps no state in a file. What is due is decided from the database, so a restart or a second beat does no harm."""
+    """It keeps no file. The database decides what is due, so a restart or a second beat does no harm."""
 
     def apply_entry(self, entry: Any, producer: Any = None) -> None:
         super().apply_entry(entry, producer)

@@ -76,6 +76,11 @@ def storable(text: Any) -> Any:
     return text
 
 
+def strip_unstorable(text: str) -> str:
+    """For text that cannot be refused, such as a model's reply."""
+    return _SURROGATE.sub("", text.replace("\x00", ""))
+
+
 def _not_blank(text: str) -> str:
     if not text.strip():
         raise ValueError("is blank")

@@ -7,7 +7,6 @@ from email.utils import parsedate_to_datetime
 from functools import cache
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from ipaddress import ip_address
-from urllib.parse import urlsplit
 
 import httpx
 
@@ -23,23 +22,6 @@ def client() -> httpx.Client:
         follow_redirects=False,
         headers={"User-Agent": "memoryhub"},
     )
-
-
-def route_url(base_url: str, route: str) -> str:
-    """The address of a route, such as `embeddings`, under a service's base URL.
-
-    The base keeps its query, which is Azure's `?api-version=`. It may already end with the route, as the address
-    that Azure's portal shows does.
-    """
-    parts = urlsplit(base_url)
-    return parts._replace(path=f"{parts.path.removesuffix(f'/{route}')}/{route}").geturl()
-
-
-def key_headers(base_url: str, api_key: str | None) -> dict[str, str]:
-    """The headers that carry a service's key. Azure's routes with an `api-version` look for it in `api-key`."""
-    if not api_key:
-        return {}
-    return {"Authorization": f"Bearer {api_key}"} | ({"api-key": api_key} if urlsplit(base_url).query else {})
 
 
 def retry_after(response: httpx.Response) -> timedelta | None:

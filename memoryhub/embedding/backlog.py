@@ -12,7 +12,6 @@ from memoryhub.core import sql
 from memoryhub.index import actions as index
 from memoryhub.index import embedders
 from memoryhub.index.embedders import health, prefixes
-from memoryhub.index.embedders.errors import EmbedderDown
 from memoryhub.index.models import Backlog, Embedding
 from memoryhub.index.queries import embedder_has_changed
 from memoryhub.index.vectors import Vector
@@ -21,6 +20,7 @@ from memoryhub.jobs.kinds import Progress, no_progress
 from memoryhub.jobs.taking_turns import give_way
 from memoryhub.ledger import locks
 from memoryhub.ledger.models import Memory
+from memoryhub.llm.errors import ModelUnavailable
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import ClientEmbedder
 
@@ -49,10 +49,10 @@ def _embed_backlog(space: Space, progress: Progress) -> int:
             break
         try:
             done += _embed_chunk(space, ids)
-        except EmbedderDown as error:
+        except ModelUnavailable as error:
             logger.warning("Space %s waits for its embedder: %s", space.slug, error)
             health.record_failure(space, error)
-            if not error.retry_after:
+            if not error.retry_at:
                 backlog.filter(pk__in=ids).update(due_at=timezone.now() + RETRY_AFTER_OUTAGE)
                 break
         progress(done / max(total, 1))

@@ -19,7 +19,6 @@ from memoryhub.core.paging import Page, page
 from memoryhub.index import actions as index
 from memoryhub.index import embedders
 from memoryhub.index.embedders import health, prefixes
-from memoryhub.index.embedders.errors import EmbedderDown, OtherSize
 from memoryhub.index.hnsw_indexes import drop_graphs, scopes_needing_an_index
 from memoryhub.index.models import Embedding, Entry, Reembedding, StagedVector
 from memoryhub.index.queries import chosen_embedder, reembedding_of
@@ -31,6 +30,7 @@ from memoryhub.jobs.taking_turns import give_way
 from memoryhub.ledger import locks
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import State
+from memoryhub.llm.errors import ModelUnavailable
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import ClientEmbedder, EmbedderSettings
 
@@ -127,8 +127,8 @@ def reembed(space: Space, progress: Progress = no_progress) -> bool:
             progress(change.progress)
             try:
                 _stage_some(change)
-            except EmbedderDown as error:
-                _row(change).update(error=str(error), due_at=timezone.now() + (error.retry_after or RETRY_AFTER_OUTAGE))
+            except ModelUnavailable as error:
+                _row(change).update(error=str(error), due_at=error.retry_at or timezone.now() + RETRY_AFTER_OUTAGE)
                 return False
             give_way()
     return True
@@ -171,7 +171,7 @@ def _stage(change: Reembedding, vectors: dict[UUID, Vector]) -> bool:
     size = len(next(iter(vectors.values())))
     for earlier in StagedVector.objects.filter(reembedding=change).values_list("vector", flat=True)[:1]:
         if len(earlier) != size:
-            raise OtherSize(size, len(earlier))
+            raise health.DimensionsChanged(size, len(earlier))
     if not _row(change).update(error=None):
         return False
     indexed = Entry.objects.filter(pk__in=list(vectors)).values_list("pk", flat=True)

@@ -46,7 +46,9 @@ def search_and_select(
     def run(plan: Plan) -> list[tuple[Any, ...]]:
         statement = f"WITH {plan.hits()} {select} ORDER BY hit.score DESC, hit.memory_id DESC"
         values = {**plan.parameters, **parameters}
-        return sql.prepared_rows(statement, values, plan.settings) if plan.settings else sql.bound_rows(statement, values)
+        return (
+            sql.prepared_rows(statement, values, plan.settings) if plan.settings else sql.bound_rows(statement, values)
+        )
 
     if QuickPlan.suits(query):
         plan = QuickPlan(query, statistics)

@@ -85,7 +85,9 @@ def _run(job: Job, handlers: Mapping[str, Handler]) -> None:
         if job.attempts == MAX_ATTEMPTS:
             _finish(job, Status.FAILED, error=cause)
         else:
-            _row_if_still_held(job).update(status=Status.QUEUED, error=cause, due_at=Now() + timedelta(seconds=2**job.attempts))
+            _row_if_still_held(job).update(
+                status=Status.QUEUED, error=cause, due_at=Now() + timedelta(seconds=2**job.attempts)
+            )
     else:
         _finish(job, Status.DONE, result=result, error=None, progress=1)
 

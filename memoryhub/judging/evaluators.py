@@ -8,12 +8,14 @@ from django.db import transaction
 from django.db.models import Case, F, Q, QuerySet, When
 
 from memoryhub.core import clock, sql
-from memoryhub.judging import chat_completions, prompts, replies
-from memoryhub.judging.chat_completions import MAX_SHOWN, BadRequest, Unavailable
+from memoryhub.judging import prompts, replies
 from memoryhub.judging.models import Evaluator, Judgement
 from memoryhub.judging.replies import Answer
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import State
+from memoryhub.llm import chat
+from memoryhub.llm.endpoint import Endpoint
+from memoryhub.llm.errors import ModelUnavailable, RequestRefused
 from memoryhub.training import duplicate_examples, tuning
 from memoryhub.training.examples import collect_one
 from memoryhub.training.models import Example
@@ -28,15 +30,15 @@ _CHANGED = "It was edited or removed meanwhile."
 
 
 def ask(evaluator: Evaluator, task: str, execution: str) -> Answer:
-    """Raises Unavailable. An answer that cannot be read has no label."""
+    """Raises ModelUnavailable. An answer that cannot be read has no label."""
     try:
         if evaluator.adapter:
             _count_call(evaluator)
             label = tuning.judge(evaluator.adapter, prompts.question(evaluator.rubric, task, execution))
             return Answer(label, "The text is longer than the model can read." if label is None else None)
         return _ask_service(evaluator, task, execution)
-    except Unavailable as outage:
-        _update(evaluator, error=str(outage), rests_until=outage.until)
+    except ModelUnavailable as outage:
+        _update(evaluator, error=str(outage), rests_until=outage.retry_at)
         raise
 
 
@@ -44,11 +46,11 @@ def accept(evaluator: Evaluator, answer: Answer) -> None:
     """Show on the evaluator whether its last answer could be read.
 
     Call it in the transaction that stores the answer, holding the erasure lock, since a reply may quote the text.
-    Raises Unavailable if the answer is from an evaluator that has since been changed.
+    Raises ModelUnavailable if the answer is from an evaluator that has since been changed.
     """
     if not _unchanged(evaluator).select_for_update(no_key=True).exists():
-        raise Unavailable(_CHANGED, may_pass=False)
-    said = " ".join((answer.rationale or "The reply was empty.").split())[:MAX_SHOWN]
+        raise ModelUnavailable(_CHANGED, is_temporary=False)
+    said = " ".join((answer.rationale or "The reply was empty.").split())[: chat.MAX_SHOWN]
     _update(evaluator, error=f"It gave neither yes nor no. {said}" if answer.label is None else None)
 
 
@@ -80,19 +82,24 @@ def _ask_service(evaluator: Evaluator, task: str, execution: str) -> Answer:
 
     def call(task: str, execution: str, *, structured: bool = False) -> Answer:
         _count_call(evaluator)
-        reply = chat_completions.complete(
-            evaluator, prompts.question(evaluator.rubric, task, execution), structured=structured
+        if not evaluator.url:
+            raise ModelUnavailable("It was imported without its address or its weights.", is_temporary=False)
+        reply = chat.complete(
+            Endpoint(evaluator.url, evaluator.model, evaluator.api_key, evaluator.timeout_seconds),
+            prompts.question(evaluator.rubric, task, execution),
+            options=evaluator.options,
+            json_schema={"name": "judgement", "strict": True, "schema": replies.SCHEMA} if structured else None,
         )
         return replies.read(reply, f"{task}\n{execution}")
 
     if tries_structured := _wants_structured(evaluator):
         try:
             return call(task, execution, structured=True)
-        except BadRequest:
+        except RequestRefused:
             pass
     try:
         answer = call(task, execution)
-    except BadRequest as refusal:
+    except RequestRefused as refusal:
         call(*_ANY_TEXT)
         return Answer(None, str(refusal))
     if tries_structured:
@@ -118,13 +125,13 @@ def _count_call(evaluator: Evaluator) -> None:
     counted = row.filter(free).update(day=today, calls=Case(When(day=today, then=F("calls") + 1), default=1))
     # Only from an unchanged row, or a key for a new address would be sent to the old one.
     if not (limits := row.values("api_key", "timeout_seconds", "calls_a_day", "rests_until", "error").first()):
-        raise Unavailable(_CHANGED, may_pass=False)
+        raise ModelUnavailable(_CHANGED, is_temporary=False)
     vars(evaluator).update(limits)
     if not counted and evaluator.rests_until and evaluator.rests_until > now:
-        raise Unavailable(evaluator.error or "It has asked for a rest.", evaluator.rests_until)
+        raise ModelUnavailable(evaluator.error or "It has asked for a rest.", retry_at=evaluator.rests_until)
     if not counted:
         tomorrow = datetime.combine(today + timedelta(days=1), time.min, UTC)
-        raise Unavailable(f"It has had its {evaluator.calls_a_day:,} calls for today.", tomorrow)
+        raise ModelUnavailable(f"It has had its {evaluator.calls_a_day:,} calls for today.", retry_at=tomorrow)
 
 
 def _unchanged(evaluator: Evaluator) -> QuerySet[Evaluator]:

@@ -12,13 +12,13 @@ from memoryhub.core import clock
 from memoryhub.jobs.actions import queue_routine_job
 from memoryhub.jobs.taking_turns import give_way
 from memoryhub.judging import evaluators
-from memoryhub.judging.chat_completions import Unavailable
 from memoryhub.judging.models import Judgement, PendingJudgement
 from memoryhub.ledger.change import changing
 from memoryhub.ledger.expiry import expire_if_due
 from memoryhub.ledger.locks import scope_lock
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import State
+from memoryhub.llm.errors import ModelUnavailable
 from memoryhub.review.queries import open_pending_judgements
 from memoryhub.spaces.models import Space
 from memoryhub.training.queries import awaits_score, get_evaluator
@@ -66,10 +66,10 @@ def judge_waiting(space: Space) -> int:
             break
         try:
             closed += _hear(space, hearing)
-        except Unavailable as outage:
+        except ModelUnavailable as outage:
             # This one goes to the back, in case it is its text that the service chokes on.
             PendingJudgement.objects.filter(pk=hearing.pk).update(delays=F("delays") + 1)
-            due.update(due_at=outage.until or clock.now() + RETRY_AFTER, delays=F("delays") + 1)
+            due.update(due_at=outage.retry_at or clock.now() + RETRY_AFTER, delays=F("delays") + 1)
             break
         give_way()
     return closed
@@ -80,7 +80,7 @@ def _hear(space: Space, hearing: PendingJudgement) -> bool:
     if policy.judge and (policy.judge_gates or not hearing.holds):
         evaluator = get_evaluator(space, policy.judge.evaluator)
         if hearing.holds and awaits_score(evaluator, override=policy.judge.override):
-            raise Unavailable("It has been edited, and not yet scored again.")
+            raise ModelUnavailable("It has been edited, and not yet scored again.")
         judgement = evaluators.judge(evaluator, memory)
         if judgement is None and (hearing.holds or hearing.unreadable + 1 < MAX_UNREADABLE):
             wait = RETRY_AFTER if hearing.unreadable + 1 < MAX_UNREADABLE else RETRY_UNREADABLE_AFTER

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from memoryhub.core.inputs import Text
 from memoryhub.core.quoting import fenced
+from memoryhub.llm.chat import Message as Message
 
 RUBRIC = (
     "You judge whether an agent's execution of a task is correct, and fit for other agents to copy. "
@@ -14,7 +15,6 @@ RUBRIC = (
     "Answer yes or no on the first line. Below it you may give your reason."
 )
 
-Message = dict[str, str]
 Rubric = Annotated[Text, Field(max_length=20_000)]
 
 _QUESTION = re.compile(r"Task:\n(`{3,})\n(.*?)\n\1\n\nExecution:\n(`{3,})\n(.*)\n\3", re.DOTALL)

@@ -10,6 +10,8 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
+from memoryhub.core.inputs import strip_unstorable
+
 MAX_RATIONALE = 2000
 MAX_READ = 20_000
 """Characters after any thinking. A longer reply is a model that has lost its way."""
@@ -68,7 +70,6 @@ _RETRACTION = _pattern(
 _QUOTED = re.compile(r"(?ms)^(`{3,}).*?(?:^\1|\Z)|^>[^\n]*")
 _FENCED = re.compile(r"(?s)```\w*\n(.*)\n```")
 _EMPHASIS = re.compile(r"[*_#`$]|\\(?:boxed|text)|</?(?:answer|verdict)>")
-_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 class Answer(NamedTuple):
@@ -85,11 +86,7 @@ def read(reply: str, asked: str = "") -> Answer:
         said = fenced[1].strip()
     answer = Answer(None) if len(said) > MAX_READ else _read_json(said) or _read_prose(said)
     rationale = reply if answer.label is None else answer.rationale or ""
-    return Answer(answer.label, storable(rationale) or None)
-
-
-def storable(text: str) -> str:
-    return _UNSTORABLE.sub("", text.strip()[:MAX_RATIONALE])
+    return Answer(answer.label, strip_unstorable(rationale.strip()[:MAX_RATIONALE]) or None)
 
 
 def _after_thinking(reply: str, asked: str) -> str:

@@ -19,9 +19,9 @@ from memoryhub.jobs.kinds import Progress, no_progress
 from memoryhub.jobs.models import Job
 from memoryhub.jobs.taking_turns import give_way
 from memoryhub.judging import evaluators
-from memoryhub.judging.chat_completions import Unavailable
 from memoryhub.judging.models import Evaluator, ScoredRow, Scoring
 from memoryhub.judging.replies import Answer
+from memoryhub.llm.errors import ModelUnavailable
 from memoryhub.training import formats
 from memoryhub.training.models import Dataset, Row, Side
 from memoryhub.training.queries import get_evaluator, labelled_by, unseen_rows
@@ -68,7 +68,7 @@ def score(evaluator: Evaluator, dataset: Dataset, id: UUID, progress: Progress =
             if row.pk not in asked:
                 _score_row(scoring, evaluator, row)
             progress(done / len(rows))
-    except Unavailable as outage:
+    except ModelUnavailable as outage:
         get_evaluator(evaluator.space, evaluator.id)  # If it was removed, its scoring has gone too.
         error = str(outage)
     return conclude(scoring, rows, error)
@@ -126,11 +126,11 @@ def _ask(evaluator: Evaluator, case: formats.Case) -> Answer:
     for failures in range(1, MAX_FAILURES):
         try:
             return evaluators.ask(evaluator, case.task, case.execution)
-        except Unavailable as outage:
-            if not outage.may_pass or (outage.until and outage.until - clock.now() > MAX_WAIT):
+        except ModelUnavailable as outage:
+            if not outage.is_temporary or (outage.retry_at and outage.retry_at - clock.now() > MAX_WAIT):
                 raise
-            if outage.until:
-                _rest(outage.until)
+            if outage.retry_at:
+                _rest(outage.retry_at)
             else:
                 time.sleep((PAUSE * failures).total_seconds())
     return evaluators.ask(evaluator, case.task, case.execution)

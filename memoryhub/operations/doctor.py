@@ -13,11 +13,11 @@ from django.utils import timezone
 from memoryhub.core import outages, sql
 from memoryhub.index import embedders
 from memoryhub.index.embedders import health
-from memoryhub.index.embedders.errors import EmbedderDown
 from memoryhub.index.hnsw_indexes import sound_graphs
 from memoryhub.index.models import Corpus
 from memoryhub.jobs import queries as jobs
 from memoryhub.jobs import wake_workers, webhook_outbox
+from memoryhub.llm.errors import ModelUnavailable
 from memoryhub.local.supervisor import is_supervised, running_services
 from memoryhub.operations import invariants, schema
 from memoryhub.operations.findings import Finding, warning
@@ -126,7 +126,7 @@ def _embedder(space: Space) -> Iterator[Finding]:
     try:
         [vector] = embedders.embed(space.embedder, ["memoryhub"], patient=False)
         health.check_size(space, vector)
-    except EmbedderDown as error:
+    except ModelUnavailable as error:
         mend = "Check the embedder in the space's settings. A worker keeps trying, and fetches a model that is missing."
         yield warning(f"Searches go by keywords alone. {error}", mend)
 

@@ -23,6 +23,7 @@ def queue_of(app):
 
 def test_a_worker_and_another_application_are_each_handed_only_their_own_tasks(hub):
     with Celery(broker=django_settings.REDIS_URL, set_as_current=False) as shop:
+        queue_of(worker)  # Earlier tests have left messages.
         shop.send_task("shop.send_invoice")
         hub.operator.post("/scans")
         assert queue_of(worker) == {"memoryhub.jobs.scan"}

@@ -7,11 +7,13 @@ from contextlib import nullcontext
 from uuid import UUID
 
 from memoryhub.core.errors import Invalid
-from memoryhub.index.embedders import health, local, openai, prefixes
-from memoryhub.index.embedders.errors import EmbedderDown, MaybeTooLarge, TextRefused
+from memoryhub.index.embedders import health, local, prefixes
 from memoryhub.index.embedders.splitting import embed_in_parts, shorter
 from memoryhub.index.embedders.thread_limits import SLOW_AFTER_SECONDS, place_for
 from memoryhub.index.vectors import Vector, unit
+from memoryhub.llm import embeddings
+from memoryhub.llm.endpoint import Endpoint
+from memoryhub.llm.errors import MaybeTooLarge, ModelUnavailable, RequestRefused
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import ClientEmbedder, EmbedderSettings, LocalEmbedder, OpenAIEmbedder
 
@@ -30,9 +32,11 @@ def embed(embedder: EmbedderSettings, texts: Sequence[str], *, patient: bool) ->
                 local.download(embedder.model)
             return local.embed(embedder.model, texts)
         case OpenAIEmbedder():
-            return openai.embed(embedder, texts, timeout=60 if patient else 5)
+            return embeddings.embed(
+                Endpoint(embedder.url, embedder.model, embedder.api_key, 60 if patient else 5), texts
+            )
         case ClientEmbedder():
-            raise EmbedderDown("This space's callers send their own vectors.")
+            raise ModelUnavailable("This space's callers send their own vectors.")
 
 
 def embed_each(embedder: EmbedderSettings, texts: Mapping[UUID, str]) -> Iterator[dict[UUID, Vector]]:
@@ -83,14 +87,16 @@ def _embed_now(space: Space, texts: Sequence[str]) -> list[Vector] | None:
                 return None
             vectors = embed(embedder, texts, patient=False)
         health.record_answer(space, vectors[0])
-    except EmbedderDown as error:
-        can_ask_again = not error.retry_after and time.monotonic() - started < SLOW_AFTER_SECONDS
+    except ModelUnavailable as error:
+        can_ask_again = not error.retry_at and time.monotonic() - started < SLOW_AFTER_SECONDS
         if isinstance(error, MaybeTooLarge) and can_ask_again and any(map(shorter, texts)):
             raise
         logger.warning("Going by keywords alone: %s", error)
-        if len(texts) == 1 or not isinstance(error, TextRefused):  # A service that takes fewer at once is not failing.
+        if len(texts) == 1 or not isinstance(
+            error, RequestRefused
+        ):  # A service that takes fewer at once is not failing.
             health.record_failure(space, error)
-        if not isinstance(error, TextRefused) and not error.retry_after:
+        if not isinstance(error, RequestRefused) and not error.retry_at:
             _down_until[name] = time.monotonic() + REST_AFTER_FAILURE
         return None
     return vectors

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr, softmax
 
-from memoryhub.index.embedders.errors import EmbedderDown
+from memoryhub.llm.errors import ModelUnavailable
 
 Floats = NDArray[np.float32]
 
@@ -25,7 +25,9 @@ class Bert:
         self._weights = _map_tensors(folder / "model.safetensors")
         usual = all(self._config.get(name, value) == value for name, value in _ARCHITECTURE.items())
         if not usual or _WORDS not in self._weights:
-            raise EmbedderDown(f"{folder.name} is not a plain BERT with 32-bit weights, so it runs only in ONNX form.")
+            raise ModelUnavailable(
+                f"{folder.name} is not a plain BERT with 32-bit weights, so it runs only in ONNX form."
+            )
 
     def __call__(self, ids: NDArray[np.int64], mask: NDArray[np.int64]) -> Floats:
         states = self._weights[_WORDS][ids] + self._weights["embeddings.token_type_embeddings.weight"][0]

@@ -7,8 +7,8 @@ from django.db import transaction
 from django.utils import timezone
 
 from memoryhub.core import sql
-from memoryhub.index.embedders.errors import EmbedderDown, OtherSize
 from memoryhub.index.vectors import Vector
+from memoryhub.llm.errors import ModelUnavailable
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import OpenAIEmbedder
 
@@ -18,6 +18,13 @@ _sizes: dict[tuple[int, int], int] = {}
 """The dimensions of the stored vectors, by space and generation."""
 
 
+class DimensionsChanged(ModelUnavailable):
+    """The service's vectors cannot be compared with those that it made before."""
+
+    def __init__(self, now: int, before: int) -> None:
+        super().__init__(f"It now answers with {now:,} dimensions, and its earlier vectors have {before:,}.")
+
+
 def rest_left(space: Space) -> timedelta | None:
     """What is left of a wait that the service has asked for."""
     until, now = space.embedder_rests_until, timezone.now()
@@ -25,7 +32,7 @@ def rest_left(space: Space) -> timedelta | None:
 
 
 def check_size(space: Space, vector: Vector) -> None:
-    """Raises `OtherSize` if this new vector cannot be compared with the stored ones."""
+    """Raises `DimensionsChanged` if this new vector cannot be compared with the stored ones."""
     which = space.pk, space.generation
     if (
         isinstance(space.embedder, OpenAIEmbedder)
@@ -34,7 +41,7 @@ def check_size(space: Space, vector: Vector) -> None:
     ):
         _sizes[which] = stored
         if stored != len(vector):
-            raise OtherSize(len(vector), stored)
+            raise DimensionsChanged(len(vector), stored)
 
 
 def record_answer(space: Space, vector: Vector) -> None:
@@ -44,11 +51,11 @@ def record_answer(space: Space, vector: Vector) -> None:
         _save(space, WELL)
 
 
-def record_failure(space: Space, error: EmbedderDown) -> None:
-    if error.retry_after:
-        _save(space, {"embedder_rests_until": timezone.now() + error.retry_after})
+def record_failure(space: Space, error: ModelUnavailable) -> None:
+    if error.retry_at:
+        _save(space, {"embedder_rests_until": error.retry_at})
     if str(error) != space.embedder_error:
-        _save(space, {"embedder_error": str(error), "embedder_has_other_size": isinstance(error, OtherSize)})
+        _save(space, {"embedder_error": str(error), "embedder_has_other_size": isinstance(error, DimensionsChanged)})
 
 
 def _save(space: Space, fields: dict[str, Any]) -> None:

@@ -17,8 +17,8 @@ import numpy as np
 from django.conf import settings
 from numpy.typing import NDArray
 
-from memoryhub.index.embedders.errors import EmbedderDown
 from memoryhub.index.vectors import Vector, unit
+from memoryhub.llm.errors import ModelUnavailable
 from memoryhub.spaces.policy import DEFAULT_MODEL, MULTILINGUAL_MODEL
 
 WEIGHTS = "onnx/model.onnx"  # fp32, because an int8 model's vectors vary with their batch.
@@ -70,7 +70,7 @@ def download(model: str) -> None:
     if not any(all(_fetch(model, name) for name in files) for files in _forms(model)):
         weights = " or ".join(files[-1] for files in _forms(model))
         why = "" if HAS_ONNX_RUNTIME else " A model in ONNX form needs the onnxruntime package, which is not installed."
-        raise EmbedderDown(f"Hugging Face has no {model} with {TOKENIZER}, and {weights}.{why}")
+        raise ModelUnavailable(f"Hugging Face has no {model} with {TOKENIZER}, and {weights}.{why}")
 
 
 def _fetch(model: str, name: str) -> bool:
@@ -86,7 +86,7 @@ def _fetch(model: str, name: str) -> bool:
         if any(getattr(getattr(said, "response", None), "status_code", None) == 404 for said in (error, first)):
             return False
         cause = str(first).strip().partition("\n")[0] or type(error).__name__
-        raise EmbedderDown(f"Could not download {model} from Hugging Face ({cause}).") from error
+        raise ModelUnavailable(f"Could not download {model} from Hugging Face ({cause}).") from error
     return True
 
 
@@ -114,17 +114,17 @@ def _pool(encoder: Encoder, rows: list[list[int]]) -> list[Vector]:
 @cache
 def _load(model: str) -> tuple[Any, Encoder]:
     if not (files := _downloaded(model)):
-        raise EmbedderDown(f"{model} has not been downloaded yet.")
+        raise ModelUnavailable(f"{model} has not been downloaded yet.")
     from tokenizers import Tokenizer
 
     folder = _folder(model)
     try:
         tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
         encoder = _onnx(folder) if files == ONNX_FILES else _bert(folder)
-    except EmbedderDown:
+    except ModelUnavailable:
         raise
     except Exception as error:  # The libraries raise plain Exceptions.
-        raise EmbedderDown(f"The model in {folder} cannot be loaded. Delete it to download it again.") from error
+        raise ModelUnavailable(f"The model in {folder} cannot be loaded. Delete it to download it again.") from error
     tokenizer.no_padding()  # The file asks for padding, and for cutting at 128 tokens.
     tokenizer.enable_truncation(MAX_TOKENS)
     return tokenizer, encoder

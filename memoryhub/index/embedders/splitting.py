@@ -13,9 +13,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from uuid import UUID
 
-from memoryhub.index.embedders.errors import MaybeTooLarge, TextRefused
-from memoryhub.index.embedders.openai import MAX_BYTES, first_bytes
 from memoryhub.index.vectors import Vector
+from memoryhub.llm.embeddings import MAX_BYTES, first_bytes
+from memoryhub.llm.errors import MaybeTooLarge, RequestRefused
 
 MIN_BYTES = 128
 """Every model takes a text of this length, so a shorter one has been refused for some other reason."""
@@ -50,11 +50,11 @@ def embed_in_parts(name: str, send: Send, texts: Mapping[UUID, str]) -> Iterator
         try:
             vectors = send(list(part.values()))
         except MaybeTooLarge as error:
-            if error.retry_after:
+            if error.retry_at:
                 failures[digest] += 1
                 raise
             send(["Hello"])
-            failures[digest] += TRIES_BEFORE_CUTTING if isinstance(error, TextRefused) else 1
+            failures[digest] += TRIES_BEFORE_CUTTING if isinstance(error, RequestRefused) else 1
             if failures[digest] < TRIES_BEFORE_CUTTING or _smaller(part):
                 parts.append(part)
             else:

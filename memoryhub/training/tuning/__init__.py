@@ -4,8 +4,8 @@ import os
 from importlib.util import find_spec
 
 from memoryhub.core.errors import Conflict
-from memoryhub.judging.chat_completions import Unavailable
 from memoryhub.judging.prompts import Message
+from memoryhub.llm.errors import ModelUnavailable
 from memoryhub.training.models import Adapter
 
 HOW_TO_INSTALL = """Tuning needs the `train` extra. In memoryhub's checkout, run: .venv/bin/pip install -e '.[train]'"""
@@ -25,10 +25,10 @@ def require() -> None:
 def judge(adapter: Adapter, messages: list[Message]) -> bool | None:
     """None if the text is longer than the model can read."""
     if not is_installed():
-        raise Unavailable(f"This worker cannot run an adapter. {HOW_TO_INSTALL}")
+        raise ModelUnavailable(f"This worker cannot run an adapter. {HOW_TO_INSTALL}")
     from memoryhub.training.tuning import inference
 
     try:
         return inference.shared_verdict(adapter.base_model, adapter.folder, messages)
     except Conflict as failure:
-        raise Unavailable(str(failure)) from failure
+        raise ModelUnavailable(str(failure)) from failure

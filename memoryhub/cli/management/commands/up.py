@@ -12,7 +12,7 @@ from memoryhub.accounts.actions import ensure_admin
 from memoryhub.cli.base import migrate, progress_bar, sign_in_url
 from memoryhub.experiments import demo
 from memoryhub.index.embedders import local
-from memoryhub.index.embedders.errors import EmbedderDown
+from memoryhub.llm.errors import ModelUnavailable
 from memoryhub.local import binaries, services
 from memoryhub.local.errors import StartError
 from memoryhub.local.listener import Listener, listen
@@ -85,7 +85,7 @@ class Command(BaseCommand):
     def _download_model(self, *, required: bool) -> None:
         try:
             local.download(DEFAULT_MODEL)
-        except EmbedderDown as error:
+        except ModelUnavailable as error:
             if required:
                 raise StartError(f"{error} The demo needs it; check the network and try again.") from error
             self.stderr.write(f"memoryhub: {error} Search goes by keywords until a worker has fetched it.")
