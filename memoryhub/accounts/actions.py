@@ -1,3 +1,5 @@
+"""Adding and removing users, API keys and sign-in links."""
+
 import re
 import secrets
 import uuid
@@ -26,21 +28,22 @@ def add_user(name: str, *, role: Role, space: Space | None) -> User:
         User._meta.get_field("username").clean(name, None)
     except ValidationError as error:
         raise Invalid(error.messages[0], field="name") from None
-    user = hold_user(name) or User.objects.create_user(name)
+    user = lock_user(name) or User.objects.create_user(name)
     had_left = not user.memberships.exists()  # Whoever is given the name now may be someone else.
     _, is_new_there = Membership.objects.update_or_create(user=user, space=space, defaults={"role": role})
     if had_left or (is_new_there and user.vouched_by_a_space):
-        _start_afresh(user)
+        _revoke_credentials(user)
     return user
 
 
 @transaction.atomic
 def remove_user(name: str, *, space: Space | None) -> Role | None:
-    """Take away a person's role in one space, or else all their roles. Their name stays on record.
+    """Take away a person's role in one space, or all their roles if `space` is None. Their name stays on record.
 
-    With their last role goes every way in. Returns the role that they still have in every space, if they have one.
+    Losing the last role also ends their password, sessions and links. Returns their role in every space, if one
+    remains.
     """
-    user = hold_user(queries.stored_name(name))
+    user = lock_user(queries.stored_name(name))
     roles = Membership.objects.filter(user=user, **{"space": space} if space else {})
     if user is None or not roles.exists():
         raise NotFound(f"{name} has no role{' given for this space alone' if space else ''}.")
@@ -54,27 +57,27 @@ def remove_user(name: str, *, space: Space | None) -> Role | None:
         )
     roles.delete()
     if not user.memberships.exists():
-        _start_afresh(user)
+        _revoke_credentials(user)
     return Role(wider.role) if wider else None
 
 
-def hold_user(name: str) -> User | None:
-    """Until the transaction ends, so that no link is made for them between a new role and `_start_afresh`."""
+def lock_user(name: str) -> User | None:
+    """Lock the user's row, so that no link can be made between a change of role and `_revoke_credentials`."""
     return User.objects.select_for_update(no_key=True).filter(username=name).first()
 
 
 def set_password(user: User, password: str) -> None:
-    """Ends their links, and the sessions that are not told of the new one."""
+    """Also cancels their sign-in links. Django ends every session that does not know the new password."""
     unchanged = User.objects.filter(pk=user.pk, password=user.password)
     user.set_password(password)
-    # Hashing is slow, and a plain save would undo a `_start_afresh` that came meanwhile.
+    # Hashing is slow, and a plain save would undo a `_revoke_credentials` that came meanwhile.
     if not unchanged.update(password=user.password):
         raise Conflict("You were signed out meanwhile, so the password is not set.")
     _cancel_sign_in_links(user)
 
 
-def _start_afresh(user: User) -> None:
-    """End every way in to the account. Sessions end with the password."""
+def _revoke_credentials(user: User) -> None:
+    """Remove the password and the sign-in links. Django ends the sessions when the password changes."""
     user.set_unusable_password()
     user.vouched_by_a_space, user.last_login = False, None
     user.save()
@@ -91,7 +94,7 @@ def ensure_admin() -> User:
 
 
 def create_key(*, role: Role, space: Space | None, trust: Trust = Trust.STANDARD, name: str = "") -> tuple[ApiKey, str]:
-    """Returns the token too, which is stored nowhere."""
+    """Returns the key and its token. Only a digest of the token is stored."""
     if space is None and role != Role.ADMIN:
         raise Invalid("is required for any role but admin", field="space")
     if not re.fullmatch(r"[\w .-]{0,64}", name):

@@ -39,7 +39,7 @@ class Permission(Enum):
 
 @dataclass(frozen=True)
 class Actor:
-    """`name` is what sightings and events record. No two actors share one, and it never changes."""
+    """Whoever makes a change. Sightings and events record `name`, which is unique and never changes."""
 
     name: str
     role: Role | None = None
@@ -47,7 +47,7 @@ class Actor:
 
     @property
     def is_person(self) -> bool:
-        """Whether this actor's verbs, edits and flag decisions are rulings."""
+        """Whether this actor's changes count as a person's decisions, which automatic rules do not override."""
         return self.may(Permission.CURATE)
 
     def may(self, permission: Permission) -> bool:
@@ -63,4 +63,4 @@ IMPORTER = Actor("import")
 WORKER = Actor("worker")
 
 IMPORT_VERB = "import"
-"""Of the batches that `IMPORTER` makes."""
+"""The verb of the batches that `IMPORTER` makes."""

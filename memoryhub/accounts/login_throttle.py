@@ -16,22 +16,22 @@ LIMITS = {"name": 10, "address": 50}
 
 @contextmanager
 def guessing(name: str, address: str) -> Iterator[None]:
-    """Check a password inside this, and raise if it is wrong. A name counts alike whether or not anyone has it."""
+    """Count a sign-in attempt, unless the block ends without raising. Unknown names are counted like real ones."""
     now = clock.now()
     FailedSignIn.objects.filter(at__lte=now - WINDOW).delete()
-    # Stored before it is counted, or guesses made at the same moment would not see one another.
-    guess = FailedSignIn.objects.create(at=now, name=_disguised(name.casefold()), address=_disguised(address))
+    # The attempt is stored first, so that simultaneous attempts count one another.
+    attempt = FailedSignIn.objects.create(at=now, name=_hashed(name.casefold()), address=_hashed(address))
     for field, limit in LIMITS.items():
-        earlier = FailedSignIn.objects.filter(**{field: getattr(guess, field)}).exclude(pk=guess.pk).order_by("-at")
+        earlier = FailedSignIn.objects.filter(**{field: getattr(attempt, field)}).exclude(pk=attempt.pk).order_by("-at")
         if blocking := earlier[limit - 1 : limit].first():
-            guess.delete()
+            attempt.delete()
             raise TooMany(
                 "There have been too many wrong passwords.", wait=(blocking.at + WINDOW - now).total_seconds()
             )
     yield
-    FailedSignIn.objects.filter(name=guess.name, address=guess.address).delete()
+    FailedSignIn.objects.filter(name=attempt.name, address=attempt.address).delete()
 
 
-def _disguised(text: str) -> str:
-    """People do type their password where the name belongs."""
+def _hashed(text: str) -> str:
+    """Names are hashed because people sometimes type their password in the name field."""
     return salted_hmac(__name__, text, algorithm="sha256").hexdigest()

@@ -1,9 +1,13 @@
-"""What the admin of one space may do to its people. They must gain nothing beyond the spaces that they run."""
+"""Managing a space's members from the dashboard.
+
+Whoever holds a person's sign-in link can act as that person. So these checks keep the admin of one space from reaching
+any other space by way of its members.
+"""
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
-from memoryhub.accounts.actions import add_user, create_sign_in_token, hold_user, remove_user
+from memoryhub.accounts.actions import add_user, create_sign_in_token, lock_user, remove_user
 from memoryhub.accounts.actors import Role
 from memoryhub.accounts.models import Membership, User
 from memoryhub.accounts.queries import runs_the_hub, stored_name
@@ -12,7 +16,7 @@ from memoryhub.spaces.models import Space
 
 
 def members(space: Space) -> QuerySet[Membership]:
-    """Each person once, by the role that holds here."""
+    """Each member once, with the role that applies in this space."""
     here = Membership.objects.filter(space=space)
     everywhere = Q(space=None) & ~Q(user__in=here.values("user"))
     found = Membership.objects.filter(Q(space=space) | everywhere, user__is_active=True)
@@ -24,7 +28,7 @@ def set_role(space: Space, name: str, role: Role, *, by: User) -> User:
     if role == Role.AGENT:
         raise Invalid("is for keys, not people", field="role")
     name = stored_name(name)
-    _require_power_over(name, by)
+    _require_authority_over(name, by)
     newcomer = User.objects.filter(username=name, vouched_by_a_space=True).exclude(memberships__space=space).first()
     if newcomer and not may_sign_in_as(by, newcomer):  # Adding them would sign them out of another admin's space.
         raise Forbidden(f"{name} was invited to another space. Only an admin of every space can add them here.")
@@ -33,7 +37,7 @@ def set_role(space: Space, name: str, role: Role, *, by: User) -> User:
 
 def remove(space: Space, name: str, *, by: User) -> Role | None:
     name = stored_name(name)
-    _require_power_over(name, by)
+    _require_authority_over(name, by)
     return remove_user(name, space=space)
 
 
@@ -48,7 +52,7 @@ def may_sign_in_as(admin: User, user: User) -> bool:
 @transaction.atomic
 def sign_in_token(space: Space, name: str, *, by: User) -> str:
     name = stored_name(name)
-    hold_user(name)
+    lock_user(name)
     membership = members(space).filter(user__username=name).first()
     if membership is None:
         raise NotFound(f"{name} has no role in this space.")
@@ -61,7 +65,7 @@ def sign_in_token(space: Space, name: str, *, by: User) -> str:
     return create_sign_in_token(membership.user, is_invitation=True)
 
 
-def _require_power_over(name: str, admin: User) -> None:
+def _require_authority_over(name: str, admin: User) -> None:
     if name == admin.username:
         raise Conflict("You cannot change your own role. Ask another admin.")
     if not runs_the_hub(admin) and Membership.objects.filter(user__username=name, space=None).exists():

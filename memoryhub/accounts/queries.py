@@ -1,4 +1,4 @@
-"""The only ways in to a space. One that is not the caller's looks like one that does not exist."""
+"""Finding the spaces that a key or a user may reach. Any other space is reported as not existing."""
 
 import re
 from dataclasses import dataclass

@@ -16,7 +16,7 @@ _lock = threading.Lock()
 
 
 def spend(key: ApiKey) -> None:
-    """A key may use a whole window's requests at once, and earns them back evenly. A refused one costs nothing."""
+    """Count a request, or raise `TooMany`. A key may use a minute's allowance at once, and regains it evenly."""
     if not (limit := settings.RATE_LIMIT):
         return
     now = time.monotonic()

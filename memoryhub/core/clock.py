@@ -1,4 +1,4 @@
-"""The hub's time. The demo and the simulations set it, to live through weeks in seconds."""
+"""The hub's current time. The demo and the simulations override it, to run through weeks in seconds."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""Refusals. Actions raise them, and each door words them in its own way."""
+"""Errors that the caller can correct. The API, the dashboard and the commands each show them in their own way."""
 
 import math
 

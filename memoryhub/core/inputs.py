@@ -38,8 +38,8 @@ class Input(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _null_is_left_out(cls, given: Any) -> Any:
-        """Many clients send null for what they do not set. Where the default is null, it keeps its meaning."""
-        if isinstance(given, dict) and len(given) > MAX_FIELDS:  # Or each would get an error of its own.
+        """Treat null as "not given", as many clients mean it. A field whose default is null keeps it."""
+        if isinstance(given, dict) and len(given) > MAX_FIELDS:  # Otherwise each unknown field gets its own error.
             raise ValueError(f"has more than {MAX_FIELDS} fields")
         if not isinstance(given, dict) or None not in given.values():
             return given
@@ -52,7 +52,7 @@ class Crowded(ValueError):
 
 
 def parse_json(document: bytes | str) -> Any:
-    """Counts before it parses, since a few MiB of `{},` would take a GiB as objects."""
+    """Parse JSON, after checking that it has not too many parts. A few MiB of `{},` would take a GiB as objects."""
     if len(document) > 2 * MAX_STRUCTURES:
         given = document.encode(errors="replace") if isinstance(document, str) else document
         bare = given.replace(b"\\\\", b"").replace(b'\\"', b"")
@@ -120,7 +120,7 @@ def _has_direction(vector: list[float]) -> list[float]:
 
 
 def _written_time(value: Any) -> Any:
-    # Left alone, pydantic reads 2024 and "2024" as seconds since 1970.
+    # By default, pydantic reads 2024 and "2024" as seconds since 1970.
     if not isinstance(value, datetime) and not (isinstance(value, str) and ":" in value):
         raise ValueError("should be an RFC 3339 time, such as 2026-03-01T09:30:00Z")
     return value

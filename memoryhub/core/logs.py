@@ -1,7 +1,7 @@
-"""Log lines without memory text or secrets.
+"""Keeping memory text and secrets out of the logs.
 
-An error's own words may quote a memory: a failed constraint names the row, and a `KeyError` the key. So a traceback
-keeps its frames, and of the error only its type and what is known to be safe.
+An exception's message may quote a memory: a failed constraint shows the row, and a `KeyError` shows the key. So a
+logged traceback keeps its frames and the exception's type, and only those details that are known to be safe.
 """
 
 import logging
@@ -33,7 +33,8 @@ class Discreet(logging.Formatter):
 
 def _tracebacks(error: BaseException | None) -> Iterator[str]:
     if error and isinstance(error.__cause__, psycopg.OperationalError) and error.__cause__.pgconn:
-        yield _summary(error.__cause__)  # It could not connect. In an outage, each request's frames would fill a disk.
+        # Connecting failed. During an outage, a full traceback for every request would fill the disk.
+        yield _summary(error.__cause__)
         return
     seen = set()
     while error and id(error) not in seen:
@@ -48,7 +49,7 @@ def _summary(error: BaseException) -> str:
     match error:
         case psycopg.Error(sqlstate=str(code), diag=diagnosis):
             return f"{name}: SQLSTATE {code} {diagnosis.constraint_name or diagnosis.table_name or ''}".rstrip()
-        case psycopg.OperationalError() | ImportError():  # About a connection or a module, and never about a row.
+        case psycopg.OperationalError() | ImportError():  # These never quote a row.
             return f"{name}: {error}"
         case OSError(strerror=str(cause)):
             return f"{name}: {cause}"

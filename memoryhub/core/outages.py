@@ -1,4 +1,4 @@
-"""Telling people why the hub cannot use its database, since a full disk and a stopped server need different mends."""
+"""Telling a full disk from a stopped database, since the operator must fix them in different ways."""
 
 import errno
 import os
@@ -15,7 +15,7 @@ def explain(error: Exception) -> str:
 
 
 def is_from_full_disk(error: Exception) -> bool:
-    """PostgreSQL says so if a table cannot grow. If its log cannot, it stops, and only the disk itself can tell."""
+    """PostgreSQL reports a table that cannot grow. If its log cannot grow it just stops, so the disk is checked too."""
     if isinstance(error, OSError):
         return error.errno in {errno.ENOSPC, errno.EDQUOT}
     if isinstance(error.__cause__, DiskFull):

@@ -1,4 +1,4 @@
-"""How the hub calls an address that an admin has set: an embedder, an evaluator or a webhook."""
+"""The HTTP client for every address that an admin has set: embedders, evaluators and webhooks."""
 
 import urllib.request
 from contextlib import suppress
@@ -15,7 +15,7 @@ SHORTEST_WAIT, LONGEST_WAIT = timedelta(seconds=1), timedelta(days=1)
 
 @cache
 def client() -> httpx.Client:
-    """Every space shares it, so it keeps no cookies. A redirect would lead to an address that nobody has set."""
+    """It keeps no cookies, since all spaces share it, and follows no redirect, since no admin chose that address."""
     return httpx.Client(
         transport=_ProxyChoosingTransport(),
         cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
@@ -25,7 +25,7 @@ def client() -> httpx.Client:
 
 
 def retry_after(response: httpx.Response) -> timedelta | None:
-    """How long the service asks to be left alone, from a second to a day. The header holds seconds, or a date."""
+    """The wait in a `Retry-After` header, given as seconds or as a date, clamped to between a second and a day."""
     given = response.headers.get("Retry-After", "")
     with suppress(ValueError):
         return max(timedelta(seconds=min(max(float(given), 0), LONGEST_WAIT.total_seconds())), SHORTEST_WAIT)
@@ -37,7 +37,7 @@ def retry_after(response: httpx.Response) -> timedelta | None:
 
 
 class _ProxyChoosingTransport(httpx.BaseTransport):
-    """Follows the proxy variables, except to this machine. Left to itself, httpx would send those calls there too."""
+    """Follows the proxy variables, except for calls to this machine, which httpx would send to the proxy too."""
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         return _transport(_proxy_for(request.url)).handle_request(request)

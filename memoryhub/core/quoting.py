@@ -7,7 +7,7 @@ _LINE_BREAK = re.compile("[\x85\u2028\u2029]")
 
 
 def fence_for(text: str) -> str:
-    """Longer than any inside the text, so the text cannot close it."""
+    """A code fence that is longer than any run of backticks in the text, so that the text cannot close it."""
     return "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
 
 

@@ -8,7 +8,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from enum import IntEnum
 from itertools import chain
-from operator import attrgetter
 from typing import Any
 from uuid import UUID
 
@@ -29,12 +28,6 @@ ONE_PLAN_BY_INDEX: PlannerSettings = {"plan_cache_mode": "force_generic_plan", "
 
 _TIMES = psycopg.adapters.get_loader(psycopg.adapters.types["timestamptz"].oid, psycopg.pq.Format.TEXT)
 
-# The driver writes these fields' values itself. Preparing them would be a tenth of the time of a large write.
-_AS_THEY_ARE = {
-    *(models.BooleanField, models.CharField, models.DateTimeField, models.ForeignKey),
-    *(models.OneToOneField, models.TextField, models.UUIDField),
-}
-
 
 class Lock(IntEnum):
     """The first half of every two-part advisory lock, so that no two uses collide."""
@@ -46,9 +39,9 @@ class Lock(IntEnum):
     CREDIT = 0x6D680005
     DETECTORS = 0x6D680006
     BACKLOG = 0x6D680007
-    GRAPHS = 0x6D680008
+    HNSW_INDEXES = 0x6D680008
     ERASURE = 0x6D680009
-    """Shared by whatever copies content, so that no copy is committed after an erasure has looked for it."""
+    """Code that copies users' text holds this shared, so that no copy is committed after an erasure has looked."""
     REEMBEDDING = 0x6D680010
     NATIVE_IMPORTS = 0x6D680011
     FORMS = 0x6D680019
@@ -123,7 +116,7 @@ def stream_chunks(statement: str, parameters: Parameters, size: int) -> Iterator
 
 
 def exists(found: QuerySet[Any]) -> Q:
-    """`Exists`, except that the planner cannot answer it by reading the whole table once."""
+    """Like `Exists`, but always a look-up for each row. The planner cannot turn it into a scan of the whole table."""
     return Q(IsNull(Subquery(found.values("pk")[:1]), False))
 
 
@@ -133,32 +126,27 @@ def inline(found: QuerySet[Any, Any]) -> str:
 
 
 def array(ids: Collection[UUID]) -> Value:
-    """One parameter. Given a list, an array's lookup compiles an expression for each id."""
+    """Pass ids to an array lookup as one parameter. Given a list, Django compiles an expression for each id."""
     return Value(list(ids), ArrayField(models.UUIDField()))
 
 
 def insert(objects: Sequence[Model]) -> None:
-    """`bulk_create` by COPY, several times as fast. Serial ids are not read back."""
+    """Like `bulk_create`, but by COPY, which is several times as fast. Serial ids are not read back."""
     if not objects:
         return
     options = objects[0]._meta
     fields = [field for field in options.concrete_fields if not (isinstance(field, AutoField) or field.generated)]
-    values_of = attrgetter(*(field.attname for field in fields))
-    to_prepare = [(position, field) for position, field in enumerate(fields) if type(field) not in _AS_THEY_ARE]
     database = connections[DEFAULT_DB_ALIAS]
 
-    def prepared(row: Model) -> list[Any]:
-        values = list(values_of(row))
-        for position, field in to_prepare:
-            values[position] = field.get_db_prep_save(values[position], database)
+    def values(row: Model) -> list[Any]:
         row._state.adding = False
-        return values
+        return [field.get_db_prep_save(getattr(row, field.attname), database) for field in fields]
 
-    copy(options.db_table, [str(field.column) for field in fields], map(prepared, objects))
+    copy(options.db_table, [str(field.column) for field in fields], map(values, objects))
 
 
 def copy(table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """The connection is taken meanwhile, so `rows` may not query."""
+    """The connection is busy during a COPY, so `rows` must not run a query."""
     statement = f"COPY {table} ({', '.join(map(connection.ops.quote_name, columns))}) FROM STDIN"
     with connection.cursor() as cursor, connection.wrap_database_errors, cursor.copy(statement) as copying:
         for row in rows:
@@ -167,7 +155,7 @@ def copy(table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> N
 
 @contextmanager
 def snapshot() -> Iterator[None]:
-    """Read everything as of one moment, holding up no writer. Inside a transaction, that one's view is taken."""
+    """Read everything as of one moment, without blocking writers. Inside a transaction, this changes nothing."""
     is_nested = connection.in_atomic_block
     with transaction.atomic():
         if not is_nested:
@@ -177,7 +165,7 @@ def snapshot() -> Iterator[None]:
 
 @contextmanager
 def without(*settings: str) -> Iterator[None]:
-    """A transaction with these settings of the planner off. They are put back, since the caller's may go on."""
+    """Turn off these planner settings for a block, which runs in a transaction."""
     with transaction.atomic():
         execute("; ".join(f"SET LOCAL {name} = off" for name in settings))
         yield
@@ -192,9 +180,9 @@ def lock(kind: Lock, number: int = 0, *, shared: bool = False) -> None:
 
 @contextmanager
 def alone(kind: Lock, number: int = 0) -> Iterator[None]:
-    """Like `lock`, for work that spans transactions.
+    """Like `lock`, but held until the block ends, for work that spans several transactions.
 
-    It asks again and again, because a statement that waits would deadlock with a concurrent index build.
+    It polls for the lock, because a statement that waits would deadlock with a concurrent index build.
     """
     parameters = {"kind": int(kind), "number": number}
     while not rows("SELECT pg_try_advisory_lock(%(kind)s, %(number)s)", parameters)[0][0]:

@@ -1,4 +1,4 @@
-"""Making the vectors that writes left to a worker."""
+"""Embedding the memories that writes left in the backlog."""
 
 import logging
 from collections.abc import Collection
@@ -32,8 +32,9 @@ logger = logging.getLogger(__name__)
 
 
 def embed_backlog(space: Space, progress: Progress = no_progress) -> int:
-    """Returns the number done. What an outage leaves stays in the backlog, for the schedule to find."""
-    with sql.alone(sql.Lock.BACKLOG, space.pk):  # A scan wants the vectors too, and would make each a second time.
+    """Returns how many were embedded. After an outage the rest stay in the backlog, where the schedule finds them."""
+    # A scan also calls this, and would otherwise embed each memory a second time.
+    with sql.alone(sql.Lock.BACKLOG, space.pk):
         return _embed_backlog(space, progress)
 
 
@@ -43,9 +44,9 @@ def _embed_backlog(space: Space, progress: Progress) -> int:
     while ids := list(
         backlog.filter(due_at__lte=timezone.now()).order_by("due_at", "pk").values_list("pk", flat=True)[:CHUNK]
     ):
-        space.refresh_from_db()  # An admin may have mended the embedder, or its service have asked a request to wait.
-        if wait := health.rest_left(space):
-            queue_routine_job(space, "embed", delay=wait.total_seconds())  # While it waits, no other is queued.
+        space.refresh_from_db()  # An admin may have fixed the embedder, or its service may have asked for a wait.
+        if wait := health.remaining_wait(space):
+            queue_routine_job(space, "embed", delay=wait.total_seconds())  # This also keeps others from being queued.
             break
         try:
             done += _embed_chunk(space, ids)
@@ -63,15 +64,15 @@ def _embed_backlog(space: Space, progress: Progress) -> int:
 def _embed_chunk(space: Space, ids: list[UUID]) -> int:
     """Returns the number done. Each part is stored as it comes, so that a rate limit does not undo it."""
     if isinstance(space.embedder, ClientEmbedder):
-        return len(ids) if _put_in_service(space, ids, {}) else 0
+        return len(ids) if _make_searchable(space, ids, {}) else 0
     returning = set(Embedding.objects.filter(pk__in=ids).values_list("pk", flat=True))
-    if returning and not _put_in_service(space, returning, {}):
+    if returning and not _make_searchable(space, returning, {}):
         return 0
     prefix, left = prefixes.of_space(space).memory, set(ids) - returning
     texts = {id: prefix + text for id, text in Memory.objects.filter(pk__in=left).values_list("id", "text")}
     for vectors in embedders.embed_each(space.embedder, texts):
         health.record_answer(space, next(iter(vectors.values())))
-        if not _put_in_service(space, vectors.keys(), vectors):
+        if not _make_searchable(space, vectors.keys(), vectors):
             return len(ids) - len(left)
         left -= vectors.keys()
         give_way()
@@ -80,9 +81,9 @@ def _embed_chunk(space: Space, ids: list[UUID]) -> int:
 
 
 @transaction.atomic
-def _put_in_service(space: Space, ids: Collection[UUID], new_vectors: dict[UUID, Vector]) -> bool:
-    """False if the space has switched to another embedder meanwhile."""
-    # Under the lock, or a vector could go into service for a memory that is just being revoked.
+def _make_searchable(space: Space, ids: Collection[UUID], new_vectors: dict[UUID, Vector]) -> bool:
+    """Store the vectors and make them searchable. Returns False if the space has switched embedders meanwhile."""
+    # Without the lock, a vector could become searchable for a memory that is just being revoked.
     scope_ids = Memory.objects.filter(pk__in=ids).values_list("scope", flat=True)
     locks.hold(space, {locks.scope_lock(id) for id in scope_ids})
     if embedder_has_changed(space):

@@ -1,4 +1,4 @@
-"""Noticing that a space has outgrown the English model."""
+"""Suggesting the multilingual embedder to a space whose memories are mostly not in English."""
 
 import regex
 from django.db.models.functions import Left
@@ -16,7 +16,7 @@ OPENING = 200
 
 _WORD = regex.compile(r"[\p{L}\p{M}]+")
 _LATIN = regex.compile(r"\p{Latin}")
-# Words that the two sides share, such as "in", "die" and "was", are on neither.
+# Words that English shares with another language, such as "in", "die" and "was", are in neither list.
 _ENGLISH = frozenset(
     regex.split(
         r"\s+",
@@ -43,7 +43,7 @@ def suggested_embedder(space: Space) -> LocalEmbedder | None:
 
 
 def is_mostly_not_english(space: Space) -> bool:
-    """By the openings of its newest active memories, so the cost does not grow with the space."""
+    """It samples the beginnings of the newest active memories, so the cost does not grow with the space."""
     newest = Memory.objects.filter(space=space, state=State.ACTIVE).order_by("-created_at", "-id")
     texts = list(newest.values_list(Left("text", OPENING), flat=True)[:SAMPLE])
     return len(texts) >= MIN_SAMPLE and sum(map(_is_plainly_not_english, texts)) > len(texts) / 2

@@ -1,8 +1,8 @@
-"""Changing a space's embedder while it serves.
+"""Changing a space's embedder without interrupting searches.
 
-A worker goes through the memories twice. First it stages their new vectors, and the old embedder serves. Then the
-space switches, and the staged vectors replace the old ones. Each chunk commits together with the place that it
-reached, so the work can stop anywhere.
+A worker goes through the memories twice. First it stages their new vectors, while searches still use the old embedder.
+Then the space switches, and the staged vectors replace the old ones. Each chunk is committed together with a cursor, so
+the work can stop and resume anywhere.
 """
 
 from datetime import timedelta
@@ -19,7 +19,7 @@ from memoryhub.core.paging import Page, page
 from memoryhub.index import actions as index
 from memoryhub.index import embedders
 from memoryhub.index.embedders import health, prefixes
-from memoryhub.index.hnsw_indexes import drop_graphs, scopes_needing_an_index
+from memoryhub.index.hnsw_indexes import drop_hnsw_indexes, scopes_needing_an_index
 from memoryhub.index.models import Embedding, Entry, Reembedding, StagedVector
 from memoryhub.index.queries import chosen_embedder, reembedding_of
 from memoryhub.index.vectors import Vector
@@ -41,17 +41,17 @@ RETRY_AFTER_OUTAGE = timedelta(minutes=1)
 
 @transaction.atomic
 def change_embedder(space: Space, embedder: EmbedderSettings) -> None:
-    """Start a change, amend the one under way, or call it off by naming the embedder that serves."""
+    """Start a change of embedder, or amend the one under way. Choosing the current embedder again cancels it."""
     locks.hold(space)
     space.refresh_from_db()
     change = Reembedding.objects.select_for_update().filter(space=space).first()
     stored = _with_kept_key(embedder, _stored_settings(space, change))
-    # Saving an embedder as it is, while it answers with another size, is how an admin accepts that size.
+    # If the service's dimensions have changed, an admin accepts that by saving the embedder unchanged.
     needs_new_vectors = space.vectors_lack_prefixes or (
         space.embedder_has_other_size and stored == space.stored_embedder
     )
     if _same_model(embedder, space.embedder):
-        _serve_with(space, stored)
+        _use_settings(space, stored)
     if _same_model(embedder, space.embedder) and not needs_new_vectors:
         if change and not change.switched:
             change.delete()
@@ -85,9 +85,9 @@ def _stored_settings(space: Space, change: Reembedding | None) -> list[dict[str,
     return [space.stored_embedder, *([change.stored_embedder] if change else [])]
 
 
-def _serve_with(space: Space, stored: dict[str, Any], **more: Any) -> None:
-    """What went wrong with the earlier settings is forgotten, and work that waited for them is tried again now."""
-    fields = {"stored_embedder": stored, **health.WELL, **more}
+def _use_settings(space: Space, stored: dict[str, Any], **more: Any) -> None:
+    """Make these the space's embedder settings, clear recorded failures, and retry the backlog at once."""
+    fields = {"stored_embedder": stored, **health.NO_FAILURE, **more}
     vars(space).update(fields)
     space.save(update_fields=fields)
     waiting().filter(space=space, kind="embed").update(due_at=timezone.now())
@@ -98,7 +98,7 @@ def _same_model(one: EmbedderSettings, other: EmbedderSettings) -> bool:
 
 
 def _with_kept_key(embedder: EmbedderSettings, earlier: list[dict[str, Any]]) -> dict[str, Any]:
-    """A key is never shown, so a caller cannot send it back. It is not sent to another URL, though."""
+    """Keep the stored API key if the caller gave none, since it is never shown. It is kept only for the same URL."""
     stored = embedder.model_dump()
     for settings in earlier:
         if "url" in stored and settings.get("url") == stored["url"] and "api_key" not in embedder.model_fields_set:
@@ -107,7 +107,7 @@ def _with_kept_key(embedder: EmbedderSettings, earlier: list[dict[str, Any]]) ->
 
 
 def _begin(space: Space, stored: dict[str, Any]) -> Reembedding | None:
-    """None if nothing is left for a worker to do."""
+    """Create the change. Returns None if the space is empty, in which case it has already switched."""
     total = Memory.objects.filter(space=space).count()
     change = Reembedding.objects.create(space=space, stored_embedder=stored, total=total)
     if not total or isinstance(change.embedder, ClientEmbedder):
@@ -118,7 +118,7 @@ def _begin(space: Space, stored: dict[str, Any]) -> Reembedding | None:
 
 
 def reembed(space: Space, progress: Progress = no_progress) -> bool:
-    """False if the change waits for its embedder. The schedule then tries again."""
+    """Run the change to its end. Returns False if the embedder is down. The schedule then tries again."""
     with sql.alone(sql.Lock.REEMBEDDING, space.pk):
         while change := reembedding_of(space):
             if change.switched:
@@ -135,21 +135,21 @@ def reembed(space: Space, progress: Progress = no_progress) -> bool:
 
 
 def _row(change: Reembedding) -> QuerySet[Reembedding]:
-    """Matches nothing once an admin has called the change off."""
+    """The change's row. It matches nothing once an admin has cancelled the change."""
     return Reembedding.objects.filter(pk=change.pk)
 
 
-def _ahead(change: Reembedding, field: str, limit: int) -> Page[Memory]:
+def _next_page(change: Reembedding, field: str, limit: int) -> Page[Memory]:
     memories = Memory.objects.filter(space=change.space_id).exclude(state=State.ERASED).only(field)
     return page(memories, ["created_at", "id"], cursor=change.cursor, limit=limit)
 
 
 def _stage_some(change: Reembedding) -> None:
-    ahead = _ahead(change, "text", STAGED_AT_ONCE)
+    ahead = _next_page(change, "text", STAGED_AT_ONCE)
     prefix = prefixes.of_model(change.embedder).memory
     texts = {memory.id: prefix + memory.text for memory in ahead.items}
     for id in StagedVector.objects.filter(pk__in=list(texts)).values_list("pk", flat=True):
-        del texts[id]  # A run that was cut short has made it.
+        del texts[id]  # An interrupted run has already staged it.
     for vectors in embedders.embed_each(change.embedder, texts):
         if not _stage(change, vectors):
             return
@@ -157,8 +157,8 @@ def _stage_some(change: Reembedding) -> None:
     if ahead.next:
         _row(change).update(cursor=ahead.next, done=change.done + len(ahead.items))
         return
-    # A graph that is being built would hold up the move, so the old embedder serves until that is over.
-    with sql.alone(sql.Lock.GRAPHS, change.space_id), transaction.atomic():
+    # Wait for any HNSW build before switching, since it would hold up the second pass.
+    with sql.alone(sql.Lock.HNSW_INDEXES, change.space_id), transaction.atomic():
         locks.hold(change.space)
         if current := _row(change).first():
             _switch(change.space, current)  # What was written meanwhile gets its vector from the backlog.
@@ -166,7 +166,10 @@ def _stage_some(change: Reembedding) -> None:
 
 @transaction.atomic
 def _stage(change: Reembedding, vectors: dict[UUID, Vector]) -> bool:
-    """Keep them, less those of memories that were erased meanwhile. False if the change has been called off."""
+    """Store the vectors, except those of memories that were erased meanwhile.
+
+    Returns False if the change was cancelled.
+    """
     sql.lock(sql.Lock.ERASURE, change.space_id, shared=True)
     size = len(next(iter(vectors.values())))
     for earlier in StagedVector.objects.filter(reembedding=change).values_list("vector", flat=True)[:1]:
@@ -181,16 +184,16 @@ def _stage(change: Reembedding, vectors: dict[UUID, Vector]) -> bool:
 
 def _switch(space: Space, change: Reembedding) -> None:
     """The caller holds the space's lock, so no write is between its check of the generation and its commit."""
-    _serve_with(space, change.stored_embedder, generation=change.pk, vectors_lack_prefixes=False)
+    _use_settings(space, change.stored_embedder, generation=change.pk, vectors_lack_prefixes=False)
     _row(change).update(switched=True, cursor=None, done=0, error=None)
 
 
 def _move_all(change: Reembedding, progress: Progress) -> None:
     space = Space.objects.get(pk=change.space_id)
-    with sql.alone(sql.Lock.GRAPHS, space.pk):
-        drop_graphs(space)
+    with sql.alone(sql.Lock.HNSW_INDEXES, space.pk):
+        drop_hnsw_indexes(space)
         while True:
-            ahead = _ahead(change, "scope", MOVED_AT_ONCE)
+            ahead = _next_page(change, "scope", MOVED_AT_ONCE)
             change.cursor, change.done = ahead.next, change.done + len(ahead.items)
             with transaction.atomic():
                 locks.hold(space, {locks.scope_lock(memory.scope_id) for memory in ahead.items})

@@ -1,1 +1,1 @@
-"""Embedders, keyword terms, vectors and the search over them. Knows memories only by id."""
+"""The search index: embedders, keyword terms, vectors, and the SQL that ranks. It knows memories only by id."""

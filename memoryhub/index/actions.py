@@ -16,7 +16,7 @@ from memoryhub.jobs.actions import queue_routine_job
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import ClientEmbedder
 
-# An HNSW insert takes about a millisecond, and the lock is held meanwhile. More than this go to a worker.
+# Each HNSW insert holds the lock for about a millisecond, so restoring more vectors than this is left to a worker.
 MAX_GRAPH_RETURNS = 100
 
 
@@ -49,7 +49,7 @@ def add(documents: Sequence[Document]) -> None:
         """,
         {"rows": json.dumps(rows, default=str)},
     )
-    _count([document.memory_id for document in documents if document.active], +1)
+    _adjust_counts([document.memory_id for document in documents if document.active], +1)
 
 
 def withdraw(ids: Collection[UUID]) -> None:
@@ -61,27 +61,27 @@ def withdraw(ids: Collection[UUID]) -> None:
             """,
             {"ids": list(ids)},
         )
-        _count(ids, -1)
+        _adjust_counts(ids, -1)
 
 
 def restore(space: Space, ids: Collection[UUID]) -> None:
     if not ids:
         return
     Entry.objects.filter(pk__in=ids).update(active=True)
-    _count(ids, +1)
+    _adjust_counts(ids, +1)
     returning = Embedding.objects.filter(pk__in=ids)
     in_graphs = list(returning.filter(scope__corpus__graph_dimensions__isnull=False).values_list("pk", flat=True))
     if len(in_graphs) > MAX_GRAPH_RETURNS:
-        _postpone(space, in_graphs)
+        _add_to_backlog(space, in_graphs)
         returning = returning.exclude(pk__in=in_graphs)
     returning.update(active=True)
 
 
 def set_tags(id: UUID, key: str | None, tags: list[str]) -> None:
     counted = list(Entry.objects.filter(pk=id, active=True).values_list("pk", flat=True))
-    _count(counted, -1)
+    _adjust_counts(counted, -1)
     Entry.objects.filter(pk=id).update(tags=tags, labels=labels_of(key, tags))
-    _count(counted, +1)
+    _adjust_counts(counted, +1)
 
 
 def set_expiry(expiries: Mapping[UUID, datetime | None]) -> None:
@@ -109,7 +109,7 @@ def store_vectors(space: Space, vectors: Mapping[UUID, Vector]) -> None:
 
 
 def replace_vectors(space: Space, ids: Collection[UUID]) -> None:
-    """Put staged vectors in the place of older ones. A memory that has none staged waits for a worker."""
+    """Replace old vectors with staged ones. A memory that has no staged vector goes into the backlog."""
     Embedding.objects.filter(pk__in=ids, generation__lt=space.generation).delete()
     sql.execute(
         """
@@ -129,24 +129,24 @@ def await_missing_vectors(space: Space, ids: Collection[UUID]) -> None:
 
 
 def await_vectors(space: Space, ids: Collection[UUID]) -> None:
-    """Leave these memories' vectors to a worker, in a space where the hub makes them."""
+    """Ask a worker to embed these memories, unless the space's callers send their own vectors."""
     if ids and not isinstance(space.embedder, ClientEmbedder):
-        _postpone(space, ids)
+        _add_to_backlog(space, ids)
 
 
 def clear_backlog(ids: Collection[UUID]) -> None:
-    """Put the vectors of these memories in service, for those that are active."""
+    """Take these memories out of the backlog, and make the vectors of the active ones searchable."""
     active = Entry.objects.filter(pk__in=ids, active=True)
     Embedding.objects.filter(pk__in=active.values("pk"), active=False).update(active=True)
     Backlog.objects.filter(pk__in=ids).delete()
 
 
-def _postpone(space: Space, ids: Collection[UUID]) -> None:
+def _add_to_backlog(space: Space, ids: Collection[UUID]) -> None:
     Backlog.objects.bulk_create([Backlog(memory_id=id, space=space) for id in ids], ignore_conflicts=True)
     queue_routine_job(space, "embed")
 
 
-def _count(ids: Collection[UUID], sign: int) -> None:
+def _adjust_counts(ids: Collection[UUID], sign: int) -> None:
     if ids:
         sql.execute(
             """

@@ -1,7 +1,7 @@
-"""An HNSW index for each large scope.
+"""An HNSW index (a "graph") for each large scope.
 
-One graph for the whole table would have to be filtered by scope, which costs a small scope its recall, and
-would slow every write. A graph can be dropped at any time: searches are then exact, and slower.
+One index for the whole table would have to be filtered by scope, which would cost small scopes their recall, and would
+slow every write. An index can be dropped at any time: searches are then exact, but slower.
 """
 
 from django.db import connection
@@ -16,12 +16,12 @@ MAX_GRAPH_DIMENSIONS = 4_000  # pgvector's limit for an index of half-precision 
 
 
 def ef_search(entries: int) -> int:
-    """How many neighbours a search keeps in view. A small graph has the same recall with fewer."""
+    """How many candidates an HNSW search keeps. A small index reaches the same recall with fewer."""
     return 64 if entries < 10_000 else 100
 
 
-def graph_distance(dimensions: int, point: str) -> str:
-    """The expression that a graph orders by. With `graph_rows`, it is what makes PostgreSQL use one."""
+def indexed_distance(dimensions: int, point: str) -> str:
+    """PostgreSQL uses a scope's index only for a query that orders by this and filters by `indexed_rows`."""
     return f"{_indexed('vector', dimensions)} <#> {_indexed(point, dimensions)}"
 
 
@@ -32,7 +32,7 @@ def _indexed(vector: str, dimensions: int) -> str:
     return f"subvector({vector}::halfvec, 1, {MAX_GRAPH_DIMENSIONS:d})::halfvec({MAX_GRAPH_DIMENSIONS:d})"
 
 
-def graph_rows(scope_id: int, dimensions: int) -> str:
+def indexed_rows(scope_id: int, dimensions: int) -> str:
     return f"scope_id = {scope_id:d} AND active AND vector_dims(vector) = {dimensions:d}"
 
 
@@ -40,8 +40,7 @@ def scopes_needing_an_index(space: Space) -> QuerySet[Corpus]:
     return Corpus.objects.filter(scope__space=space, entries__gte=MIN_ENTRIES, graph_dimensions=None)
 
 
-def sound_graphs() -> set[int]:
-    """The scopes that have one which PostgreSQL can use."""
+def scopes_with_a_valid_index() -> set[int]:
     found = sql.rows("""
         SELECT substring(relname FROM '^embedding_graph_([0-9]+)$')::int FROM pg_index JOIN pg_class ON oid = indexrelid
         WHERE indisvalid AND relname LIKE 'embedding\\_graph%'
@@ -51,7 +50,7 @@ def sound_graphs() -> set[int]:
 
 def build_graphs(space: Space) -> int:
     built = 0
-    with sql.alone(sql.Lock.GRAPHS, space.pk):
+    with sql.alone(sql.Lock.HNSW_INDEXES, space.pk):
         for scope_id in scopes_needing_an_index(space).values_list("scope_id", flat=True):
             sample = Embedding.objects.filter(scope_id=scope_id, active=True, generation=space.generation).last()
             if sample:
@@ -60,22 +59,22 @@ def build_graphs(space: Space) -> int:
     return built
 
 
-def drop_graphs(space: Space) -> None:
-    """The caller holds the lock on the space's graphs."""
+def drop_hnsw_indexes(space: Space) -> None:
+    """The caller holds `Lock.HNSW_INDEXES` for the space."""
     corpora = Corpus.objects.filter(scope__space=space)
     corpora.exclude(graph_dimensions=None).update(graph_dimensions=None)
-    # By the catalogue, since a run that was killed may have left an index that no corpus names.
+    # Ask PostgreSQL's catalogue, since a killed build may have left an index that no `Corpus` row records.
     built = sql.rows("SELECT substring(relname FROM '^embedding_graph_([0-9]+)$')::int FROM pg_class")
     for scope_id in corpora.filter(scope__in={id for (id,) in built}).values_list("scope_id", flat=True):
         _drop(scope_id)
 
 
-def _manner() -> str:
+def _concurrently() -> str:
     return "" if connection.in_atomic_block else "CONCURRENTLY"
 
 
 def _drop(scope_id: int) -> None:
-    sql.execute(f"DROP INDEX {_manner()} IF EXISTS embedding_graph_{scope_id:d}")
+    sql.execute(f"DROP INDEX {_concurrently()} IF EXISTS embedding_graph_{scope_id:d}")
 
 
 def _build(scope_id: int, dimensions: int) -> None:
@@ -86,8 +85,8 @@ def _build(scope_id: int, dimensions: int) -> None:
     """)
     _drop(scope_id)  # An interrupted build leaves an invalid index.
     sql.execute(f"""
-        CREATE INDEX {_manner()} embedding_graph_{scope_id:d} ON index_embedding
-        USING hnsw (({_indexed("vector", dimensions)}) halfvec_ip_ops) WHERE {graph_rows(scope_id, dimensions)}
+        CREATE INDEX {_concurrently()} embedding_graph_{scope_id:d} ON index_embedding
+        USING hnsw (({_indexed("vector", dimensions)}) halfvec_ip_ops) WHERE {indexed_rows(scope_id, dimensions)}
     """)
     sql.execute("ANALYZE index_embedding (scope_id, active)")
     Corpus.objects.filter(scope_id=scope_id).update(graph_dimensions=dimensions)

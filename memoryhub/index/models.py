@@ -12,13 +12,13 @@ from memoryhub.spaces.models import EMBEDDER, EmbedderField, Scope, Space
 from memoryhub.spaces.policy import EmbedderSettings
 
 FITS_A_BTREE = 640
-"""The dimensions of the widest vector that does."""
+"""The most dimensions that a vector can have and still fit in a B-tree entry."""
 _DIMENSIONS = Func("vector", function="vector_dims", output_field=models.IntegerField())
 
 
 class Entry(models.Model):
     memory_id = models.UUIDField(primary_key=True)
-    scope = models.ForeignKey(Scope, models.PROTECT, db_index=False)  # `entry_terms` serves.
+    scope = models.ForeignKey(Scope, models.PROTECT, db_index=False)  # The index `entry_terms` covers it.
     active = models.BooleanField()
     expires_at = models.DateTimeField(null=True)
     kind = models.CharField()
@@ -40,7 +40,7 @@ class Entry(models.Model):
 
 
 class Embedding(models.Model):
-    """Apart from the entry, which would otherwise be rewritten when the vector arrives."""
+    """A memory's vector. It has its own table, so that the entry is not rewritten when the vector arrives."""
 
     memory_id = models.UUIDField(primary_key=True)
     scope = models.ForeignKey(Scope, models.PROTECT, db_index=False)
@@ -51,7 +51,7 @@ class Embedding(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["scope", "active"], name="embedding_scope"),
-            # A second copy that lies together by scope, since in the table a scope has a page for each row.
+            # A copy of the vectors, grouped by scope. In the table, a scope's rows are scattered over many pages.
             models.Index(
                 fields=["scope"],
                 include=["memory_id", "generation", "vector"],
@@ -97,7 +97,7 @@ class Reembedding(models.Model):
 
 
 class StagedVector(models.Model):
-    """Made by the next embedder, and kept from searches until that one serves."""
+    """A vector from the new embedder, which searches do not see until the space switches to it."""
 
     memory_id = models.UUIDField(primary_key=True)
     reembedding = models.ForeignKey(Reembedding, models.CASCADE)
@@ -105,7 +105,7 @@ class StagedVector(models.Model):
 
 
 class Corpus(models.Model):
-    """A scope's active entries, in sum: what BM25 needs, and what the search plan is chosen by."""
+    """Totals over a scope's active entries. BM25 and the choice of a search plan need them."""
 
     scope = models.OneToOneField(Scope, models.PROTECT, primary_key=True)
     entries = models.IntegerField()

@@ -1,7 +1,8 @@
-"""The active entries nearest to many memories at once, each within its own scope.
+"""Finding the nearest active entries for many memories at once, each within its own scope.
 
-A small scope is read once for all that ask about it. A large one is only probed, so the work follows the
-number of memories asked about, and not the size of their scope.
+A small scope's vectors are read once and compared in NumPy. A large scope is probed through its HNSW index, so that the
+work grows with the number of memories asked about, and not with the size of the scope. A memory without a vector is
+matched by its rarest terms.
 """
 
 import heapq
@@ -20,7 +21,7 @@ from memoryhub.index import hnsw_indexes
 from memoryhub.index.stored_vectors import from_binary
 from memoryhub.index.vectors import Vector
 
-EF_SEARCH = 16  # Low, since what matters is the very nearest, and a probe costs more the larger the scope.
+EF_SEARCH = 16  # It can be low, since only the very nearest entries matter.
 BLOCK = 2_000  # Vectors held at once in an exact comparison.
 MAX_PROBE_TERMS = 5
 MAX_POSTINGS = 60  # A term that more entries have says little about any two of them.
@@ -33,7 +34,7 @@ class Neighbour(NamedTuple):
     """None if it was found by its terms."""
 
 
-class _Asker(NamedTuple):
+class _Subject(NamedTuple):
     memory_id: UUID
     vector: Vector
 
@@ -41,18 +42,18 @@ class _Asker(NamedTuple):
 @contextmanager
 def _indexes_only() -> Iterator[None]:
     """Just after an import the statistics are stale, and one scan of a table for each probe would take hours."""
-    # The penalty on a sort that cannot be avoided would wake JIT.
+    # With sorts turned off, the cost of an unavoidable one would turn JIT on.
     with sql.without("enable_seqscan", "enable_sort", "jit"):
         yield
 
 
 def neighbours(ids: Collection[UUID], k: int) -> list[Neighbour]:
-    """Up to `k` for each memory, nearest first, and never itself. The memories may be in any state.
+    """Up to `k` neighbours for each memory, nearest first. The memories may be in any state.
 
-    Those that have no vector go by their terms. Memory use is bounded for about a thousand ids.
+    Pass no more than about a thousand ids at once, to bound the RAM that this takes.
     """
     probed: dict[tuple[int, int], list[UUID]] = defaultdict(list)
-    compared: dict[tuple[int, int], list[_Asker]] = defaultdict(list)
+    compared: dict[tuple[int, int], list[_Subject]] = defaultdict(list)
     without_vector = set(ids)
     for id, scope_id, dimensions, packed in sql.rows(
         """
@@ -66,10 +67,10 @@ def neighbours(ids: Collection[UUID], k: int) -> list[Neighbour]:
         if packed is None:
             probed[scope_id, dimensions].append(id)
         else:
-            compared[scope_id, dimensions].append(_Asker(id, from_binary(packed)))
+            compared[scope_id, dimensions].append(_Subject(id, from_binary(packed)))
     found = list(_by_comparing(compared, k))
-    for (scope_id, dimensions), askers in probed.items():
-        found += _by_graph(scope_id, dimensions, askers, k)
+    for (scope_id, dimensions), subjects in probed.items():
+        found += _by_graph(scope_id, dimensions, subjects, k)
     return found + neighbours_by_terms(without_vector, k)
 
 
@@ -109,8 +110,8 @@ def neighbours_by_terms(ids: Collection[UUID], k: int) -> list[Neighbour]:
     ]
 
 
-def _by_comparing(askers: dict[tuple[int, int], list[_Asker]], k: int) -> Iterator[Neighbour]:
-    if not askers:
+def _by_comparing(subjects: dict[tuple[int, int], list[_Subject]], k: int) -> Iterator[Neighbour]:
+    if not subjects:
         return
     best: dict[UUID, list[tuple[float, UUID]]] = defaultdict(list)
     # The lateral read keeps a scope's rows together without a sort.
@@ -121,22 +122,26 @@ def _by_comparing(askers: dict[tuple[int, int], list[_Asker]], k: int) -> Iterat
         ) AS stored
     """
     with _indexes_only():
-        for block in sql.stream_chunks(statement, {"scopes": list({scope for scope, _ in askers})}, BLOCK):
+        for block in sql.stream_chunks(statement, {"scopes": list({scope for scope, _ in subjects})}, BLOCK):
             for place, rows in groupby(block, key=lambda row: row[:2]):
-                if place in askers:
+                if place in subjects:
                     _, _, others, packed = zip(*rows, strict=True)
-                    _keep_best(best, askers[place], others, np.stack(list(map(from_binary, packed))), k)
+                    _keep_best(best, subjects[place], others, np.stack(list(map(from_binary, packed))), k)
     for id, nearest in best.items():
         yield from (Neighbour(id, other_id, cosine) for cosine, other_id in nearest)
 
 
 def _keep_best(
-    best: dict[UUID, list[tuple[float, UUID]]], askers: list[_Asker], others: Sequence[UUID], vectors: Vector, k: int
+    best: dict[UUID, list[tuple[float, UUID]]],
+    subjects: list[_Subject],
+    others: Sequence[UUID],
+    vectors: Vector,
+    k: int,
 ) -> None:
-    cosines = np.stack([asker.vector for asker in askers]) @ vectors.T
-    count = min(k + 1, len(others))  # One of them may be the asker.
+    cosines = np.stack([subject.vector for subject in subjects]) @ vectors.T
+    count = min(k + 1, len(others))  # One of them may be the subject.
     tops = np.argpartition(cosines, -count, axis=1)[:, -count:]
-    for (id, _), row, top in zip(askers, cosines, tops.tolist(), strict=True):
+    for (id, _), row, top in zip(subjects, cosines, tops.tolist(), strict=True):
         found = [(float(row[position]), others[position]) for position in top if others[position] != id]
         best[id] = heapq.nlargest(k, best[id] + found)
 
@@ -145,16 +150,16 @@ def _keep_best(
 def _by_graph(scope_id: int, dimensions: int, ids: list[UUID], k: int) -> list[Neighbour]:
     # An iterative scan goes on past dead rows.
     sql.execute(f"SET LOCAL hnsw.iterative_scan = relaxed_order; SET LOCAL hnsw.ef_search = {max(EF_SEARCH, k + 1):d}")
-    distance = hnsw_indexes.graph_distance(dimensions, "asker.point")
+    distance = hnsw_indexes.indexed_distance(dimensions, "subject.point")
     rows = sql.rows(
         f"""
-        SELECT asker.id, near.memory_id, -near.distance
+        SELECT subject.id, near.memory_id, -near.distance
         FROM (
             SELECT memory_id AS id, vector::halfvec({dimensions:d}) AS point FROM index_embedding
             WHERE memory_id = ANY(%(ids)s::uuid[]) OFFSET 0
-        ) AS asker, LATERAL (
-            SELECT memory_id, vector::halfvec({dimensions:d}) <#> asker.point AS distance FROM index_embedding
-            WHERE {hnsw_indexes.graph_rows(scope_id, dimensions)} AND memory_id <> asker.id
+        ) AS subject, LATERAL (
+            SELECT memory_id, vector::halfvec({dimensions:d}) <#> subject.point AS distance FROM index_embedding
+            WHERE {hnsw_indexes.indexed_rows(scope_id, dimensions)} AND memory_id <> subject.id
             ORDER BY {distance} LIMIT %(k)s
         ) AS near
         """,
@@ -180,7 +185,7 @@ def _read_postings(wanted: set[tuple[int, str]]) -> dict[tuple[int, str], list[U
 
 
 def _probe_postings(wanted: set[tuple[int, str]]) -> dict[tuple[int, str], list[UUID]]:
-    # Adding zero keeps the scope's long list in the index from being walked beside the term's short one.
+    # Adding zero keeps PostgreSQL from reading the scope's long list in the GIN index beside the term's short one.
     rows = sql.rows(
         """
         SELECT scope, term, ARRAY(

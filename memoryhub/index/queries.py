@@ -24,12 +24,12 @@ def reembedding_of(space: Space) -> Reembedding | None:
 
 
 def chosen_embedder(space: Space) -> EmbedderSettings:
-    """The one that an admin set last. It may not serve yet."""
+    """The embedder that an admin set last. During a change of embedder, searches may not use it yet."""
     return (reembedding_of(space) or space).embedder
 
 
 def embedder_has_changed(space: Space) -> bool:
-    """Since this object was read. Under any of the space's locks, the answer holds until the transaction ends."""
+    """Whether it changed since `space` was loaded. Under a ledger lock, the answer holds until the commit."""
     [(generation,)] = sql.rows("SELECT generation FROM spaces_space WHERE id = %(id)s", {"id": space.pk})
     return bool(generation != space.generation)
 

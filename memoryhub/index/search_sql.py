@@ -1,4 +1,11 @@
-"""The SQL of a search."""
+"""The SQL that ranks entries for a search.
+
+A plan's `sources` each select a few candidates, by vector or by keyword. Every candidate then gets both a cosine and a
+BM25 score, and is ranked by the cosine plus `KEYWORD_WEIGHT` times its share of the best BM25.
+
+`QuickPlan` uses HNSW indexes and only the query's rare terms, so it can find too few entries when filters are strict.
+`ThoroughPlan` is exact. `search.py` runs the first, and then the second if it is needed.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -37,7 +44,7 @@ class Query:
     text: str | None = None
     vector: Vector | None = None
     generation: int = 0
-    """The space's, as it was read together with the embedder that made `vector`."""
+    """The space's embedder generation at the time that `vector` was made."""
     key: str | None = None
     kind: str | None = None
     tags: Sequence[str] = field(default=())
@@ -50,13 +57,13 @@ class Query:
 
 class Plan(ABC):
     settings: sql.PlannerSettings | None = None
-    """Those under which PostgreSQL may keep its plan, if it may."""
+    """If this is set, the statement is prepared, and runs under these settings."""
     enough = 0
     """With fewer hits than this, a thorough plan should follow."""
 
     def __init__(self, query: Query, statistics: Statistics) -> None:
         self.query, self.statistics = query, statistics
-        # The counts are of active entries, so only a search among others can meet a term that has none.
+        # Term counts cover only active entries, so a term with no count can match only in a search with `among`.
         self.terms = [term for term, count in statistics.frequencies.items() if count or query.among is not None]
         self.terms.sort(key=statistics.frequencies.__getitem__)
         self.parameters: dict[str, Any] = {
@@ -88,16 +95,13 @@ class Plan(ABC):
     def hits(self) -> str:
         """The CTEs `hit` and `is_final`."""
         self.parameters["enough"] = self.enough
-        return f"{self._ranking(self.sources())}, is_final AS (SELECT count(*) >= %(enough)s::int FROM hit)"
-
-    def _ranking(self, sources: list[str]) -> str:
-        sources = sources or [f"SELECT NULL::uuid, {UNSCORED} WHERE false"]
+        sources = self.sources() or [f"SELECT NULL::uuid, {UNSCORED} WHERE false"]
         cosine = "NULL::float"
         if self.query.vector is not None:
             stored = f"SELECT -({_DISTANCE}) FROM index_embedding WHERE memory_id = candidate.id AND {self.comparable}"
             cosine = f"coalesce(candidate.cosine, ({stored}))"
         looked_up = f"SELECT {self.bm25()} FROM index_entry AS entry WHERE memory_id = candidate.id AND {self.passes}"
-        # OFFSET 0 keeps a subquery whole, so that what it selects is worked out once.
+        # OFFSET 0 stops PostgreSQL from inlining a subquery, so that its columns are computed only once.
         return f"""
             candidate AS (
                 SELECT id, max(cosine) AS cosine, max(bm25) AS bm25
@@ -112,7 +116,7 @@ class Plan(ABC):
                     FROM scored WHERE bm25 IS NOT NULL
                 ) AS compared
                 ORDER BY score DESC, memory_id DESC LIMIT %(k)s::int  -- Ids rise with time.
-            )
+            ), is_final AS (SELECT count(*) >= %(enough)s::int FROM hit)
         """
 
     def bm25(self, *, of_rarest: int | None = None) -> str:
@@ -170,7 +174,7 @@ class Plan(ABC):
 
 
 class QuickPlan(Plan):
-    """One plan serves scopes of every size, so the statement and the settings leave PostgreSQL no bad choice."""
+    """PostgreSQL keeps one plan for scopes of every size, so the statement and the settings leave it no bad choice."""
 
     @staticmethod
     def suits(query: Query) -> bool:
@@ -186,26 +190,13 @@ class QuickPlan(Plan):
             "hnsw.iterative_scan": "relaxed_order",
             "hnsw.ef_search": hnsw_indexes.ef_search(statistics.entries),
         }
-        if not self.terms:  # Only a graph's rounding, or an expiry, can then change the order.
+        if not self.terms:  # Only half-precision rounding or an expiry can then change the order.
             self.parameters["candidates"] = query.k + 5
-
-    def _ranking(self, sources: list[str]) -> str:
-        if self.terms or len(sources) > 1:
-            return super()._ranking(sources)
-        # One list by vector is in order already, so entries are read only until enough have passed.
-        return f"""
-            hit AS (
-                SELECT id AS memory_id, cosine AS score, cosine, 0::float AS keywords
-                FROM (SELECT * FROM ({sources[0]}) AS found (id, cosine) ORDER BY 2 DESC, 1 DESC OFFSET 0) AS candidate
-                WHERE (SELECT {self.passes} FROM index_entry AS entry WHERE memory_id = candidate.id)
-                LIMIT %(k)s::int
-            )
-        """
 
     def sources(self) -> list[str]:
         statistics = self.statistics
         if self.terms and statistics.entries <= min(SCORED_WHOLE, 2 * sum(statistics.frequencies.values())):
-            # The index lists a common term for all scopes together, so a small scope is quicker scored whole.
+            # The GIN index lists a common term for all scopes together, so scoring all of a small scope is quicker.
             self.parameters["candidates"] = SCORED_WHOLE
             return [*self._by_vector(), *self.by_keyword("true")]
         return [*self._by_vector(), *self._by_rare_terms()]
@@ -229,8 +220,8 @@ class QuickPlan(Plan):
         by_graph = [id for id, size in self.statistics.graphs.items() if size == dimensions]
         scanned = [id for id in self.query.scope_ids if id not in by_graph]
         self.parameters["scanned"] = scanned
-        distance = hnsw_indexes.graph_distance(dimensions, "%(vector)s::vector")
-        sources = [self._nearest(hnsw_indexes.graph_rows(id, dimensions), distance) for id in by_graph]
+        distance = hnsw_indexes.indexed_distance(dimensions, "%(vector)s::vector")
+        sources = [self._nearest(hnsw_indexes.indexed_rows(id, dimensions), distance) for id in by_graph]
         if scanned:
             sources.append(self._nearest("scope_id = ANY(%(scanned)s::int[]) AND active", _DISTANCE))
         return sources
@@ -252,7 +243,7 @@ class QuickPlan(Plan):
 
 
 class ThoroughPlan(Plan):
-    """Exact. Its filters may leave one entry or a million, so PostgreSQL plans it for each search."""
+    """An exact search. Its filters may leave one entry or a million, so PostgreSQL plans it each time."""
 
     def sources(self) -> list[str]:
         query, sources = self.query, self.by_keyword()
@@ -264,7 +255,7 @@ class ThoroughPlan(Plan):
                 ) ORDER BY {_DISTANCE} LIMIT %(candidates)s::int
             """)
         if query.vector is not None or query.text is None:
-            # This makes up the number with entries that have no vector yet, or answers a search by key.
+            # This fills up with entries that have no vector yet, or answers a search by key alone.
             sources.append(
                 f"SELECT memory_id, {UNSCORED} FROM index_entry AS entry WHERE {self.passes} LIMIT %(k)s::int"
             )

@@ -23,7 +23,7 @@ class Statistics:
     frequencies: dict[str, int]
     """For each term of the query, the number of active entries that have it."""
     graphs: dict[int, int]
-    """The dimensions of each scope that has a graph."""
+    """The vectors' dimensions, for each scope that has an HNSW index."""
 
     def weight(self, term: str) -> float:
         """BM25's inverse document frequency."""

@@ -30,10 +30,10 @@ def count_terms(text: str) -> Counter[str]:
 
 
 def labels_of(key: str | None, tags: Sequence[str]) -> list[str]:
-    """Each tag, and the terms of the tags and the key. They find keywords, and play no part in a search."""
+    """Each tag, and the terms of the tags and the key. Keyword suggestions use these labels, and searches do not."""
     names = " ".join([key or "", *tags])
     whole = {TAG_MARK + tag for tag in tags if len(tag) <= MAX_TERM}
-    # Not the parts of an id, or each memory would add several labels that nobody will type.
+    # Terms with digits are left out, or each id would add several labels that nobody will type.
     return sorted(whole | {NAME_MARK + term for term in _terms(names) if not any(map(str.isdigit, term))})
 
 

@@ -11,32 +11,32 @@ from memoryhub.index.words import MISSPELT_FROM, Word
 
 MAX_READ = 2000
 FORMS = 6
-"""The completions of one word, and also its misspellings."""
+"""The most completions, or corrections, that one word gets."""
 
 _LAST = "\U0010ffff"
 
 
 def commonest_tags(scope_ids: Sequence[int], limit: int) -> list[str]:
-    return [label.removeprefix(TAG_MARK) for label in _starting(scope_ids, TAG_MARK)[:limit]]
+    return [label.removeprefix(TAG_MARK) for label in _terms_starting_with(scope_ids, TAG_MARK)[:limit]]
 
 
 def spelt_like(scope_ids: Sequence[int], word: Word) -> list[str]:
     """The terms and labels that start with the word, or else those that it may be a misspelling of."""
     found = []
     for mark in ("", NAME_MARK):
-        if completions := _starting(scope_ids, mark + word.plain):
+        if completions := _terms_starting_with(scope_ids, mark + word.plain):
             found += completions[:FORMS]
         elif len(word.plain) >= 4 and not word.is_unspaced:
             # Terms are stems, which may be a few letters shorter than the words that they stand for.
-            near = [term.removeprefix(mark) for term in _starting(scope_ids, mark + word.plain[:2])]
+            near = [term.removeprefix(mark) for term in _terms_starting_with(scope_ids, mark + word.plain[:2])]
             found += [mark + term for term in get_close_matches(word.terms[0], near, FORMS, MISSPELT_FROM - 0.1)]
     return found
 
 
-def having(scope_ids: Sequence[int], terms: Sequence[str], *, each: int, now: datetime) -> list[UUID]:
+def entries_with_terms(scope_ids: Sequence[int], terms: Sequence[str], *, each: int, now: datetime) -> list[UUID]:
     """For each term or label, a few served entries that have it."""
     served = "scope_id = ANY(%(scopes)s::int[]) AND active AND (expires_at IS NULL OR expires_at > %(now)s)"
-    # Materialised, or the limit would tempt the planner to read the table until it met a rare term.
+    # The CTE is materialised, since the limit would otherwise make the planner scan the table for a rare term.
     few = """
         SELECT memory_id FROM unnest(%({})s::varchar[]) AS wanted, LATERAL (
             WITH found AS MATERIALIZED (SELECT memory_id FROM index_entry WHERE {} AND {})
@@ -59,8 +59,8 @@ def having(scope_ids: Sequence[int], terms: Sequence[str], *, each: int, now: da
     return [id for (id,) in found]
 
 
-def _starting(scope_ids: Sequence[int], start: str) -> list[str]:
-    """The commonest first."""
+def _terms_starting_with(scope_ids: Sequence[int], start: str) -> list[str]:
+    """The terms that begin with `start`, commonest first."""
     found = sql.rows(
         """
         SELECT term FROM (

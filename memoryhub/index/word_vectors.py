@@ -1,9 +1,9 @@
-"""Vectors for single words. None is stored: a process keeps those it has lately used, by embedder and by digest."""
+"""Vectors for single words. They are not stored, but each process caches those that it has used lately."""
 
 import hashlib
-import threading
-from collections import OrderedDict
 from collections.abc import Iterable
+
+from django.core.cache.backends.locmem import LocMemCache
 
 from memoryhub.index import embedders
 from memoryhub.index.vectors import Vector
@@ -11,30 +11,22 @@ from memoryhub.index.words import Word
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import LocalEmbedder
 
-KEPT = 5000
-
-_kept: OrderedDict[bytes, Vector] = OrderedDict()
-_lock = threading.Lock()
+_cache = LocMemCache(__name__, {"TIMEOUT": None, "OPTIONS": {"MAX_ENTRIES": 5000}})
 
 
 def word_vectors(space: Space, texts: Iterable[str]) -> dict[str, Vector]:
-    """Without the texts that cannot be embedded now."""
+    """A text that cannot be embedded now is left out."""
     # To the default model, any two words of another script look alike.
     latin_only = space.embedder == LocalEmbedder()
     name = f"{space.embedder.model_dump_json()} {space.generation}"
     digests = {
-        text: hashlib.sha256(f"{name}\n{text}".encode()).digest()
+        text: hashlib.sha256(f"{name}\n{text}".encode()).hexdigest()
         for text in texts
         if not latin_only or Word(text).is_latin
     }
-    with _lock:
-        found = {text: _kept[digest] for text, digest in digests.items() if digest in _kept}
+    found = {text: vector for text, digest in digests.items() if (vector := _cache.get(digest)) is not None}
     if missing := [text for text in digests if text not in found]:
-        found.update(zip(missing, embedders.embed_queries(space, missing) or [], strict=False))
-    with _lock:
-        for text, vector in found.items():
-            _kept[digests[text]] = vector
-            _kept.move_to_end(digests[text])
-        while len(_kept) > KEPT:
-            _kept.popitem(last=False)
+        for text, vector in zip(missing, embedders.embed_queries(space, missing) or [], strict=False):
+            found[text] = vector
+            _cache.set(digests[text], vector)
     return found

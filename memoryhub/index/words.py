@@ -1,4 +1,4 @@
-"""A text's words as a person would read them. `terms` are for matching, and these are for showing."""
+"""Splitting a text into words to show to a person. Matching uses the stemmed terms of `terms.py` instead."""
 
 import unicodedata
 from difflib import SequenceMatcher
@@ -25,7 +25,7 @@ _WORD = regex.compile(
 _IS_UNSPACED = regex.compile(f"[{UNSPACED}]")
 _MAX_PHRASE = 12
 
-# A small scope's statistics cannot tell these from its subjects.
+# Stop words. In a small scope, frequency alone cannot tell them from meaningful words.
 _GRAMMAR = """
     a about above after again against all almost already also although always am among an and another any anyone
     anything are around as at be because been before being below between both but by can cannot could did do does
@@ -48,7 +48,7 @@ class Word:
 
     @cached_property
     def terms(self) -> tuple[str, ...]:
-        """Equal for two forms of one word."""
+        """Its stems, which are the same for two forms of one word."""
         return tuple(count_terms(self.text))
 
     @cached_property
@@ -83,7 +83,7 @@ class Word:
 
 
 def words_of(text: str) -> list[Word]:
-    """In order, each once, without those that are only grammar."""
+    """The text's distinct words in order, without stop words."""
     found: dict[str, Word] = {}
     for match in _WORD.finditer(unicodedata.normalize("NFKC", text)):
         word = Word(regex.sub(r"['’]s$", "", match[0]))

@@ -44,7 +44,7 @@ class Job(models.Model):
 
     @property
     def can_be_retried(self) -> bool:
-        """An import's file is deleted when it ends, so another attempt would only replace the cause."""
+        """An import cannot be retried, because its file is deleted when it ends."""
         return self.status == Status.FAILED and self.kind != "import"
 
 
@@ -61,7 +61,7 @@ class Topic(models.TextChoices):
 
 
 class Delivery(models.Model):
-    """One thing to tell a space's webhook. It holds ids and counts, and never a user's text."""
+    """One notification for a space's webhook. It holds ids and counts, and never a user's text."""
 
     id = models.UUIDField(primary_key=True, default=uuid7)
     space = models.ForeignKey(Space, models.PROTECT)

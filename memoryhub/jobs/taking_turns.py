@@ -1,4 +1,8 @@
-"""Taking turns, so that no number of slow services can keep a worker from other jobs."""
+"""Time slices for jobs that call outside services.
+
+Slow services could otherwise occupy every slot of a worker. A job calls `give_way` between calls, and once it has run
+for `TURN_SECONDS` while another job waits, it goes to the back of the queue.
+"""
 
 import time
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Folders for work that needs content as files. No erasure looks in them, so none may outlive its work."""
+"""Temporary folders for jobs that need users' text in files. Erasure does not look here, so none may be left."""
 
 import shutil
 import tempfile
@@ -15,10 +15,10 @@ _LOCK = ".lock"
 
 @contextmanager
 def private_folder() -> Iterator[Path]:
-    """It goes when the block ends, or if the process is killed, with the next `sweep` on this machine."""
+    """The folder is deleted when the block ends or, if the process is killed, by the next `sweep` on this machine."""
     parent = settings.HOME.folder("copies")
     with ExitStack() as stack:
-        with locked(parent / _LOCK):  # Or a sweep could come between its making and its locking.
+        with locked(parent / _LOCK):  # Otherwise a sweep could delete the folder before it is locked.
             folder = Path(tempfile.mkdtemp(dir=parent))
             stack.enter_context(locked(folder / _LOCK))
         stack.callback(shutil.rmtree, folder, ignore_errors=True)

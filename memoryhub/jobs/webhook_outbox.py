@@ -1,4 +1,4 @@
-"""What a space's webhook has yet to be told. Each is recorded in the transaction that causes it, so none is lost."""
+"""The notifications that wait to be sent to webhooks. Each is saved in the transaction that causes it."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -15,11 +15,11 @@ from memoryhub.spaces.models import Space
 
 MAX_IDS = 100
 KEEP = timedelta(days=30)
-IMPORT_LULL = timedelta(seconds=30)
+IMPORT_QUIET_PERIOD = timedelta(seconds=30)
 
 
 def quarantined(space: Space, batch_id: UUID, verb: str, memory_ids: Sequence[UUID]) -> None:
-    """A batch that is made in chunks adds to its own delivery, until that is first sent."""
+    """Record quarantined memories. The chunks of one batch are added to one delivery, until it is first sent."""
     if not space.policy.webhook:
         return
     about = {"space": space, "topic": Topic.QUARANTINED, "subject": batch_id}
@@ -30,8 +30,8 @@ def quarantined(space: Space, batch_id: UUID, verb: str, memory_ids: Sequence[UU
         "count": delivery.data.get("count", 0) + len(memory_ids),
         "memory_ids": [*delivery.data.get("memory_ids", []), *map(str, memory_ids[:MAX_IDS])][:MAX_IDS],
     }
-    if verb == IMPORT_VERB:  # One that a command runs has no job whose end could be waited for.
-        delivery.due_at = timezone.now() + IMPORT_LULL
+    if verb == IMPORT_VERB:  # An import from the command line has no job to wait for, so wait for a pause in it.
+        delivery.due_at = timezone.now() + IMPORT_QUIET_PERIOD
     delivery.save()
 
 
@@ -40,8 +40,8 @@ def preview_waiting(space: Space, pruning_id: UUID, count: int) -> None:
 
 
 def job_failed(job: Job) -> None:
-    """Without its error, which may quote a file."""
-    if job.kind != "deliver":  # Or each failure would cause the next.
+    """The job's error is left out, since it may quote a file."""
+    if job.kind != "deliver":  # Otherwise each failed delivery would cause another.
         _record(job.space, Topic.JOB_FAILED, job.id, job_id=str(job.id), kind=job.kind)
 
 
@@ -61,19 +61,19 @@ def undelivered() -> QuerySet[Delivery]:
 
 
 def due() -> QuerySet[Delivery]:
-    """Less those whose batch a job is still adding to. Such a job gives the batch its own id."""
+    """The deliveries to send now. One whose batch a job is still adding to must wait. That job has the batch's id."""
     growing = Q(Exists(Job.objects.filter(pk=OuterRef("subject"), finished_at=None)), topic=Topic.QUARANTINED)
     return undelivered().filter(due_at__lte=Now()).exclude(growing).exclude(space__webhook_rests_until__gt=Now())
 
 
-def put_off(space: Space, wait: timedelta) -> None:
-    """The receiver has asked to be left alone. That holds for what waits now, and for what is recorded meanwhile."""
+def postpone(space: Space, wait: timedelta) -> None:
+    """Honour a `Retry-After`, both for the deliveries that are waiting and for new ones."""
     Space.objects.filter(pk=space.pk).update(webhook_rests_until=Now() + wait)
     undelivered().filter(space=space, attempts__gt=0, due_at__lt=Now() + wait).update(due_at=Now() + wait)
 
 
-def start_afresh(space: Space) -> None:
-    """Once the webhook has been set, what failed is tried again at once. Once it has been removed, all is dropped."""
+def webhook_changed(space: Space) -> None:
+    """If the webhook was set, retry failed deliveries at once. If it was removed, delete all deliveries."""
     Space.objects.filter(pk=space.pk).update(webhook_rests_until=None)
     if space.policy.webhook:
         undelivered().filter(space=space, attempts__gt=0).update(attempts=1, due_at=Now())

@@ -18,12 +18,12 @@ from memoryhub.spaces.models import Space
 
 TIMEOUT = 10
 PAUSES = [timedelta(minutes=minutes) for minutes in (0.25, 1, 5, 15, 60, 180, 480, 720)]
-"""After each attempt but the last: about a day in all."""
+"""The wait after each failed attempt, which adds up to about a day."""
 
 
 class _Failure(NamedTuple):
     error: str
-    """In words that quote neither the URL nor the answer, which is never read."""
+    """It quotes neither the URL, which may hold a secret, nor the response."""
     retry_after: timedelta | None = None
 
 
@@ -39,7 +39,7 @@ def deliver(space: Space) -> int:
         if failure := _post(space.policy.webhook.url, space.webhook_secret, _body(space, delivery)):
             row.update(error=failure.error)
             if failure.retry_after:
-                webhook_outbox.put_off(space, failure.retry_after)
+                webhook_outbox.postpone(space, failure.retry_after)
             row.filter(attempts__gt=len(PAUSES)).update(due_at=None)
             break
         row.update(delivered_at=Now(), due_at=None, error=None)
@@ -50,7 +50,7 @@ def deliver(space: Space) -> int:
 
 @transaction.atomic
 def _claim(space: Space) -> Delivery | None:
-    """The next attempt is booked before this one is made, in case the worker dies."""
+    """Take the oldest due delivery, and schedule its next attempt now, in case the worker dies during this one."""
     delivery = webhook_outbox.due().filter(space=space).select_for_update(skip_locked=True).order_by("due_at").first()
     if delivery:
         pause = PAUSES[min(delivery.attempts, len(PAUSES) - 1)]

@@ -4,9 +4,9 @@ from collections import Counter
 
 
 class WorkerSlots:
-    """A space may take another place only while it holds fewer than are free.
+    """A space may take another slot only while it holds fewer slots than are free.
 
-    So one space gets at most half of them, and the next half of the rest. Whoever uses this keeps it under a lock.
+    So one space gets at most half of them, and the next space half of the rest. The caller guards this with a lock.
     """
 
     def __init__(self, size: int) -> None:

@@ -20,7 +20,7 @@ from memoryhub.training.queries import get_evaluator, last_judge, with_scores
 
 
 def described(judge: JudgePolicy | None) -> str:
-    """What a page sends back, to show which judge the person had before them."""
+    """The value that a page's form sends back as `seen`, so that a change made by someone else is noticed."""
     return f"{judge.evaluator} {judge.mode}" if judge else "none"
 
 
@@ -52,12 +52,12 @@ def appoint(space: Space, patch: Any, *, actor: Actor, seen: str | None = None) 
 
 @transaction.atomic
 def choose(evaluator: Evaluator, mode: str, *, override: bool, actor: Actor, seen: str | None) -> str:
-    """A click on one evaluator's Shadow, Gate or Stop judging, which must not end another's work in passing."""
+    """Handle the Shadow, Gate or Stop judging button of one evaluator. It never ends another evaluator's gate."""
     space = evaluator.space
     judge = _lock_judge(space, seen)
     if judge and judge.evaluator != evaluator.id:
         if mode == "off":
-            raise Conflict(f"{evaluator.name} is not the judge. {_who_was_first(space)}")
+            raise Conflict(f"{evaluator.name} is not the judge. {_current_judge_in_words(space)}")
         if mode == "shadow" and space.policy.judge_gates:
             raise Conflict(
                 "Another evaluator gates, and a space has one judge, so this one's shadowing would end the gate. "
@@ -69,7 +69,7 @@ def choose(evaluator: Evaluator, mode: str, *, override: bool, actor: Actor, see
 
 @transaction.atomic
 def go_back(space: Space, *, actor: Actor, seen: str | None) -> str:
-    """To the last judge, in the mode that it had."""
+    """Restore the previous judge, in the mode that it had."""
     _lock_judge(space, seen)
     if (last := last_judge(space)) is None:
         raise Conflict("This space has had no other judge.")
@@ -86,7 +86,10 @@ def add(space: Space, new: NewEvaluator, *, actor: Actor) -> Evaluator:
 
 @transaction.atomic
 def edit(evaluator: Evaluator, asked: EvaluatorPatch, *, actor: Actor) -> str:
-    """Returns what happened, in words. What waits for the judge is tried again, since the edit may be the cure."""
+    """Returns a sentence that says what happened.
+
+    Waiting judgements are retried, since the edit may have fixed them.
+    """
     space = evaluator.space
     judge, score = _lock_judge(space), with_scores(space).get(pk=evaluator.pk).score
     is_revised = evaluator_settings.edit(evaluator, asked)
@@ -115,14 +118,14 @@ def remove(evaluator: Evaluator, *, actor: Actor) -> str:
 
 
 def _lock_judge(space: Space, seen: str | None = None) -> JudgePolicy | None:
-    """The judge, which nobody else can change until the transaction ends."""
+    """Lock the space's row until the transaction ends, and return its judge."""
     space.refresh_from_db(fields=["stored_policy"], from_queryset=Space.objects.select_for_update(no_key=True))
     if seen and seen != described(space.policy.judge):
-        raise Conflict(f"The judge has changed since this page was loaded. {_who_was_first(space)}")
+        raise Conflict(f"The judge has changed since this page was loaded. {_current_judge_in_words(space)}")
     return space.policy.judge
 
 
-def _who_was_first(space: Space) -> str:
+def _current_judge_in_words(space: Space) -> str:
     if (judge := space.policy.judge) is None:
         return "This space has no judge now."
     latest = Appointment.objects.filter(space=space).order_by("id").last()
@@ -143,7 +146,7 @@ def _name(space: Space, evaluator_id: UUID) -> str:
 
 
 def _names_another(judge: JudgePolicy | None, patch: dict[str, Any]) -> bool:
-    """An override is for one evaluator, and must not pass to the next by being merged."""
+    """Whether the patch names a different evaluator, which must not inherit the current one's override."""
     return judge is not None and patch.get("evaluator", str(judge.evaluator)) != str(judge.evaluator)
 
 

@@ -17,7 +17,7 @@ from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import ApiSecret, PositiveCount, WebAddress
 from memoryhub.training.models import Dataset
 
-_BEAR_ON_SCORE = {"url", "model", "rubric", "options", "trained_on_id"}
+_AFFECT_THE_SCORE = {"url", "model", "rubric", "options", "trained_on_id"}
 
 
 class Settings(Input):
@@ -47,7 +47,7 @@ class EvaluatorPatch(Settings):
 
 def add(space: Space, new: NewEvaluator) -> Evaluator:
     _require_dataset(space, new.trained_on)
-    with _under_a_free_name():
+    with _refusing_a_taken_name():
         fields = new.model_dump(exclude={"trained_on"})
         return Evaluator.objects.create(space=space, trained_on_id=new.trained_on, **fields)
 
@@ -64,7 +64,7 @@ def edit(evaluator: Evaluator, asked: EvaluatorPatch) -> bool:
     for name in ("name", "url", "model"):
         if name in changes and changes[name] is None:
             raise Invalid("cannot be empty", field=name)
-    if (revised := _BEAR_ON_SCORE & changes.keys()) and evaluator.adapter_id:
+    if (revised := _AFFECT_THE_SCORE & changes.keys()) and evaluator.adapter_id:
         raise Invalid("cannot be changed for an evaluator that was tuned here", field=min(revised).removesuffix("_id"))
     if "url" in changes and evaluator.api_key and "api_key" not in given:
         raise Invalid("does not follow to another URL: give it again, or remove it", field="api_key")
@@ -72,7 +72,7 @@ def edit(evaluator: Evaluator, asked: EvaluatorPatch) -> bool:
         changes |= {"revised_at": clock.now(), "takes_schema": True}
     if revised or "api_key" in changes:
         changes["error"] = None
-    with _under_a_free_name():
+    with _refusing_a_taken_name():
         Evaluator.objects.filter(pk=evaluator.pk).update(**changes, rests_until=None)
     evaluator.refresh_from_db()
     return bool(revised)
@@ -80,7 +80,7 @@ def edit(evaluator: Evaluator, asked: EvaluatorPatch) -> bool:
 
 @transaction.atomic
 def remove(evaluator: Evaluator) -> None:
-    """With its scores and its judgements. What it admitted, refused or labelled stays so, as does its adapter."""
+    """Delete it with its scores and judgements. Its past decisions and labels stand, and its adapter is kept."""
     Evaluator.objects.select_for_update().filter(pk=evaluator.pk).exists()  # Waits for an answer that is being stored.
     Appointment.objects.filter(evaluator=evaluator).delete()
     evaluator.scorings.all().delete()
@@ -94,7 +94,7 @@ def _require_dataset(space: Space, id: UUID | None) -> None:
 
 
 @contextmanager
-def _under_a_free_name() -> Iterator[None]:
+def _refusing_a_taken_name() -> Iterator[None]:
     try:
         with transaction.atomic():
             yield

@@ -1,4 +1,4 @@
-"""Asking an evaluator about an execution, within its limits."""
+"""Asking an evaluator about an execution, within its daily limit of calls."""
 
 import random
 from datetime import UTC, datetime, time, timedelta
@@ -30,7 +30,7 @@ _CHANGED = "It was edited or removed meanwhile."
 
 
 def ask(evaluator: Evaluator, task: str, execution: str) -> Answer:
-    """Raises ModelUnavailable. An answer that cannot be read has no label."""
+    """Raises `ModelUnavailable`. An answer that cannot be read has no label."""
     try:
         if evaluator.adapter:
             _count_call(evaluator)
@@ -123,7 +123,7 @@ def _count_call(evaluator: Evaluator) -> None:
     )
     row = _unchanged(evaluator)
     counted = row.filter(free).update(day=today, calls=Case(When(day=today, then=F("calls") + 1), default=1))
-    # Only from an unchanged row, or a key for a new address would be sent to the old one.
+    # Read the key only from an unchanged row, or a key for a new address could be sent to the old one.
     if not (limits := row.values("api_key", "timeout_seconds", "calls_a_day", "rests_until", "error").first()):
         raise ModelUnavailable(_CHANGED, is_temporary=False)
     vars(evaluator).update(limits)

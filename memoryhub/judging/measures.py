@@ -1,4 +1,8 @@
-"""How well some answers match their labels, beside what can be had without reading the execution."""
+"""Scoring an evaluator's answers against labels, and against baselines that never read the execution.
+
+The measure is balanced accuracy, with a bootstrap interval. An evaluator beats the baselines if it is clearly better
+both than always giving one answer and than guessing from the task's text alone.
+"""
 
 import math
 import zlib
@@ -42,7 +46,7 @@ def score(
     truth = np.array(labels)
     hits = np.array([answer is label for answer, label in zip(answers, labels, strict=True)])
     guessed = np.array(guesses) == truth
-    # Executions of one task stand or fall together, so it is tasks that are drawn.
+    # The executions of one task are correlated, so the bootstrap resamples whole tasks.
     _, groups = np.unique(tasks, return_inverse=True)
     count = groups.max() + 1
     weights = (
@@ -50,7 +54,7 @@ def score(
     )
     weights = weights[(weights @ truth > 0) & (weights @ ~truth > 0)]
     drawn, drawn_baseline = (_balanced(weights, found, truth) for found in (hits, guessed))
-    # Drawing finds no doubt in a perfect score, however few the rows. Wilson's interval does.
+    # A bootstrap gives a perfect score no uncertainty, however few the rows. Wilson's interval does.
     low, high = _wilson(hits, truth)
     low, high = min(low, float(np.quantile(drawn, 0.025))), max(high, float(np.quantile(drawn, 0.975)))
     said = list(zip(answers, labels, strict=True))
@@ -72,7 +76,7 @@ def balanced_accuracy(hits: Flags, truth: Flags) -> float:
 
 
 def guess_from_tasks(tasks: Sequence[str], labels: Sequence[bool], unseen: Sequence[str]) -> list[bool]:
-    """Ridge regression on a task's terms and length. It finds hard tasks, which is no judging at all."""
+    """The task-only baseline: ridge regression on a task's terms and length, which only learns what is hard."""
     truth = np.array(labels, dtype=bool)
     if truth.all() or not truth.any():
         return [bool(truth.any())] * len(unseen)

@@ -85,7 +85,7 @@ class Judgement(models.Model):
 
 
 class Appointment(models.Model):
-    """The policy's `judge` was set to this. The record is what lets a person go back to the last."""
+    """A record of one setting of the policy's `judge`, so that a person can restore the previous one."""
 
     space = models.ForeignKey(Space, models.PROTECT)
     evaluator = models.ForeignKey(Evaluator, models.PROTECT, related_name="+")

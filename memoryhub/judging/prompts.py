@@ -1,4 +1,4 @@
-"""An example as a conversation with an evaluator."""
+"""The chat messages that ask an evaluator about an execution, and that hold its answer in a dataset."""
 
 import re
 from typing import Annotated

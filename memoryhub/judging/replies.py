@@ -14,7 +14,7 @@ from memoryhub.core.inputs import strip_unstorable
 
 MAX_RATIONALE = 2000
 MAX_READ = 20_000
-"""Characters after any thinking. A longer reply is a model that has lost its way."""
+"""A reply with more characters than this, not counting its thinking, is treated as unreadable."""
 
 SCHEMA = {
     "type": "object",
@@ -122,14 +122,14 @@ def _read_prose(said: str) -> Answer:
         same_line, below = lines[0][opening.end() :], "\n".join(lines[1:])
         reason = re.split(opening["word"], said, maxsplit=1)[-1].lstrip("*_`\"'.,:;!\N{EM DASH}\N{EN DASH}- \n")
         if _is_yes(opening):
-            return Answer(True if _stands(same_line, below) else None, reason)
+            return Answer(True if _yes_holds(same_line, below) else None, reason)
         # In "No, there is nothing wrong. It is correct", the no answers another question.
         return Answer(None if _only_praises(same_line) else False, reason)
     last_sentence = re.split(r"(?<=[.!]) ", lines[-1])[-1]
     if closing := _VERDICT.match(lines[-1]) or _VERDICT.match(last_sentence):
         if not _is_yes(closing):
             return Answer(False, said)
-        is_sure = _stands(closing.string[closing.end() :], "") and not _CALLS_IT_WRONG.search("\n".join(lines))
+        is_sure = _yes_holds(closing.string[closing.end() :], "") and not _CALLS_IT_WRONG.search("\n".join(lines))
         return Answer(True if is_sure else None, said)
     return Answer(_claimed(lines), said)
 
@@ -138,8 +138,8 @@ def _is_yes(verdict: re.Match[str]) -> bool:
     return verdict["word"].lower() in {"yes", "correct", "true"}
 
 
-def _stands(same_line: str, below: str) -> bool:
-    """Whether a yes survives the words that follow it."""
+def _yes_holds(same_line: str, below: str) -> bool:
+    """Whether a yes still holds, given that the following words may qualify or retract it."""
     everything = f"{same_line}\n{below}"
     if _CONDITION.match(same_line) or _OPENS_WITH_FAULT.match(same_line):
         return False

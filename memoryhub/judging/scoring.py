@@ -27,16 +27,16 @@ from memoryhub.training.models import Dataset, Row, Side
 from memoryhub.training.queries import get_evaluator, labelled_by, unseen_rows
 
 MAX_ROWS = 1000
-"""A side is in random order, so its first rows are a fair sample."""
+"""A dataset's rows are in random order, so the first ones are a fair sample."""
 MAX_BASELINE_ROWS = 20_000
 MAX_FAILURES = 5
-"""In a row. The rest of the rows then go unanswered."""
+"""After this many failures in a row, the remaining rows are left unanswered."""
 MAX_WAIT = timedelta(minutes=2)
 PAUSE = timedelta(seconds=1)
 
 
 def request(evaluator: Evaluator, dataset: Dataset, *, actor: Actor) -> Job:
-    """Refuses at once what the job would fail on."""
+    """Queue a scoring job. A dataset that the job would fail on is refused now."""
     _rows_to_score(evaluator, dataset)
     return enqueue(evaluator.space, "score", actor=actor, evaluator_id=str(evaluator.id), dataset_id=str(dataset.id))
 
@@ -56,7 +56,7 @@ def _rows_to_score(evaluator: Evaluator, dataset: Dataset) -> list[Row]:
 
 
 def score(evaluator: Evaluator, dataset: Dataset, id: UUID, progress: Progress = no_progress) -> dict[str, Any]:
-    """Run again with the same `id`, it asks only about the rows that it has not yet."""
+    """Score the evaluator. A second run with the same `id` asks only about the rows that have no answer yet."""
     rows = _rows_to_score(evaluator, dataset)
     scoring, _ = Scoring.objects.get_or_create(id=id, evaluator=evaluator, dataset=dataset)
     if evaluator.revised_at and scoring.at < evaluator.revised_at:
@@ -122,7 +122,7 @@ def _cases(rows: QuerySet[Row]) -> list[tuple[str, bool]]:
 
 
 def _ask(evaluator: Evaluator, case: formats.Case) -> Answer:
-    """Waits out a short outage."""
+    """Ask the evaluator, and retry through a short outage."""
     for failures in range(1, MAX_FAILURES):
         try:
             return evaluators.ask(evaluator, case.task, case.execution)
@@ -130,14 +130,14 @@ def _ask(evaluator: Evaluator, case: formats.Case) -> Answer:
             if not outage.is_temporary or (outage.retry_at and outage.retry_at - clock.now() > MAX_WAIT):
                 raise
             if outage.retry_at:
-                _rest(outage.retry_at)
+                _sleep_until(outage.retry_at)
             else:
                 time.sleep((PAUSE * failures).total_seconds())
     return evaluators.ask(evaluator, case.task, case.execution)
 
 
-def _rest(until: datetime) -> None:
-    """The evaluator's row remembers the time, so the job may give way to others meanwhile."""
+def _sleep_until(until: datetime) -> None:
+    """Sleep until then. The job may give way meanwhile, since the evaluator's row also holds the time."""
     for _ in range(math.ceil((until - clock.now()).total_seconds())):
         give_way()
         time.sleep(1)

@@ -9,25 +9,25 @@ from typing import Any
 from memoryhub.local.errors import StartError
 
 
-def _stand_in() -> pwd.struct_passwd | None:
+def _unprivileged_user() -> pwd.struct_passwd | None:
     return pwd.getpwnam("nobody") if os.geteuid() == 0 else None
 
 
 def process_options() -> dict[str, Any]:
     """Arguments for `subprocess` that start a process as this account."""
-    user = _stand_in()
+    user = _unprivileged_user()
     return {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []} if user else {}
 
 
 def can_reach(path: Path) -> bool:
-    return not _stand_in() or all(
+    return not _unprivileged_user() or all(
         folder.stat().st_mode & stat.S_IXOTH for folder in [path, *path.parents] if folder.exists()
     )
 
 
 def own_folder(path: Path) -> Path:
     """Make a folder that only this account may enter, or check that the one at `path` is its own."""
-    user = _stand_in()
+    user = _unprivileged_user()
     path.mkdir(mode=0o700, exist_ok=True)
     found = path.lstat()
     if not stat.S_ISDIR(found.st_mode) or found.st_uid not in {os.geteuid(), user.pw_uid if user else None}:
@@ -44,4 +44,4 @@ def seen_from_inside(folder: Path) -> Path:
     name its working directory without crossing them.
     """
     shortcut = Path("/proc/self/cwd")
-    return shortcut if _stand_in() and shortcut.exists() else folder
+    return shortcut if _unprivileged_user() and shortcut.exists() else folder

@@ -36,28 +36,29 @@ SECONDS_TO_LOOK_FOR_UPDATES = 60
 def programs(home: Home) -> Path:
     """The folder that holds the servers' programs, which the first call downloads."""
     cache = _cache(home)
-    if not _sets(cache):
+    if not _installations(cache):
         with _changing(cache):
-            if not _sets(cache):
+            if not _installations(cache):
                 with _downloading("Check the network and try again, or set DATABASE_URL and REDIS_URL."):
                     _install(_solve(cache, timeout=None), cache / FOLDER)
-    return _sets(cache)[-1] / "bin"
+    return _installations(cache)[-1] / "bin"
 
 
 def update(home: Home, *, again: bool = False) -> None:
     """Fetch later versions, if there are any. It looks once for each release of memoryhub, unless told `again`."""
     cache = _cache(home)
-    if not _sets(cache) or (not again and (_sets(cache)[-1] / FINISHED).read_text() == __version__):
+    if not _installations(cache) or (not again and (_installations(cache)[-1] / FINISHED).read_text() == __version__):
         return
     with _changing(cache):
-        present = _sets(cache)[-1]
-        (present / FINISHED).write_text(__version__)  # Now, or a hub without a network would wait at every start.
+        present = _installations(cache)[-1]
+        # Record this first, or a hub without a network would wait at every start.
+        (present / FINISHED).write_text(__version__)
         print("Looking for later versions of PostgreSQL, pgvector and Redis", file=sys.stderr)
         with _downloading("The present ones are kept. `memoryhub up --update-servers` looks again."):
             records = _solve(cache, timeout=SECONDS_TO_LOOK_FOR_UPDATES)
             if _are_later(records, present):
                 _install(records, cache / f"{FOLDER}.{_number(present) + 1}")
-        for earlier in _sets(cache)[:-1]:
+        for earlier in _installations(cache)[:-1]:
             if not _is_running(earlier):
                 (earlier / FINISHED).unlink()
                 shutil.rmtree(earlier)
@@ -67,8 +68,8 @@ def _cache(home: Home) -> Path:
     return home.cache if account.can_reach(home.cache) else platformdirs.site_cache_path("memoryhub")
 
 
-def _sets(cache: Path) -> list[Path]:
-    """Those that are finished, oldest first."""
+def _installations(cache: Path) -> list[Path]:
+    """The folders of the finished installations, oldest first."""
     return sorted((mark.parent for mark in cache.glob(f"{FOLDER}*/{FINISHED}")), key=_number)
 
 
@@ -98,12 +99,12 @@ def _changing(cache: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _downloading(mend: str) -> Iterator[None]:
+def _downloading(advice: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # Rattler's many errors have no common base.
         cause = (str(error).strip() or type(error).__name__).splitlines()[-1].strip()
-        raise StartError(f"Could not download PostgreSQL and Redis from conda-forge ({cause}). {mend}") from error
+        raise StartError(f"Could not download PostgreSQL and Redis from conda-forge ({cause}). {advice}") from error
 
 
 def _solve(cache: Path, *, timeout: float | None) -> list["RepoDataRecord"]:
@@ -120,7 +121,7 @@ def _solve(cache: Path, *, timeout: float | None) -> list["RepoDataRecord"]:
 
 
 def _are_later(records: list["RepoDataRecord"], folder: Path) -> bool:
-    """Not if any is earlier, as a mirror's may be. The database's pgvector cannot go back."""
+    """Whether some version is later and none is earlier. A mirror may lag, and pgvector cannot be downgraded."""
     from rattler import PrefixRecord
 
     installed = map(PrefixRecord.from_path, (folder / "conda-meta").glob("*.json"))

@@ -47,11 +47,11 @@ class Home:
         return self.free_bytes() < FULL_BELOW_BYTES
 
     def is_too_full_for_postgres(self) -> bool:
-        """It stops when it cannot make its next log file, which can be before the disk is quite full."""
+        """PostgreSQL stops when it cannot create its next log file, which can be before the disk is quite full."""
         return self.free_bytes() < POSTGRES_LOG_FILE_BYTES
 
     def explain(self, error: StartError) -> str:
-        """On a full disk, what fails to start cannot even log why."""
+        """The message for a failed start. On a full disk, the process could not even log the cause."""
         if self.is_too_full_for_postgres():
             return f"The disk that holds {self.data} is full. Make room on it."
         return str(error)
@@ -65,12 +65,12 @@ class Home:
             with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
                 draft.write(secrets.token_urlsafe(50))
                 draft.flush()
-                with suppress(FileExistsError):  # Another process got there first, and its secret is the one.
+                with suppress(FileExistsError):  # Another process was first, so its secret is used.
                     os.link(draft.name, path)
         return path.read_text()
 
     def sockets(self) -> Path:
-        """Outside the home, since a socket's whole path must fit in about 100 bytes."""
+        """The folder for sockets. It is outside the home, since a socket's whole path must fit in about 100 bytes."""
         digest = hashlib.sha256(self.secret().encode() + bytes(self.data)).hexdigest()
         return Path("/tmp") / f"memoryhub-{digest[:16]}"
 

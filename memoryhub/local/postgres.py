@@ -48,7 +48,7 @@ class Postgres:
                 yield self
         finally:
             with locked(users, wait=False) as last:
-                if last and not running_services(self.home):  # Those of a killed supervisor still serve agents.
+                if last and not running_services(self.home):  # A killed supervisor's services may still need it.
                     self._stop()
 
     def ensure_running(self) -> None:
@@ -58,7 +58,7 @@ class Postgres:
             if process is None:
                 if not self.data.exists():
                     self._create()
-                processes.stop(self._stragglers(), signal.SIGQUIT)
+                processes.stop(self._orphaned_backends(), signal.SIGQUIT)
                 settings = SETTINGS | {"unix_socket_directories": str(sockets)}
                 options = [f"--{name}={value}" for name, value in settings.items()]
                 process = self._child = self._spawn("postgres", self.data, options)
@@ -105,8 +105,11 @@ class Postgres:
                 return process
         return None
 
-    def _stragglers(self) -> list[psutil.Process]:
-        """Backends of a server that was killed. A busy one would finish its statement first, and bar a new server."""
+    def _orphaned_backends(self) -> list[psutil.Process]:
+        """The backends that a killed server left.
+
+        A busy one would finish its statement, and block a new server meanwhile.
+        """
         if not (lines := self._pid_file()):
             return []
         mark = {"name": "postgres", "cwd": str(self.data)}

@@ -16,7 +16,7 @@ MAX_LOG_BYTES = 10 * 1024 * 1024
 
 
 def spawn(command: Sequence[str | Path], log: Path, **options: Any) -> psutil.Popen:
-    """In a session of its own, so that Ctrl-C reaches only the supervisor, which stops things in order."""
+    """Start a process in its own session, so that Ctrl-C reaches only the supervisor, which stops things in order."""
     if log.exists() and log.stat().st_size > MAX_LOG_BYTES:
         log.replace(log.with_suffix(".old"))
     with log.open("ab") as output:

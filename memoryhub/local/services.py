@@ -23,7 +23,7 @@ class Service:
 
 
 def redis(home: Home) -> Service:
-    """Keeps nothing on disk: its messages only nudge workers towards job rows in PostgreSQL."""
+    """Redis saves nothing to disk, since its messages only point workers to job rows in PostgreSQL."""
     folder = account.own_folder(home.sockets())
     path = str(folder / "redis.sock")
 

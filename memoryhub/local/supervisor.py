@@ -65,7 +65,7 @@ class Supervisor:
 
 
 def running_services(home: Home) -> list[psutil.Process]:
-    """Those that the home's latest supervisor started, whether or not it is still there."""
+    """The live processes that the home's latest supervisor started, even if that supervisor has been killed."""
     found = []
     with suppress(FileNotFoundError, ValueError):
         for identity in json.loads(_record(home).read_text()):
@@ -80,7 +80,7 @@ def _record(home: Home) -> Path:
 
 
 def _identity(process: psutil.Process) -> list[float]:
-    """Pids are used again, but not with the same starting time."""
+    """A pid can be reused, so a process is identified by its pid and its start time."""
     return [process.pid, process.create_time()]
 
 
@@ -91,7 +91,7 @@ def is_supervised(home: Home) -> bool:
 
 @contextmanager
 def supervising(home: Home) -> Iterator[Supervisor]:
-    """The one supervisor of a home."""
+    """Become the home's supervisor, or raise if it already has one."""
     with locked(home.folder("run") / "up.lock", wait=False) as held:
         if not held:
             address = f" at {home.address_file.read_text()}" if home.address_file.exists() else ""

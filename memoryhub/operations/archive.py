@@ -23,7 +23,7 @@ MANIFEST = "manifest.json"
 MAX_MANIFEST = 32 << 20
 BLOCK = 1 << 20
 
-# All that zipfile raises for a bad byte, depending on where it is.
+# Everything that zipfile can raise for a damaged byte, depending on where the byte is.
 _DAMAGE = (BadZipFile, EOFError, KeyError, OSError, OverflowError, RuntimeError, ValueError, zlib.error)
 
 
@@ -73,7 +73,7 @@ def verified(path: Path) -> Iterator[tuple[ZipFile, Manifest]]:
         try:
             archive = ZipFile(file)
             if any(member.compress_type not in {ZIP_STORED, ZIP_DEFLATED} for member in archive.infolist()):
-                raise BadZipFile  # The other methods unpack without a bound.
+                raise BadZipFile  # zipfile cannot limit how much the other methods unpack at once.
             manifest = _manifest(archive)
             for name in [*(table.member for table in manifest.tables), *manifest.files]:
                 with archive.open(name) as member:

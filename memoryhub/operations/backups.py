@@ -25,14 +25,14 @@ from memoryhub.operations.archive import BLOCK, MANIFEST, VERSION, Manifest, Tab
 from memoryhub.operations.schema import quote
 
 LEFT_OUT = {"accounts_guess", "accounts_signinlink", "django_session", "jobs_heartbeat"}
-"""They hold only for the running hub, and for its secret key."""
+"""These tables matter only to the running hub, or depend on its secret key."""
 
 _IN_USE = {"spaces_space": 0, "accounts_apikey": 0, "accounts_user": 1}
 """An installation is empty with no more rows than these. The one person is the admin that `up` adds."""
 
 
 def back_up(file: IO[bytes], progress: Progress = no_progress) -> Manifest:
-    """Of one moment, and of the tables as they are: a backup before an upgrade must not begin that upgrade."""
+    """Write a consistent snapshot. It does not migrate first, so that a backup can be made before an upgrade."""
     with (
         sql.alone(sql.Lock.MIGRATIONS),
         sql.snapshot(),
@@ -45,7 +45,8 @@ def back_up(file: IO[bytes], progress: Progress = no_progress) -> Manifest:
         if schema.unknown(migrations):
             raise Conflict("A later version of memoryhub has upgraded this database. Back it up with that one.")
         names, tables = sorted(set(schema.tables()) - LEFT_OUT), []
-        # A table that is rewritten, as `migrate` may do, seems empty to an earlier snapshot. No write waits for this.
+        # A table that `migrate` rewrites would look empty to this snapshot. The lock prevents that, and blocks no
+        # write.
         sql.execute(f"LOCK {', '.join(map(quote, names))} IN ACCESS SHARE MODE")
         for name in names:
             tables.append(_dump(archive, name))
@@ -96,7 +97,10 @@ def _weights() -> list[str]:
 
 
 def restore(path: Path, progress: Progress = no_progress) -> Manifest:
-    """All of it or none. One that fails or is killed leaves the installation empty, and can be run again."""
+    """Restore everything or nothing.
+
+    A run that fails or is killed leaves the installation empty, and can be repeated.
+    """
     _require_empty()
     with verified(path) as (archive, manifest), sql.alone(sql.Lock.MIGRATIONS):
         if schema.unknown([*manifest.migrations, *schema.applied()]):
@@ -106,7 +110,7 @@ def restore(path: Path, progress: Progress = no_progress) -> Manifest:
         try:
             with _files_in_place(archive, manifest), transaction.atomic():
                 _fill(archive, manifest, progress)
-        except DatabaseError as error:  # Its own words may quote a row.
+        except DatabaseError as error:  # Its message may quote a row.
             cause = type(error.__cause__ or error).__name__
             raise Invalid(f"PostgreSQL did not take the backup's rows ({cause}). Nothing was restored.") from None
         except OSError as error:
@@ -138,7 +142,7 @@ def _fill(archive: ZipFile, manifest: Manifest, progress: Progress) -> None:
     _require_empty()  # A web server may be running on this database.
     sql.execute(f"TRUNCATE {everything}")
     total, done = sum(table.rows for table in manifest.tables), 0
-    with schema.unguarded(tables):
+    with schema.without_constraints(tables):
         for table in manifest.tables:
             _load(archive, table)
             done += table.rows
@@ -162,7 +166,7 @@ def _load(archive: ZipFile, table: Table) -> None:
 
 @contextmanager
 def _files_in_place(archive: ZipFile, manifest: Manifest) -> Iterator[None]:
-    """Before the rows that name them are committed, and taken away again if those are not."""
+    """Extract the adapters' files before the rows are committed, and remove them if the block fails."""
     adapters = settings.HOME.folder("adapters")
     before = set(adapters.iterdir())
     try:

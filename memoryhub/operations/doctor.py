@@ -13,7 +13,7 @@ from django.utils import timezone
 from memoryhub.core import outages, sql
 from memoryhub.index import embedders
 from memoryhub.index.embedders import health
-from memoryhub.index.hnsw_indexes import sound_graphs
+from memoryhub.index.hnsw_indexes import scopes_with_a_valid_index
 from memoryhub.index.models import Corpus
 from memoryhub.jobs import queries as jobs
 from memoryhub.jobs import wake_workers, webhook_outbox
@@ -29,7 +29,7 @@ from memoryhub.training.models import Adapter
 OLDEST_PGVECTOR, SOUND_PGVECTOR = (0, 8), (0, 8, 4)
 MIN_FREE_BYTES = 1 << 30
 STARTING_SECONDS = 60
-GUARDS = {
+LEDGER_TRIGGERS = {
     *("events_stay", "events_never_change", "creation_has_an_event", "change_has_an_event"),
     *("content_never_changes", "erasure_is_final", "erased_is_blank"),
 }
@@ -72,7 +72,7 @@ def _pgvector() -> Iterator[Finding]:
         )
 
 
-def _guards() -> Iterator[Finding]:
+def _ledger_triggers() -> Iterator[Finding]:
     found = sql.rows("""
         SELECT tgname, tgrelid::regclass::text, tgenabled IN ('O', 'A') FROM pg_trigger
         WHERE NOT tgisinternal AND tgrelid::regclass::text LIKE 'ledger\\_%'
@@ -80,14 +80,14 @@ def _guards() -> Iterator[Finding]:
     for name, table, is_on in found:
         if not is_on:
             yield Finding(f"The ledger's guard {name} is off.", f"Run `ALTER TABLE {table} ENABLE TRIGGER {name}`.")
-    for name in sorted(GUARDS - {name for name, _, _ in found}):
+    for name in sorted(LEDGER_TRIGGERS - {name for name, _, _ in found}):
         yield Finding(f"The ledger's guard {name} is missing.", "Back the hub up, and restore it into an empty one.")
 
 
 def _processes() -> Iterator[Finding]:
     home = settings.HOME
     supervised, has_been_up = is_supervised(home), home.address_file.exists()
-    # `serve` may run anywhere, so only heartbeats tell of it.
+    # `serve` may run on other machines, so only its heartbeats show that it is running.
     served = os.environ.get("DATABASE_URL") and not has_been_up and any(jobs.heartbeats().values())
     if not supervised and running_services(home):
         yield warning("`memoryhub up` was killed, so nothing restarts the processes that it left.", "Run it again.")
@@ -101,8 +101,8 @@ def _processes() -> Iterator[Finding]:
     if has_been_up and not outages.embedded_disk_is_full() and not _answers(f"{home.address_file.read_text()}/healthz"):
         yield Finding("The web server does not answer.", f"See {home.log('web')}, and restart the hub.", is_broken)
     for service in jobs.silent_services():
-        mend = f"See {home.log(service)}, and restart the hub." if supervised else f"Run `memoryhub serve {service}`."
-        yield Finding(f"No {service} has been heard from in {jobs.SILENT_AFTER.seconds} seconds.", mend, is_broken)
+        advice = f"See {home.log(service)}, and restart the hub." if supervised else f"Run `memoryhub serve {service}`."
+        yield Finding(f"No {service} has been heard from in {jobs.SILENT_AFTER.seconds} seconds.", advice, is_broken)
 
 
 def _answers(url: str) -> bool:
@@ -127,18 +127,20 @@ def _embedder(space: Space) -> Iterator[Finding]:
         [vector] = embedders.embed(space.embedder, ["memoryhub"], patient=False)
         health.check_size(space, vector)
     except ModelUnavailable as error:
-        mend = "Check the embedder in the space's settings. A worker keeps trying, and fetches a model that is missing."
-        yield warning(f"Searches go by keywords alone. {error}", mend)
+        advice = (
+            "Check the embedder in the space's settings. A worker keeps trying, and fetches a model that is missing."
+        )
+        yield warning(f"Searches go by keywords alone. {error}", advice)
 
 
-def _graphs(space: Space) -> Iterator[Finding]:
+def _hnsw_indexes(space: Space) -> Iterator[Finding]:
     named = Corpus.objects.filter(scope__space=space).exclude(graph_dimensions=None).values_list("scope", flat=True)
-    if lost := set(named) - sound_graphs():
+    if lost := set(named) - scopes_with_a_valid_index():
         fault = f"Scopes that have lost their graph, and are searched slowly: {', '.join(map(str, sorted(lost)))}."
         yield warning(fault, f"Run `memoryhub reindex --space {space.slug}`.")
 
 
-def _work(space: Space) -> Iterator[Finding]:
+def _background_work(space: Space) -> Iterator[Finding]:
     if failed := jobs.failed_since(space, timezone.now() - timedelta(days=1)).count():
         yield warning(f"Jobs that failed in the last day: {failed:,}.", "Try them again from the activity page.")
     for detector in failed_detectors(space):
@@ -151,13 +153,13 @@ def _work(space: Space) -> Iterator[Finding]:
 
 
 def of_space(space: Space) -> Iterator[Finding]:
-    for check in (invariants.breaches, _embedder, _graphs, _work):
+    for check in (invariants.breaches, _embedder, _hnsw_indexes, _background_work):
         yield from check(space)
 
 
 OF_THE_HUB: dict[str, Callable[[], Iterator[Finding]]] = {
     "pgvector": _pgvector,
-    "guards": _guards,
+    "guards": _ledger_triggers,
     "processes": _processes,
     "disk": _disk,
 }

@@ -1,4 +1,4 @@
-"""What must hold of a space's tables at any moment. Each is one statement, so it can be checked under load."""
+"""The consistency checks of a space's tables. Each is one statement, so it can run while the hub is in use."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -26,9 +26,9 @@ _TABLES = """
 
 @dataclass(frozen=True)
 class Invariant:
-    breach: str
-    mend: str
-    culprits: str
+    description: str
+    advice: str
+    offenders: str
     """Selects the ids of the memories, or the scopes, that break it."""
 
 
@@ -129,10 +129,10 @@ INVARIANTS = [
 def breaches(space: Space) -> Iterator[Finding]:
     for invariant in INVARIANTS:
         found = sql.rows(
-            f"{_TABLES} SELECT id, count(*) OVER () FROM ({invariant.culprits}) AS culprit (id) LIMIT {SHOWN}",
+            f"{_TABLES} SELECT id, count(*) OVER () FROM ({invariant.offenders}) AS offender (id) LIMIT {SHOWN}",
             {"space": space.pk},
         )
         if found:
             more = f" and {found[0][1] - SHOWN:,} more" if found[0][1] > SHOWN else ""
             ids = ", ".join(str(id) for id, _ in found)
-            yield Finding(f"{invariant.breach}: {ids}{more}.", invariant.mend.format(slug=space.slug))
+            yield Finding(f"{invariant.description}: {ids}{more}.", invariant.advice.format(slug=space.slug))

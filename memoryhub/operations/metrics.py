@@ -32,7 +32,7 @@ from memoryhub.spaces.models import Space
 
 MEDIA_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 COUNTERS = {"retrievals_total", "outcomes_total"}
-"""A space's metrics that never fall. `utility_total` does, when a lower outcome replaces another."""
+"""These never decrease. `utility_total` can, when a lower outcome replaces a higher one."""
 
 
 @dataclass(frozen=True)

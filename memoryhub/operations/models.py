@@ -2,7 +2,7 @@ from django.db import models
 
 
 class RequestCount(models.Model):
-    """The requests to a route, by all web processes, that had one status and took about as long."""
+    """One histogram bucket of the requests to a route that had one status, summed over all web processes."""
 
     method = models.CharField()
     route = models.CharField(help_text="The URL's pattern, and never the URL.")

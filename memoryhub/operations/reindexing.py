@@ -1,4 +1,4 @@
-"""Making a space's index again from its ledger. Vectors are kept, since a caller's cannot be made again."""
+"""Rebuilding a space's index from its ledger. Vectors are kept, since those that callers sent cannot be remade."""
 
 from itertools import islice
 
@@ -7,7 +7,7 @@ from django.db.models import Exists, OuterRef
 
 from memoryhub.core import sql
 from memoryhub.index import actions as index
-from memoryhub.index.hnsw_indexes import drop_graphs
+from memoryhub.index.hnsw_indexes import drop_hnsw_indexes
 from memoryhub.index.models import Backlog, Corpus, Embedding, Entry, StagedVector, TermCount
 from memoryhub.jobs.kinds import Progress, no_progress
 from memoryhub.ledger import locks
@@ -22,8 +22,8 @@ CHUNK = 1000
 def reindex(space: Space, progress: Progress = no_progress) -> int:
     """Returns the number of entries. Searches go on meanwhile, and writes wait. Workers then build the graphs."""
     kept = Memory.objects.filter(space=space).exclude(state=State.ERASED)
-    with sql.alone(sql.Lock.GRAPHS, space.pk):
-        drop_graphs(space)
+    with sql.alone(sql.Lock.HNSW_INDEXES, space.pk):
+        drop_hnsw_indexes(space)
         with transaction.atomic():
             locks.hold(space)
             space.refresh_from_db()

@@ -1,4 +1,4 @@
-"""The hub's tables as the database has them, which around an upgrade is not as the models have them."""
+"""Inspecting the database's actual tables and migrations, which differ from the models before an upgrade."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -24,7 +24,7 @@ def pending() -> list[Migration]:
 
 
 def unknown(migrations: Collection[Migration]) -> list[Migration]:
-    """Those that only a later version has."""
+    """The migrations that this version does not have, and so come from a later one."""
     return sorted(set(migrations) - MigrationLoader(None).graph.nodes.keys())
 
 
@@ -38,13 +38,13 @@ def update_pgvector() -> None:
 
 
 def tables() -> list[str]:
-    """Less any that belong to something else in the same database."""
+    """The hub's own tables. The database may hold others."""
     state = MigrationLoader(None).project_state(applied())
     return sorted({model._meta.db_table for model in state.apps.get_models(include_auto_created=True)})
 
 
 def columns(table: str) -> list[str]:
-    """Those that are stored, and not generated from others."""
+    """The table's columns, without the generated ones."""
     found = sql.rows(
         """
         SELECT attname FROM pg_attribute
@@ -68,7 +68,7 @@ def sequences(table: str) -> dict[str, int]:
 
 
 def migrate_to(wanted: Collection[Migration]) -> None:
-    """Backwards and forwards, until exactly these are applied."""
+    """Migrate backwards and forwards until exactly these migrations are applied."""
     executor = MigrationExecutor(connection)
     whole = [step for step, _ in executor.migration_plan(executor.loader.graph.leaf_nodes(), clean_start=True)]
     had = set(applied())
@@ -82,7 +82,7 @@ def migrate_to(wanted: Collection[Migration]) -> None:
 
 
 @contextmanager
-def unguarded(tables: Collection[str]) -> Iterator[None]:
+def without_constraints(tables: Collection[str]) -> Iterator[None]:
     """Within a transaction, set aside foreign keys, indexes and triggers, and put them back at the end.
 
     Checking and indexing a whole table once is much faster than doing so for each row.

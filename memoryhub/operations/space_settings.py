@@ -21,6 +21,6 @@ def configure(space: Space, *, policy: dict[str, Any] | None, embedder: Embedder
         update_policy(space, {name: value for name, value in policy.items() if name != "judge"})
         schedule.record_change(space, before, actor=actor)
     if policy and "webhook" in policy:
-        webhook_outbox.start_afresh(space)
+        webhook_outbox.webhook_changed(space)
     if policy and "judge" in policy:
         appoint(space, policy["judge"], actor=actor)

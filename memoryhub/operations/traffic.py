@@ -31,7 +31,7 @@ _ADD = """
 
 
 class Meter:
-    """Saves from a thread of its own, so that no request waits for it."""
+    """Collects counts in memory, and saves them from a timer thread, so that no request waits for that."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -56,7 +56,7 @@ class Meter:
         columns = zip(*((*key, *sums) for key, sums in taken), strict=True)
         try:
             sql.execute(_ADD, dict(zip(names, map(list, columns), strict=True)))
-        except DatabaseError:  # The errors of an outage are the ones most worth counting.
+        except DatabaseError:  # Keep the counts for later, since those of an outage matter most.
             for key, sums in taken:
                 self.add(key, *sums)
         finally:

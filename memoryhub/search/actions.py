@@ -1,4 +1,4 @@
-"""What an agent is served."""
+"""An agent's search: checking the request, embedding the query, and serving the results."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ from memoryhub.spaces.models import Space
 from memoryhub.spaces.scopes import ensure_scopes
 
 MAX_K = 200
-UNRELATED_BELOW = 0.25  # A cosine. An agent is promised k results, but a person would rather hear "no match".
+UNRELATED_BELOW = 0.25  # Pages treat a cosine below this as no match. Agents still get k results.
 _OPTIONS = {"k", "mode", "key", "kind", "tags", "ids", "min_score"}
 
 Mode = Literal["hybrid", "vector", "keyword"]
@@ -74,7 +74,7 @@ class Found:
 
 
 def search(space: Space, request: Search, *, actor: Actor, without: QuerySet[Any, Any] | None = None) -> Found:
-    """`without` gives the ids of memories to leave out."""
+    """`without` selects the ids of memories to leave out."""
     if request.query is None and request.key is None and request.embedding is None:
         raise Invalid("is required, unless there is a key or an embedding", field="query")
     if request.mode == "keyword" and request.query is None and request.key is None:
@@ -90,7 +90,7 @@ def search(space: Space, request: Search, *, actor: Actor, without: QuerySet[Any
     scopes = named.values()
     scope_ids = [scope.pk for scope in scopes]
     id = uuid7()
-    # An unlogged search of a task must not show it what its logged ones withhold.
+    # During a pruning trial, a task's unlogged searches must withhold the same memories as its logged ones.
     arm = _arm(space, request.task_id, id) if logged or (request.task_id and not request.as_of) else None
     past = served_at(Memory.objects.filter(scope__in=scope_ids), request.as_of) if request.as_of else None
     if arm and (hidden := arm.hidden) is not None:
@@ -117,7 +117,7 @@ def search(space: Space, request: Search, *, actor: Actor, without: QuerySet[Any
 
 
 def repeat(space: Space, retrieval: Retrieval, *, actor: Actor) -> Found | None:
-    """The same search now, unlogged. None if it was by a vector alone, which the log does not keep."""
+    """Run a logged search again, without logging it. Returns None for a search by vector, which is not stored."""
     if retrieval.query is None:
         return None
     options = retrieval.options or {}
@@ -126,7 +126,10 @@ def repeat(space: Space, retrieval: Retrieval, *, actor: Actor) -> Found | None:
 
 
 def log_outside_search(space: Space, request: OutsideSearch, *, actor: Actor) -> Found:
-    """Without a scope, keys are looked up in the default one, and ids wherever they are."""
+    """Log a search that another store answered.
+
+    Without a scope, keys are looked up in the default scope, and ids in all.
+    """
     ids = {name: parsed for name in request.served if (parsed := _as_id(name))}
     in_scope = Q(scope__name__in=request.scope or [""])
     named = (Q(key__in=request.served) & in_scope) | (Q(pk__in=ids.values()) & (in_scope if request.scope else Q()))

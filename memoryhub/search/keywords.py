@@ -1,8 +1,8 @@
-"""The stored keywords that a text brings to mind.
+"""Suggesting stored keywords that are related to a text.
 
-The text and its chunks lead to a few served memories: by their vectors, by spelling, and by their tags. Those
-memories' keywords are then compared with the text. So the work is bounded whatever the scope's size, there is no
-list of keywords for a worker to keep up, and a keyword goes when its last memory does.
+The text and its chunks are used to find a few active memories, by vector, by spelling and by tag. The tags, keys and
+words of those memories are then scored against the text. So the work is bounded at any size of scope, no list of
+keywords has to be maintained, and a keyword disappears with its last memory.
 """
 
 import math
@@ -35,13 +35,13 @@ MAX_TEXT = 4000
 MAX_MEMORY_TEXT = 600
 CHUNKS = 5
 SPELT_WORDS = 6
-"""So many of the text's words are looked up as beginnings and misspellings: the last ones, which are being typed."""
+"""How many of the text's last words are also looked up as prefixes and as misspellings."""
 EXACT_TERMS = 24
 TAGS = 64
 EMBEDDED = 64
 CLOSE_FROM = 0.35  # A cosine. Unrelated single words reach about 0.3.
-COMPANY = 0.5
-"""What a keyword can score by standing in a memory that fits the text."""
+CONTEXT_WEIGHT = 0.5
+"""The most that a keyword can score merely by occurring in a memory that fits the text."""
 MIN_SCORE = 0.1
 LARGE_SPACE = 10_000
 """With more active memories than this, keywords for a whole space come from its largest scopes."""
@@ -67,24 +67,24 @@ class _Candidate:
     word: Word
     kind: KeywordKind
     spelling: float
-    company: float = 0
+    context: float = 0
     """How well the best of its memories fits the text."""
     rarity: float = 1
 
     def score(self, closeness: float = 0) -> float:
         """Either kind of evidence is enough, and both are better."""
         direct = max(self.spelling, closeness)
-        return (1 - (1 - direct) * (1 - COMPANY * self.company)) * (0.6 + 0.4 * self.rarity)
+        return (1 - (1 - direct) * (1 - CONTEXT_WEIGHT * self.context)) * (0.6 + 0.4 * self.rarity)
 
 
 def associate(space: Space, text: str, scopes: Sequence[str] | None, limit: int) -> list[Keyword]:
-    """Best first. `scopes` is None for all of the space's, or in a large space for its largest."""
+    """Returns the best first. If `scopes` is None, all scopes are used, or the largest ones of a large space."""
     found = Scope.objects.filter(space=space).values_list("pk", flat=True)
     if scopes is None and count_active(space) > LARGE_SPACE:
         scope_ids = _largest_scopes(space)
     else:
         scope_ids = list(found if scopes is None else found.filter(name__in=scopes))
-    return _Association(space, scope_ids, text[:MAX_TEXT].strip()).keywords()[:limit] if scope_ids else []
+    return _KeywordSearch(space, scope_ids, text[:MAX_TEXT].strip()).keywords()[:limit] if scope_ids else []
 
 
 def _largest_scopes(space: Space) -> list[int]:
@@ -100,10 +100,10 @@ def _largest_scopes(space: Space) -> list[int]:
     return chosen
 
 
-class _Association:
+class _KeywordSearch:
     def __init__(self, space: Space, scope_ids: list[int], text: str) -> None:
         self.space, self.scope_ids, self.text, self.now = space, scope_ids, text, clock.now()
-        # What is typed so far may be all grammar, as "the" is on the way to "theatre".
+        # The text so far may be only a stop word, as "the" is on the way to "theatre".
         self.words = words_of(text) or [word for word in [Word(text.split()[-1])] if word.terms] if text else []
         size = max(math.ceil(len(self.words) / CHUNKS), 1)
         chunks = [" ".join(word.text for word in self.words[n : n + size]) for n in range(0, len(self.words), size)]
@@ -120,7 +120,9 @@ class _Association:
         return sorted((k for k in scored if k.score >= MIN_SCORE), key=lambda k: (-k.score, k.keyword))
 
     def _closeness(self, texts: Sequence[str]) -> dict[str, float]:
-        """Mostly to the nearest chunk, and partly to the whole, which tells a word's senses apart."""
+        """Each word's cosine, mostly to the nearest chunk and partly to the whole text, which separates a word's
+        senses.
+        """
         merged = {}
         for text, vector in word_vectors(self.space, texts if self.probes else []).items():
             cosines = {probe: min(float(vector @ other), 1) for probe, other in self.probes.items()}
@@ -139,7 +141,7 @@ class _Association:
                     fits[hit.memory_id] = min(max(fit, fits.get(hit.memory_id, 0)), 1)
         return fits
 
-    def _leads(self) -> list[str]:
+    def _terms_to_look_up(self) -> list[str]:
         """The terms and labels whose memories are worth reading."""
         own = [mark + term for word in self.words for term in word.terms for mark in ("", NAME_MARK)]
         counts = read_statistics(self.scope_ids, own).frequencies
@@ -153,7 +155,7 @@ class _Association:
 
     def _candidates(self) -> list[_Candidate]:
         fits = self._by_vector()
-        ids = [*fits, *vocabulary.having(self.scope_ids, self._leads(), each=3, now=self.now)]
+        ids = [*fits, *vocabulary.entries_with_terms(self.scope_ids, self._terms_to_look_up(), each=3, now=self.now)]
         memories = served_now(Memory.objects.filter(pk__in=ids), self.now).order_by("id")
         rows = memories.values_list("id", "key", "tags", Left("text", MAX_MEMORY_TEXT + 1))
         candidates: dict[tuple[str, ...], _Candidate] = {}
@@ -164,7 +166,7 @@ class _Association:
                 kept = candidates.setdefault(candidate.word.terms, candidate)
                 if _preference(candidate) > _preference(kept):
                     kept.word, kept.kind = candidate.word, candidate.kind
-                kept.spelling, kept.company = max(kept.spelling, candidate.spelling), max(kept.company, fit)
+                kept.spelling, kept.context = max(kept.spelling, candidate.spelling), max(kept.context, fit)
         return list(candidates.values())
 
     def _share_spelt(self, own: Sequence[_Candidate]) -> float:
@@ -189,7 +191,7 @@ class _Association:
         return self.words[-EXACT_TERMS:]
 
     def _distinctive(self, candidates: list[_Candidate]) -> list[_Candidate]:
-        """Leaves out the terms that most memories have, unless the text spells them. Tags and keys were chosen."""
+        """Drop the terms that most memories have, unless the text contains them. Tags and keys are always kept."""
         terms = [candidate for candidate in candidates if candidate.kind == "term"]
         statistics = read_statistics(self.scope_ids, [term for candidate in terms for term in candidate.word.terms])
         for candidate in terms:
@@ -211,7 +213,7 @@ def _keywords(key: str | None, tags: Sequence[str], text: str) -> Iterator[tuple
 
 
 def _is_serial(name: str) -> bool:
-    """An id, a hash or a token, which brings nothing to a reader's mind."""
+    """Whether it looks like an id, a hash or a token, which is useless as a keyword."""
     return len(name) >= 16 and sum(map(str.isdigit, name)) > len(name) / 4
 
 

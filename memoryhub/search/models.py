@@ -7,7 +7,7 @@ from memoryhub.spaces.models import Scope, Space
 
 
 class Retrieval(models.Model):
-    """No constraint ties the log to its space and scopes, or each search would lock their rows."""
+    """One logged search. Its foreign keys have no constraints, since each search would then lock the same rows."""
 
     id = models.UUIDField(primary_key=True)
     space = models.ForeignKey(Space, models.PROTECT, db_index=False, db_constraint=False)
@@ -39,7 +39,7 @@ class Retrieval(models.Model):
 
 
 class ScopeRetrieval(models.Model):
-    """A retrieval's place in the log of each scope that it searched."""
+    """Lists a retrieval under each scope that it searched."""
 
     scope = models.ForeignKey(Scope, models.PROTECT, db_index=False, db_constraint=False)
     retrieval = models.ForeignKey(Retrieval, models.CASCADE, related_name="places")
@@ -50,7 +50,7 @@ class ScopeRetrieval(models.Model):
 
 
 class LogEdge(models.Model):
-    """A scope's log is whole after this time. Before it, retention has left gaps."""
+    """The time after which a scope's log is complete. Before it, retention has deleted some retrievals."""
 
     scope = models.OneToOneField(Scope, models.PROTECT, primary_key=True)
     whole_after = models.DateTimeField()

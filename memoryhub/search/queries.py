@@ -16,7 +16,7 @@ from memoryhub.spaces.models import Space
 
 
 def scored(space: Space) -> QuerySet[Memory]:
-    """A space's memories, with all that it takes to show one."""
+    """A space's memories, with their scope, score and credit loaded."""
     return Memory.objects.filter(space=space).select_related("scope", "score", "credit")
 
 
@@ -51,13 +51,13 @@ def get_retrieval(space: Space, id: UUID) -> Retrieval:
 
 
 def went_badly_since(space: Space, moment: datetime) -> QuerySet[Retrieval]:
-    """The latest report first."""
+    """The retrievals whose bad outcome was reported after `moment`, latest report first."""
     reported = Retrieval.objects.filter(outcome__space=space, outcome__at__gt=moment)
     return reported.filter(outcome__utility__lt=Outcome.GOOD_FROM).order_by("-outcome__at")
 
 
 def audience(log: QuerySet[Retrieval]) -> dict[str, Any]:
-    """How far these retrievals went. One without a task id is a task by itself."""
+    """Count these retrievals, their tasks and their bad outcomes. One without a task id counts as its own task."""
     return log.aggregate(
         retrievals=Count("*"),
         tasks=Count("task_id", distinct=True) + Count("pk", filter=Q(task_id=None)),
@@ -69,6 +69,6 @@ def audience(log: QuerySet[Retrieval]) -> dict[str, Any]:
 
 
 def mean_utility(space: Space) -> Decimal | None:
-    """Over all of the space's tasks that have an outcome."""
+    """The mean over all of the space's tasks that have an outcome."""
     totals = Tally.objects.filter(space=space).aggregate(tasks=Sum("outcomes"), utility=Sum("utility_sum"))
     return Decimal(totals["utility"] / totals["tasks"]) if totals["tasks"] else None

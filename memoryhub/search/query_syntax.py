@@ -51,7 +51,7 @@ class Phrasing:
 
     @property
     def ranks_by(self) -> str | None:
-        """None without a loose word. It is then only a filter, and its matches can be sorted and paged."""
+        """The text to rank by. It is None if there are only phrases and operators, which filter without ranking."""
         if len(self.required) == len(self.choices):
             return None
         return " ".join(piece.text for choice in self.choices for piece in choice)

@@ -1,8 +1,8 @@
-"""Letting go of old retrievals without losing what they taught.
+"""Deleting old retrievals without losing what was learned from them.
 
-Counts, utility and strength are running totals already. Credit needs to know what was served with what, so
-that much is kept, summed over the tasks that were served the same, and so is lineage. Queries, task ids
-and executions go.
+A memory's counts, utility and strength are already running totals. Credit needs to know which memories were served
+together, so old tasks are folded into one row for each set of served memories. Lineage links are kept too. Queries,
+task ids and executions are deleted.
 """
 
 from datetime import timedelta
@@ -15,7 +15,7 @@ from memoryhub.spaces.policy import PeriodicRule
 
 CHUNK = 5000
 
-# A task goes whole or not at all, or a later report on the rest of it would count it twice.
+# A task's retrievals are deleted all together, or a later report on the remaining ones would count the task twice.
 _EXPIRED = """
     WITH kept AS MATERIALIZED (
         SELECT id, task_id FROM recall_retrieval
@@ -94,7 +94,7 @@ def trim_log(space: Space) -> int:
         ids = [id for (task,) in tasks for id in task]
         with transaction.atomic():
             sql.lock(sql.Lock.CREDIT, space.pk)
-            # In the order in which a report locks them, and first, so that the fold sees a report that was under way.
+            # Lock the rows first, in the order that a report does, so that the fold sees any report that was under way.
             sql.execute("SELECT FROM recall_retrieval WHERE id = ANY(%(ids)s) ORDER BY at, id FOR UPDATE", {"ids": ids})
             sql.execute(_FOLD, {"space": space.pk, "ids": ids})
         trimmed += len(ids)

@@ -32,7 +32,7 @@ INSERTS = """
 
 @dataclass(frozen=True)
 class Asked:
-    """A retrieval, but for what it served."""
+    """Everything that the log records about a retrieval, except what it served."""
 
     space: Space
     id: UUID
@@ -45,7 +45,7 @@ class Asked:
 
     @property
     def parameters(self) -> sql.Parameters:
-        """Those of `INSERTS`."""
+        """The parameters that `INSERTS` needs."""
         return {
             "log_id": self.id,
             "log_space": self.space.pk,
@@ -62,6 +62,6 @@ class Asked:
 
 
 def record(asked: Asked, served: Sequence[UUID]) -> None:
-    """For what the hub did not rank. Its own searches are logged by the statement that answers them."""
+    """Log a retrieval that another store answered. The hub's own are logged by the statement in `serving.py`."""
     unranked = "served (ids, scores, cosines) AS (SELECT %(served)s::uuid[], '{}'::float[], '{}'::float[])"
     sql.execute(f"WITH {unranked}, {INSERTS} SELECT", {**asked.parameters, "served": list(served)})

@@ -22,7 +22,8 @@ class Space(models.Model):
     slug = models.SlugField(max_length=64, unique=True)
     stored_policy = models.JSONField()
     stored_embedder = EmbedderField()
-    webhook_secret = models.CharField(null=True, serialize=False)  # Apart from the policy, which is shown and dumped.
+    # The policy is shown and exported, so the secret is stored apart from it.
+    webhook_secret = models.CharField(null=True, serialize=False)
     webhook_rests_until = models.DateTimeField(null=True, help_text="As its receiver asked, with Retry-After.")
     embedder_error = models.TextField(null=True, help_text="Why the embedder that serves failed, until it next works.")
     embedder_rests_until = models.DateTimeField(null=True, help_text="As its service asked, with Retry-After.")
@@ -48,7 +49,7 @@ class Space(models.Model):
 
 
 class Scope(models.Model):
-    """Rows point here instead of holding the name: a long name and a long key would not fit one index entry."""
+    """Other rows refer to a scope by id, since a long name and a long key would not fit in one index entry."""
 
     id = models.AutoField(primary_key=True)
     space = models.ForeignKey(Space, models.PROTECT, db_index=False)

@@ -5,8 +5,8 @@ from django.utils import timezone
 
 from memoryhub.core import clock
 from memoryhub.index import embedders
+from memoryhub.index.embedders.errors import EmbedderDown
 from memoryhub.index.models import Backlog
-from memoryhub.llm.errors import ModelUnavailable
 from memoryhub.review.detectors import injection, lookalike
 from tests.hub import CLIENT_VECTORS, POISON, Hub
 
@@ -116,7 +116,7 @@ def test_a_step_that_always_fails_does_not_make_later_ones_run_again(monkeypatch
 
 def test_a_scan_names_the_detectors_that_wait_for_the_embedder(hub, monkeypatch):
     def down(*arguments, **options):
-        raise ModelUnavailable("It is down.")
+        raise EmbedderDown("It is down.")
 
     assert hub.job("/scans")["waiting"] == []
     monkeypatch.setattr(embedders, "embed", down)

@@ -1,4 +1,8 @@
-"""Turning text into vectors, in whichever way a space is set to."""
+"""Turning text into vectors with a space's embedder.
+
+A request never fails or waits long for an embedder. If it cannot have a vector at once, a search goes by keywords
+alone, and a write leaves the vector to a worker. A job waits, and splits what the service refuses (see `splitting.py`).
+"""
 
 import logging
 import time
@@ -9,7 +13,7 @@ from uuid import UUID
 from memoryhub.core.errors import Invalid
 from memoryhub.index.embedders import health, local, prefixes
 from memoryhub.index.embedders.splitting import embed_in_parts, shorter
-from memoryhub.index.embedders.thread_limits import SLOW_AFTER_SECONDS, place_for
+from memoryhub.index.embedders.thread_limits import SLOW_AFTER_SECONDS, embedder_slot
 from memoryhub.index.vectors import Vector, unit
 from memoryhub.llm import embeddings
 from memoryhub.llm.endpoint import Endpoint
@@ -21,7 +25,7 @@ REST_AFTER_FAILURE = 10
 
 logger = logging.getLogger(__name__)
 _down_until: dict[tuple[int, str], float] = {}
-"""By space and embedder."""
+"""For each space and embedder that has failed, when requests may try it again."""
 
 
 def embed(embedder: EmbedderSettings, texts: Sequence[str], *, patient: bool) -> list[Vector]:
@@ -40,12 +44,12 @@ def embed(embedder: EmbedderSettings, texts: Sequence[str], *, patient: bool) ->
 
 
 def embed_each(embedder: EmbedderSettings, texts: Mapping[UUID, str]) -> Iterator[dict[UUID, Vector]]:
-    """For a job: the memories' vectors, in parts. Those that the embedder refuses at any length are left out."""
+    """Embed memories for a job, and yield the vectors in batches. A text that is refused at any length is left out."""
     return embed_in_parts(embedder.model_dump_json(), lambda part: embed(embedder, part, patient=True), texts)
 
 
 def embed_queries(space: Space, queries: Sequence[str]) -> list[Vector] | None:
-    """For a request. None if they cannot be had now. One that is too long goes by its beginning."""
+    """Embed queries during a request, or return None. A query that is too long is cut."""
     prefix = prefixes.of_space(space).query
     texts = [prefix + query for query in queries]
     while True:
@@ -56,7 +60,7 @@ def embed_queries(space: Space, queries: Sequence[str]) -> list[Vector] | None:
 
 
 def embed_memories(space: Space, texts: Sequence[str]) -> list[Vector] | None:
-    """For a request. None if they cannot be had now, or not whole, in which case a worker makes them."""
+    """Embed memories during a request, or return None to leave them to a worker. No text is cut."""
     prefix = prefixes.of_space(space).memory
     try:
         return _embed_now(space, [prefix + text for text in texts])
@@ -75,15 +79,15 @@ def embed_memory(space: Space, text: str) -> Vector | None:
 
 
 def _embed_now(space: Space, texts: Sequence[str]) -> list[Vector] | None:
-    """Raises `MaybeTooLarge` if shorter texts might do. After an outage, requests leave the embedder alone a while."""
+    """Raises `MaybeTooLarge` if shorter texts might work. After a failure, requests skip the embedder for a while."""
     embedder = space.embedder
     name, started = (space.pk, embedder.model_dump_json()), time.monotonic()
-    is_resting = started < _down_until.get(name, 0) or health.rest_left(space)
+    is_resting = started < _down_until.get(name, 0) or health.remaining_wait(space)
     if not texts or isinstance(embedder, ClientEmbedder) or is_resting:
         return None
     try:
-        with place_for(space.pk) if isinstance(embedder, OpenAIEmbedder) else nullcontext(True) as has_place:
-            if not has_place:
+        with embedder_slot(space.pk) if isinstance(embedder, OpenAIEmbedder) else nullcontext(True) as has_slot:
+            if not has_slot:
                 return None
             vectors = embed(embedder, texts, patient=False)
         health.record_answer(space, vectors[0])
@@ -94,7 +98,7 @@ def _embed_now(space: Space, texts: Sequence[str]) -> list[Vector] | None:
         logger.warning("Going by keywords alone: %s", error)
         if len(texts) == 1 or not isinstance(
             error, RequestRefused
-        ):  # A service that takes fewer at once is not failing.
+        ):  # A service that only refuses a batch as too large is not failing.
             health.record_failure(space, error)
         if not isinstance(error, RequestRefused) and not error.retry_at:
             _down_until[name] = time.monotonic() + REST_AFTER_FAILURE

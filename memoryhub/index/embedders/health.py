@@ -1,4 +1,4 @@
-"""What is wrong with the embedder that serves a space. It is kept on the space's row, for pages and other processes."""
+"""Recording an embedder's failures on the space's row, where pages and other processes can see them."""
 
 from datetime import timedelta
 from typing import Any
@@ -12,7 +12,7 @@ from memoryhub.llm.errors import ModelUnavailable
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import OpenAIEmbedder
 
-WELL = {"embedder_error": None, "embedder_rests_until": None, "embedder_has_other_size": False}
+NO_FAILURE = {"embedder_error": None, "embedder_rests_until": None, "embedder_has_other_size": False}
 
 _sizes: dict[tuple[int, int], int] = {}
 """The dimensions of the stored vectors, by space and generation."""
@@ -25,7 +25,7 @@ class DimensionsChanged(ModelUnavailable):
         super().__init__(f"It now answers with {now:,} dimensions, and its earlier vectors have {before:,}.")
 
 
-def rest_left(space: Space) -> timedelta | None:
+def remaining_wait(space: Space) -> timedelta | None:
     """What is left of a wait that the service has asked for."""
     until, now = space.embedder_rests_until, timezone.now()
     return until - now if until and until > now else None
@@ -45,10 +45,10 @@ def check_size(space: Space, vector: Vector) -> None:
 
 
 def record_answer(space: Space, vector: Vector) -> None:
-    """The embedder works again, unless its vector is of another size, which is raised."""
+    """Clear a recorded failure. Raises `DimensionsChanged` if the vector does not match the stored ones."""
     check_size(space, vector)
     if space.embedder_error:
-        _save(space, WELL)
+        _save(space, NO_FAILURE)
 
 
 def record_failure(space: Space, error: ModelUnavailable) -> None:
@@ -59,7 +59,7 @@ def record_failure(space: Space, error: ModelUnavailable) -> None:
 
 
 def _save(space: Space, fields: dict[str, Any]) -> None:
-    """Unless an admin has changed the embedder meanwhile. It waits for a commit, so as to hold no lock on the row."""
+    """Save unless an admin has changed the embedder. It runs after the commit, so that the row is not left locked."""
     vars(space).update(fields)
     unchanged = Space.objects.filter(pk=space.pk, generation=space.generation, stored_embedder=space.stored_embedder)
     transaction.on_commit(lambda: unchanged.update(**fields))

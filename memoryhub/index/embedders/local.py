@@ -36,7 +36,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 _loading: dict[str, threading.Lock] = {}
-"""For each model, so that one which is slow to load holds up no other."""
+"""A lock for each model, so that one which is slow to load holds up no other."""
 
 
 Encoder = Callable[[NDArray[np.int64], NDArray[np.int64]], NDArray[np.float32]]
@@ -56,7 +56,10 @@ def _downloaded(model: str) -> tuple[str, ...] | None:
 
 
 def _forms(model: str) -> list[tuple[str, ...]]:
-    """In order of preference. ONNX is faster, but every process would hold its own copy of a large vocabulary."""
+    """The sets of files that can run the model, best first.
+
+    ONNX is faster, but each process holds its own copy of the weights, which is too much for the multilingual model.
+    """
     if not HAS_ONNX_RUNTIME:
         return [BERT_FILES]
     return [BERT_FILES, ONNX_FILES] if model == MULTILINGUAL_MODEL else [ONNX_FILES, BERT_FILES]

@@ -32,5 +32,5 @@ def of_model(embedder: EmbedderSettings) -> Prefixes:
 
 
 def of_space(space: Space) -> Prefixes:
-    """Those that go with the vectors which it serves now."""
+    """The prefixes that match the vectors which the space has now."""
     return Prefixes() if space.vectors_lack_prefixes else of_model(space.embedder)

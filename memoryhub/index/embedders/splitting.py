@@ -1,10 +1,10 @@
 """Getting a vector for every text from a service whose limits the hub does not know.
 
-A request that fails may be too large, or the service may be down. A one-word request tells which. If that works, the
-failed request is split in two, and a text that fails by itself is cut to half its length, until it is taken.
+When a request fails, either it was too large or the service is down. A one-word probe tells which. If the probe works,
+the request is split in two, and a single text that still fails is cut to half its length, until it is accepted.
 
-A service that names a time to wait gets no further request, not even the one word. The failure is remembered instead,
-and the next run starts with a smaller request. No text is cut unless it has failed while the one word was taken.
+A service that names a time to wait is not probed. The failure is remembered instead, and the next run starts with a
+smaller request. A text is never cut unless it has failed while the probe worked.
 """
 
 import hashlib
@@ -30,7 +30,7 @@ _failures: dict[str, Counter[bytes]] = defaultdict(Counter)
 
 
 def shorter(text: str) -> str | None:
-    """The first half of what was sent of it. None if its length cannot have been the trouble."""
+    """The first half of the text as it was sent, or None if it is too short for its length to be the problem."""
     size = min(len(text.encode()), MAX_BYTES)
     return first_bytes(text, max(size // 2, MIN_BYTES)) if size > MIN_BYTES else None
 
@@ -46,7 +46,7 @@ def embed_in_parts(name: str, send: Send, texts: Mapping[UUID, str]) -> Iterator
             parts += smaller
             continue
         if failures[digest] == TRIES_BEFORE_CUTTING - 1:
-            send(["Hello"])  # Or a long outage would use up the last try.
+            send(["Hello"])  # Probe first, so that an outage cannot use up the last try.
         try:
             vectors = send(list(part.values()))
         except MaybeTooLarge as error:
@@ -65,7 +65,7 @@ def embed_in_parts(name: str, send: Send, texts: Mapping[UUID, str]) -> Iterator
 
 
 def _smaller(part: dict[UUID, str]) -> list[dict[UUID, str]]:
-    """The requests to send in its place, of which the last goes first. That one has the shorter texts."""
+    """Smaller requests to replace a failed one. The last has the shorter texts, and is sent first."""
     items = list(part.items())
     if len(items) > 1:
         return [dict(items[len(items) // 2 :]), dict(items[: len(items) // 2])]

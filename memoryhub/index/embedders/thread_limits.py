@@ -11,30 +11,29 @@ from memoryhub.local.services import WEB_THREADS
 
 SLOW_AFTER_SECONDS = 1.0
 
-_places = WorkerSlots(WEB_THREADS - 2)
+_slots = WorkerSlots(WEB_THREADS - 2)
 _started: dict[int, list[float]] = defaultdict(list)
 """When each of a space's calls began, oldest first."""
 _changed = threading.Condition()
 
 
 @contextmanager
-def place_for(space_id: int) -> Iterator[bool]:
-    """False if the request should go on without a vector.
+def embedder_slot(space_id: int) -> Iterator[bool]:
+    """Take a slot for a call to the space's embedder. Yields False if the request should go on without a vector.
 
-    A space that has its share of the places queues for one only while its service is quick. Queueing takes a thread
-    too, so behind a slow call nobody queues.
+    Waiting for a slot also occupies a thread. So a request waits only while the space's running calls are all recent.
     """
     with _changed:
         oldest = min(_started[space_id], default=time.monotonic())
         patience = oldest + SLOW_AFTER_SECONDS - time.monotonic()
-        if has_place := _changed.wait_for(lambda: _places.has_one_for(space_id), patience):
-            _places.take(space_id)
+        if has_slot := _changed.wait_for(lambda: _slots.has_one_for(space_id), patience):
+            _slots.take(space_id)
             _started[space_id].append(started := time.monotonic())
     try:
-        yield has_place
+        yield has_slot
     finally:
-        if has_place:
+        if has_slot:
             with _changed:
-                _places.give_back(space_id)
+                _slots.give_back(space_id)
                 _started[space_id].remove(started)
                 _changed.notify_all()
