@@ -106,7 +106,7 @@ def test_an_undo_that_was_cut_short_can_be_finished(hub, monkeypatch):
     monkeypatch.setattr(batches, "LAST_CHANGES", 2)
     monkeypatch.setattr(rulings, "CHUNK", 2)
     with monkeypatch.context() as dying:
-        dying.setattr(rulings.descent, "catch_up_after_undo", lambda *_: 1 / 0)
+        dying.setattr(rulings.inheritance, "catch_up_after_undo", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             rulings.undo(hub.space, batches.get_batch(hub.space, revoked), actor=OPERATOR)
     assert len(hub.admin.items("/memories", state="revoked")) == 2
