@@ -67,7 +67,7 @@ def outcomes_by_day(space: Space, link: Link) -> Figure | None:
     ):
         curated[timezone.localdate(at)].append(escape(f"{verb} by {actor}"))
     marks = go.Scatter(
-        name="Curation",
+        name="Decisions",
         x=list(curated),
         y=[means[min(means, key=lambda known: abs(known - day))] for day in curated],
         mode="markers",

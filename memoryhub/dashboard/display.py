@@ -10,7 +10,7 @@ from django.utils import dateformat, timezone
 from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
-from memoryhub.dashboard import differences, zones
+from memoryhub.dashboard import differences, labels, zones
 from memoryhub.dashboard.sentences import fires_on, job_name, trial_verdict, verb_name, why_left_out
 from memoryhub.index.terms import count_terms
 from memoryhub.ledger.models import Memory
@@ -26,6 +26,9 @@ register.filter("verb", verb_name)
 register.filter(fires_on)
 register.filter(job_name)
 register.filter(why_left_out)
+register.filter(labels.state_meaning)
+register.filter(labels.event_label)
+register.filter(labels.write_result_label)
 
 # All that cannot be seen, less white space and the joiners and selectors inside emoji.
 _INVISIBLE = regex.compile(
@@ -157,10 +160,11 @@ def counted(number: int, noun: str) -> str:
 
 @register.filter
 def badge(memory: Memory) -> SafeString:
-    notes = [note for note in (memory.cause, "pinned" if memory.pinned else None) if note]
+    notes = [note for note in (memory.cause and labels.cause_label(memory.cause), "pinned" if memory.pinned else None) if note]
     return format_html(
-        '<span class="state {0}">{0}</span>{1}',
+        '<span class="state {0}" title="{1}">{0}</span>{2}',
         memory.state,
+        labels.state_meaning(memory.state),
         format_html_join("", ' <span class="tag">{}</span>', zip(notes)),
     )
 

@@ -42,9 +42,9 @@ def outdone_by_another(batch_id: UUID, asked: Collection[UUID]) -> int:
 
 def on_chains(batch_id: UUID, asked: Collection[UUID], outdone: int) -> str:
     displaced = len(_last_states(batch_id).keys() - set(asked))
-    message = f" That revoked {counted(displaced, 'holder')} of their keys." if displaced else ""
+    message = f" That revoked {counted(displaced, 'current version')} of their keys." if displaced else ""
     if outdone:
-        message += f" A key has one holder, so {counted(outdone, 'earlier version')} {_is(outdone)} revoked."
+        message += f" Only one version of a key is served, so {counted(outdone, 'earlier version')} {_is(outdone)} revoked."
     return message
 
 
@@ -59,14 +59,14 @@ def keys_without_answer(batch_id: UUID) -> str:
 def of_undo(undone: Batch, decision: Decision) -> tuple[str, bool]:
     """Its message, and whether it did anything."""
     skipped = len(decision.skipped)
-    why_skipped = f"{counted(skipped, 'memory')} had changed since, lost a key, or come under embargo."
+    why_skipped = f"{counted(skipped, 'memory')} had changed since, lost a key, or been quarantined with an ancestor."
     if not (done := _undoings(decision.batch_id)):
         if Batch.objects.filter(undoes=undone).exclude(pk=decision.batch_id).filter(events__isnull=False).exists():
             return "Nothing was undone, because it has been undone before.", False
         return f"Nothing was undone. {why_skipped if skipped else 'That decision has no effect now.'}", False
     message = " ".join(["Redone." if is_reversal(undone) else "Undone.", *done])
     if skipped:
-        message += f" Skipped {skipped:,} that had changed since, lost their key, or are under embargo."
+        message += f" Skipped {skipped:,} that had changed since, lost their key, or are quarantined with an ancestor."
     return message + keys_without_answer(decision.batch_id), True
 
 
@@ -89,7 +89,7 @@ def _undoings(batch_id: UUID) -> list[str]:
     for status, count in Counter(flags.values_list("status", flat=True)).items():
         done.append(f"{counted(count, 'flag')} {_is(count)} {FlagStatus(status)} again.")
     if not done and _moved_embargoes(Batch.objects.get(pk=batch_id)):
-        done.append("That changed only which memories are under embargo.")
+        done.append("That changed only which memories are under embargo, that is, held back with an ancestor.")
     return done
 
 

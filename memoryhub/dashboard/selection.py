@@ -52,7 +52,7 @@ class Selection(Input):
         named = {name: f"{name} {value}" for name in ("key", "tag", "source") if (value := getattr(self, name))}
         others = {
             "actor": self.actor and f"written by {self.actor}",
-            "unjudged": self.unjudged and "unjudged",
+            "unjudged": self.unjudged and "experiences that nobody has checked",
             "band": self._band and str(self._band),
             "sort": self._worst_first and "with outcomes, worst first",
         }

@@ -84,7 +84,7 @@ SERVICE = {"choice": "openai", "url": "http://127.0.0.1/v1", "model": "small", "
         ("embedder/", SERVICE | {"url": "localhost:11434"}, "http or https"),
         ("embedder/", SERVICE | {"url": "http://127.0.0.1:port/v1"}, "The URL cannot be read"),
         ("policy/", {"min_support": "2"}, "share of support"),
-        ("policy/", {"challenger_sightings": "0"}, "a challenger needs"),
+        ("policy/", {"challenger_sightings": "0"}, "a rival version needs"),
         ("policy/", {"retention_days": "-1"}, "days to keep"),
         ("webhook/", {"url": "http://127.0.0.1/hook", "secret": "short"}, "16 or more"),
         ("webhook/", {"url": "http://127.0.0.1/hook"}, "16 or more"),

@@ -121,12 +121,12 @@ def test_the_first_and_last_days_show_in_any_zone(hub, zone):
 def test_a_bulk_decision_names_the_holders_that_it_displaces_and_who_was_first(hub):
     old, _, other = hub.agent.write_all([{"text": "Old", "key": "k"}, {"text": "New", "key": "k"}, {"text": "Other"}])
     browser = hub.person()
-    assert "revokes up to 1 current holder" in html(browser, hub, 'memories/matching/?state=revoked&scope=""')
+    assert "revokes up to 1 current version" in html(browser, hub, 'memories/matching/?state=revoked&scope=""')
     address, fields = form_of(html(browser, hub, "memories/"), "bulk")
     hub.operator.do("revoke", other)
     page = browser.post(address, fields | {"verb": "repromote", "ids": [old["id"], other["id"]]}, follow=True).text
     assert re.search(
-        r"Re-promoted 1 memory. That revoked 1 holder .* Left 1 .* key:\w+ changed one of them, or its chain, first",
+        r"Re-promoted 1 memory. That revoked 1 current version .* Left 1 .* key:\w+ changed one of them, or its chain, first",
         page,
     )
 

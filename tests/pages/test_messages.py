@@ -70,8 +70,8 @@ def test_re_promoting_versions_of_one_key_counts_the_one_that_holds(hub, monkeyp
     to = browser.post(address, fields | {"verb": "repromote"})["Location"]
     hub.work()
     assert said(browser.get(to, follow=True).text) == [
-        "Re-promoted 1 memory. That revoked 1 holder of their keys. "
-        "A key has one holder, so 2 earlier versions are revoked."
+        "Re-promoted 1 memory. That revoked 1 current version of their keys. "
+        "Only one version of a key is served, so 2 earlier versions are revoked."
     ]
 
 

@@ -37,11 +37,11 @@ _OFFERED = {"english": DEFAULT_MODEL, "multilingual": MULTILINGUAL_MODEL}
 _COUNT = "should be a whole number from 1 to 1,000,000,000."
 _MISTAKES = {
     "admission": "Choose how writes are admitted.",
-    "conflict": "Choose what happens when a write disagrees with its key's holder.",
+    "conflict": "Choose what happens when a write disagrees with the current version of its key.",
     "observations": f"The number of observations {_COUNT}",
     "min_support": "The share of support should be a number from 0 to 1.",
-    "run_chance": "The chance of a run of conflicts should be a number from 0 to 1.",
-    "challenger_sightings": f"The number of sightings that a challenger needs {_COUNT}",
+    "run_chance": "The chance of disagreements in a row should be a number from 0 to 1.",
+    "challenger_sightings": f"The number of writes that a rival version needs {_COUNT}",
     "retention_days": "The days to keep retrievals should be a whole number from 0 to 36,500, or empty for no limit.",
     "choice": "Choose an embedder.",
     "local_model": "The repository should be named as on Hugging Face, such as intfloat/e5-small-v2.",
