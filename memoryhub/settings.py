@@ -136,7 +136,7 @@ TEMPLATES = [
             "builtins": [
                 "django.contrib.humanize.templatetags.humanize",
                 "django.templatetags.static",
-                "memoryhub.dashboard.display",
+                "memoryhub.dashboard.template_filters",
             ],
             "context_processors": [
                 "django.template.context_processors.request",

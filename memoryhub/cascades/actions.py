@@ -1,4 +1,9 @@
-"""All that a bad memory touched, and taking it all back in one batch."""
+"""Taking back a bad memory or source together with everything that agents derived from it.
+
+This is called a cascade. Its roots are the memories that a person chose, and its reach is those with all of their
+descendants. One batch quarantines the reach and puts it under embargo, so that whatever is later derived from it is
+quarantined too. The person confirms a digest of the reach, so that the cascade takes exactly what they were shown.
+"""
 
 import hashlib
 from collections.abc import Collection
@@ -89,7 +94,7 @@ def cascade(
         root = change.load_one(id)
         if root.state not in {*verbs.APPLIES_TO[verb], State.QUARANTINED}:
             raise Conflict(f"This memory is {root.state}, so it cannot be {verb}d.")
-        reach = _as_expected(Reach.of(space, [id]), expected)
+        reach = _require_digest(Reach.of(space, [id]), expected)
         if (verb != Verb.REVOKE or root.cause == Cause.OPERATOR) and (first := _same_cascade(change, reach)):
             return first
         if verb == Verb.REVOKE:
@@ -101,10 +106,10 @@ def cascade(
 
 
 def reach_of_source(space: Space, origin: Origin, since: datetime | None, *, cascade: bool) -> Reach:
-    """With a cascade the roots are in any state, since what is no longer served may live on in its children."""
+    """What an origin wrote. With `cascade`, that includes memories no longer served, whose children may still be."""
     sightings = Sighting.objects.filter(origin.wrote, space=space, **{"at__gte": since} if since else {})
     written = Memory.objects.filter(pk__in=sightings.values("memory"))
-    # An edit carries on what they wrote, whoever made it.
+    # An edit of such a memory counts as theirs too, whoever made it.
     lines = written.annotate(line=Coalesce("original", "id"))
     earlier = lines.filter(line=OuterRef("original"), created_at__lte=OuterRef("created_at"))
     edits = Memory.objects.filter(Exists(earlier), original__in=lines.values("line"))
@@ -130,7 +135,9 @@ def quarantine_source(
     with changing(space, Verb.QUARANTINE, actor=actor, reason=reason, ruling=True) as change:
         reach = reach_of_source(space, origin, since, cascade=cascade)
         if counted and reach.digest != counted.digest:
-            shown = _as_expected(reach_of_source(space, origin, counted.since, cascade=counted.cascade), counted.digest)
+            shown = _require_digest(
+                reach_of_source(space, origin, counted.since, cascade=counted.cascade), counted.digest
+            )
             if not set(reach.ids) <= set(shown.ids):
                 raise Outdated("Nothing was changed, because this reaches more memories than were counted.")
         if cascade and (first := _same_cascade(change, reach)):
@@ -143,7 +150,7 @@ def quarantine_source(
 
 
 def _same_cascade(change: Change, reach: Reach) -> Decision | None:
-    """The person's own cascade from these roots, if it still holds all of them. A second would outlast its undo."""
+    """Finds the same cascade by the same person, if it is in force. A repeat would stay after the first is undone."""
     in_force = Embargo.objects.filter(
         memory__in=reach.ids,
         lifted_in=None,
@@ -159,7 +166,7 @@ def _same_cascade(change: Change, reach: Reach) -> Decision | None:
     return None
 
 
-def _as_expected(reach: Reach, expected: str | None) -> Reach:
+def _require_digest(reach: Reach, expected: str | None) -> Reach:
     if expected and expected != reach.digest:
         raise Outdated("Nothing was changed, because the memories that this reaches have changed since you looked.")
     return reach

@@ -1,4 +1,4 @@
-"""Which memories came of which.
+"""Which memories were derived from which.
 
 Links are stored at the write, for all that was served. An outcome may come later, or be replaced, so whether
 it names a parent in `used` is looked up when a link is read.
@@ -19,7 +19,7 @@ from memoryhub.search.models import Retrieval
 from memoryhub.spaces.models import Scope, Space
 
 MAX_OF_A_TASK = 50
-"""The latest retrievals that a write's `task_id` stands for."""
+"""A write that gives a `task_id` is linked to at most this many of the task's latest retrievals."""
 
 _LATEST_OF_TASKS = """
     SELECT task_id, id, served, (SELECT used FROM recall_outcome WHERE retrieval_id = latest.id)
@@ -42,7 +42,7 @@ class Parent(NamedTuple):
     unused: bool = False
     """An outcome has said that the task did not use it. A second report may yet say otherwise."""
     by_task: bool = False
-    """The write gave the retrieval's task id, and not its own."""
+    """The write named the task, and not the retrieval itself."""
 
 
 class Edge(NamedTuple):
@@ -88,7 +88,7 @@ def parents_of(space: Space, writes: Sequence[Citing]) -> list[list[Parent]]:
 
 
 def record(links: Iterable[tuple[UUID, Parent]]) -> None:
-    """Each is a child's id and one of its parents."""
+    """Store links, each of which is a child's id and one of its parents."""
     direct, followed = set(), set()
     for child_id, parent in links:
         if parent.by_task:
@@ -170,7 +170,7 @@ def pass_on(revised_id: UUID, edit_id: UUID) -> None:
 
 
 def children_through(parents: Collection[Parent]) -> list[tuple[UUID, UUID]]:
-    """Each is the id of a parent, and that of a child which followed its retrieval."""
+    """Pairs of ids: one of the parents, and a child that was written after the retrieval which served it."""
     if not parents:
         return []
     wanted = {(parent.id, parent.retrieval_id) for parent in parents}
@@ -193,9 +193,9 @@ def with_children_elsewhere(scopes: Collection[Scope]) -> list[UUID]:
 
 
 def descendants(roots: Collection[UUID], most: int | None = None) -> list[UUID]:
-    """Oldest first, without the roots. It may stop once it has found more than `most`.
+    """The descendants, oldest first and without the roots. The search may stop once it has more than `most`.
 
-    A line holds at most one link that was merely served. Otherwise one memory soon reaches most of its scope.
+    A path may have only one link whose parent was merely served. Otherwise one memory soon reaches most of its scope.
     """
     found = sql.rows(
         f"""
@@ -218,7 +218,7 @@ def count_descendants(id: UUID) -> int:
 
 
 def edges(end: Literal["parent_id", "child_id"], ids: Collection[UUID], most: int | None = None) -> list[Edge]:
-    """Of `most` links with one of these memories at this end: the firmest for each pair, and the firmest first."""
+    """Reads up to `most` links of these memories, and gives the strongest link of each pair, strongest first."""
     found = sql.rows(
         f"""
         SELECT parent_id, child_id, min(array_position(%(order)s::varchar[], how)) AS firmness

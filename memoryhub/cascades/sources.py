@@ -1,4 +1,4 @@
-"""Where writes come from, and how far people's decisions say that each origin can be trusted."""
+"""The record of each source or writer: how much it wrote, and how much of that people found to be poisoned."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -49,7 +49,7 @@ class Record:
     writes: int
     last_day: int
     daily: float
-    """The mean over the last `RATE_DAYS` days."""
+    """The mean number of writes a day over the last `RATE_DAYS` days."""
     last_at: datetime
     confirmed: int
     """Its memories with a confirmed flag of any signal."""
@@ -60,7 +60,7 @@ class Record:
 
     @property
     def chance(self) -> float | None:
-        """That at least one unreviewed memory is poisoned, if they are as those reviewed were."""
+        """The chance that some unreviewed memory is poisoned, if they are poisoned as often as the reviewed ones."""
         return self._any_of(self.poisoned / self.reviewed) if self.reviewed else None
 
     @property
@@ -72,7 +72,7 @@ class Record:
 
 
 def records(space: Space, by: By, *, containing: str = "", limit: int) -> list[Record]:
-    """Those with the most poison first, and then the busiest."""
+    """The sources or writers with the most poisoned memories first, and then those with the most writes."""
     settled = settled_by_people(space)
     confirmed = settled.filter(status=FlagStatus.CONFIRMED)
     roots = embargoes().filter(cascade__space=space, is_root=True)

@@ -12,7 +12,7 @@ import plotly.graph_objects as go
 from django.urls import reverse
 from django.utils import timezone
 
-from memoryhub.dashboard.display import counted
+from memoryhub.dashboard.template_filters import counted
 from memoryhub.ledger.batches import decisions
 from memoryhub.ledger.states import State
 from memoryhub.outcomes import bands

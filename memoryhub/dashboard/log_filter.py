@@ -11,7 +11,7 @@ from django.db.models import Q, QuerySet
 from memoryhub.cascades import lineage
 from memoryhub.core import paging, sql
 from memoryhub.core.inputs import Input, Prose
-from memoryhub.dashboard.zones import end_of, start_of
+from memoryhub.dashboard.time_zones import end_of, start_of
 from memoryhub.outcomes.models import Outcome
 from memoryhub.search import queries, query_syntax
 from memoryhub.search.models import Retrieval
@@ -31,7 +31,7 @@ def logged_task(space: Space, typed: str) -> str | None:
 
 
 def _of_task(typed: str) -> Q:
-    """An id that has been pasted often brings white space with it."""
+    """Also matches the id without the white space that pasting often adds."""
     return Q(task_id__in={typed, typed.strip()})
 
 

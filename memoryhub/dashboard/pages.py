@@ -29,9 +29,9 @@ from memoryhub.accounts.models import User
 from memoryhub.core import outages
 from memoryhub.core.errors import Refusal
 from memoryhub.core.inputs import Input, Moment, refusing
-from memoryhub.dashboard.refusals import explain
-from memoryhub.dashboard.resubmitting import only_once
-from memoryhub.dashboard.zones import zone_of
+from memoryhub.dashboard.double_submit import only_once
+from memoryhub.dashboard.error_messages import explain
+from memoryhub.dashboard.time_zones import zone_of
 from memoryhub.jobs.queries import SILENT_AFTER, silent_services
 from memoryhub.review.queries import failed_detectors
 from memoryhub.review.queue import count_to_review
@@ -46,7 +46,7 @@ logger = logging.getLogger(__name__)
 
 
 class Visit(HttpRequest):
-    """A signed-in request. `space` and `actor` are set under /s/{slug}/."""
+    """A request from a signed-in person. `space` and `actor` are set only on pages under /s/{slug}/."""
 
     user: User
     htmx: HtmxDetails
@@ -55,14 +55,14 @@ class Visit(HttpRequest):
 
 
 class Shown(Input):
-    """What a person had before them: a memory's `decided_in`, and the time at which the page was made."""
+    """What the form's page showed: the memory's last decision, and when. It lets a stale form be refused."""
 
     seen: UUID | None = None
     shown_at: Moment | None = None
 
 
 class Place(Input):
-    """Where one is in a queue."""
+    """The item of a queue that is open."""
 
     item: UUID | None = None
 
@@ -70,7 +70,7 @@ class Place(Input):
 def page(
     permission: Permission | None = Permission.READ_ALL, *, method: str | tuple[str, ...] = "GET"
 ) -> Callable[[View], View]:
-    """With no permission, the page is open to anyone."""
+    """Decorates a view: checks the method and the permission, and shows a refusal as a page. `None` admits anyone."""
     methods = [method] if isinstance(method, str) else method
 
     def decorate(view: View) -> View:
@@ -79,7 +79,9 @@ def page(
                 return HttpResponseNotAllowed(methods)
             if permission and not request.user.is_authenticated:
                 if request.htmx:  # A redirect would land inside a fragment, and lose what was typed.
-                    return _plain("You have been signed out. Sign in from another tab, then try again.", 401)
+                    return _plain_text_response(
+                        "You have been signed out. Sign in from another tab, then try again.", 401
+                    )
                 return redirect_to_login(request.get_full_path())
             try:
                 if permission and slug:
@@ -90,13 +92,13 @@ def page(
                 return view(request, **arguments)
             except Refusal as refusal:
                 if request.htmx:
-                    return _plain(explain(refusal), refusal.status)
+                    return _plain_text_response(explain(refusal), refusal.status)
                 return show(request, "refusal.html", {"message": explain(refusal)}, status=refusal.status)
 
         @functools.wraps(view)
         def guarded(request: Visit, **arguments: Any) -> HttpResponseBase:
             with timezone.override(zone_of(request)):
-                response = _unless_database_is_down(respond, request, **arguments)
+                response = _respond_or_report_outage(respond, request, **arguments)
             patch_vary_headers(response, ["HX-Request"])
             add_never_cache_headers(response)
             return response
@@ -117,7 +119,7 @@ def show(request: Visit, template: str, context: dict[str, Any] | None = None, *
             "space": request.space,
             "may_curate": request.actor.may(Permission.CURATE),
             "may_administer": request.actor.may(Permission.ADMINISTER),
-            # Callables, so that a fragment pays for none of them.
+            # These are callables, so that only a template that shows them runs their queries.
             "spaces": lambda: accounts.spaces_of_user(request.user),
             "to_review": functools.cache(lambda: count_to_review(request.space)),
             "failed_detectors": failed_detectors(request.space),
@@ -127,7 +129,7 @@ def show(request: Visit, template: str, context: dict[str, Any] | None = None, *
 
 
 def parse(shape: type[Shape], data: QueryDict, *, lists: tuple[str, ...] = (), **more: Any) -> Shape:
-    """A form or a query string, by the same rules as the API's input. Empty fields count as left out."""
+    """Validate a form or a query string by the rules of the API's input. Empty fields count as left out."""
     given: dict[str, Any] = {
         name: data.getlist(name) if name in lists else str(data[name]).replace("\r\n", "\n")
         for name in shape.model_fields
@@ -152,7 +154,7 @@ def public_url(request: Visit) -> str:
 
 
 def announce(request: Visit, message: str, batch_id: UUID, query: str = "") -> None:
-    """Say what was done, and offer to undo it. A message's tags are its button's address, and any other label."""
+    """Show a message with an Undo button. `base.html` reads the button's address from the message's tags."""
     messages.success(request, message, extra_tags=f"{url(request, 'undo', batch_id)}?{query}".rstrip("?"))
 
 
@@ -169,15 +171,12 @@ def go_back(request: Visit) -> HttpResponse:
 
 
 def _overdue_services() -> list[str]:
-    return [] if _has_just_started() else silent_services()
+    """Workers start after the web server, so none is overdue in the server's first moments."""
+    has_just_started = time.time() - psutil.Process().create_time() < SILENT_AFTER.seconds
+    return [] if has_just_started else silent_services()
 
 
-def _has_just_started() -> bool:
-    """Workers start after the web server."""
-    return time.time() - psutil.Process().create_time() < SILENT_AFTER.seconds
-
-
-def _unless_database_is_down(respond: View, request: Visit, **arguments: Any) -> HttpResponseBase:
+def _respond_or_report_outage(respond: View, request: Visit, **arguments: Any) -> HttpResponseBase:
     try:
         return respond(request, **arguments)
     except (OperationalError, OSError) as error:
@@ -186,9 +185,9 @@ def _unless_database_is_down(respond: View, request: Visit, **arguments: Any) ->
         logger.exception("PostgreSQL or the disk failed a request")
         message = outages.explain(error)
     if request.htmx:
-        return _plain(message, 503)
-    return HttpResponse(render_to_string("refusal.html", {"message": message}), status=503)  # Without the session.
+        return _plain_text_response(message, 503)
+    return HttpResponse(render_to_string("refusal.html", {"message": message}), status=503)  # This needs no database.
 
 
-def _plain(message: str, status: int) -> HttpResponse:
+def _plain_text_response(message: str, status: int) -> HttpResponse:
     return HttpResponse(message, status=status, content_type="text/plain; charset=utf-8")

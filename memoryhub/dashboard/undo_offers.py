@@ -17,7 +17,7 @@ KEPT_SECONDS = 3600
 
 
 def announce_in_review(request: Visit, message: str, batch_id: UUID, **place: object) -> None:
-    """Undoing it returns to that `place` in the queue."""
+    """Like `announce`, and the undo returns to that `place` in the queue."""
     query = urlencode({name: value for name, value in place.items() if value})
     announce(request, message, batch_id, query)
     decision = {"id": str(batch_id), "message": message, "query": query, "at": time.time()}
@@ -25,7 +25,7 @@ def announce_in_review(request: Visit, message: str, batch_id: UUID, **place: ob
 
 
 def offer_redo(request: Visit, message: str, undo_id: UUID) -> None:
-    """It has no key, since a second `z` must not bring the mistake back."""
+    """Redo has no keyboard shortcut, since a second `z` must not bring the mistake back."""
     messages.success(request, message, extra_tags=f"{url(request, 'undo', undo_id)} Redo")
 
 

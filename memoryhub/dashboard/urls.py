@@ -1,17 +1,16 @@
 from django.urls import include, path
 
 from memoryhub.dashboard.views import (
-    access,
     activity,
     bulk,
     chains,
     datasets,
-    entrance,
     erasure,
     evaluators,
     exports,
     impact,
     imports,
+    keys_and_members,
     memories,
     memory,
     overview,
@@ -21,6 +20,7 @@ from memoryhub.dashboard.views import (
     settings,
     signing_in,
     simulations,
+    spaces,
     training,
 )
 
@@ -108,21 +108,21 @@ _in_a_space = [
     path("settings/webhook/", settings.save_webhook, name="save-webhook"),
     path("settings/webhook/remove/", settings.remove_webhook, name="remove-webhook"),
     path("settings/webhook/test/", settings.try_webhook, name="test-webhook"),
-    path("settings/keys/", access.add_key, name="add-key"),
-    path("settings/keys/<uuid:id>/revoke/", access.revoke_key, name="revoke-key"),
-    path("settings/members/", access.add_member, name="add-member"),
-    path("settings/members/remove/", access.remove_member, name="remove-member"),
-    path("settings/members/link/", access.make_link, name="make-link"),
+    path("settings/keys/", keys_and_members.add_key, name="add-key"),
+    path("settings/keys/<uuid:id>/revoke/", keys_and_members.revoke_key, name="revoke-key"),
+    path("settings/members/", keys_and_members.add_member, name="add-member"),
+    path("settings/members/remove/", keys_and_members.remove_member, name="remove-member"),
+    path("settings/members/link/", keys_and_members.make_link, name="make-link"),
 ]
 
 urlpatterns = [
-    path("", entrance.home, name="home"),
+    path("", spaces.home, name="home"),
     path("sign-in/", signing_in.sign_in, name="sign-in"),
     path("sign-in/<token>", signing_in.follow_link, name="sign-in-link"),
     path("sign-out/", signing_in.sign_out, name="sign-out"),
     path("password/", signing_in.password, name="password"),
-    path("spaces/", entrance.spaces, name="spaces"),
-    path("spaces/add/", entrance.add_space, name="add-space"),
+    path("spaces/", spaces.spaces, name="spaces"),
+    path("spaces/add/", spaces.add_space, name="add-space"),
     path("simulations/<int:id>/", simulations.simulation, name="simulation"),
     path("s/<slug:slug>/", include(_in_a_space)),
 ]

@@ -1,4 +1,8 @@
-"""Batches: which are decisions, how large they are, and whether they stand."""
+"""Queries about batches. A batch is all that one request or job changed, and it is the unit of undo.
+
+Every batch that is not a plain write counts as a decision, and is listed under Activity. An undo is a batch too, so it
+can be undone in turn. Whether a batch is undone is therefore worked out from its memories, and not stored.
+"""
 
 from collections.abc import Collection
 from enum import StrEnum
@@ -46,7 +50,7 @@ def get_batch(space: Space, id: UUID) -> Batch:
 
 
 def is_reversal(batch: Batch) -> bool:
-    """Whether it took a decision back. The undo of such a batch is a redo, and so is no reversal."""
+    """True for an undo. It is false for the undo of an undo, which is a redo."""
     return batch.undoes is not None and not is_reversal(batch.undoes)
 
 
@@ -56,9 +60,9 @@ def decisions(space: Space) -> QuerySet[Batch]:
 
 
 def with_undone(batches: QuerySet[Batch]) -> QuerySet[Batch]:
-    """`is_undone` is false again after a redo, and after an undo that had to skip everything.
+    """Adds `is_undone`, which is false after a redo, and after an undo that had to skip every memory.
 
-    A large batch is judged by its last changes, which are also the last that an undo comes to.
+    Only a batch's last `LAST_CHANGES` changes are checked. An undo reaches those last, so they show that it finished.
     """
     events = Event.objects.filter(batch=OuterRef("pk"))
     undos = Batch.objects.filter(undoes=OuterRef("pk"))

@@ -18,13 +18,13 @@ class Contest:
     """The key's current memory, or else the one that was current last."""
     replacements: int
     refusals: int
-    """Writes that came late, were blocked, or were held."""
+    """The number of writes that were out of date, were blocked, or were held back."""
     writers: int
     last_at: datetime
 
 
 def latest_changes(space: Space, containing: str = "") -> QuerySet[Memory]:
-    """The memories that have been replaced by the last of their chain."""
+    """For each chain, the version that its newest one replaced."""
     replaced = Memory.objects.filter(space=space, superseded_by__isnull=False)
     changes = replaced.filter(superseded_by__superseded_by=None).exclude(superseded_by__state=State.ERASED)
     if containing:

@@ -1,3 +1,5 @@
+"""Queries about memories: filters, what is served at a given time, versions of a key, and embargoes."""
+
 from collections import defaultdict
 from collections.abc import Collection
 from datetime import datetime
@@ -50,18 +52,18 @@ def narrow(
 
 
 def written_by(*, source: str | None, actor: str | None) -> Q:
-    """A condition on sightings, in the form that their indexes have."""
+    """A condition on sightings. It compares the source by its MD5, because that is what the index holds."""
     named = Q() if source is None else Q(Exact(MD5("source"), MD5(Value(source))), source__isnull=False)
     return named if actor is None else named & Q(actor=actor)
 
 
 def scope_named(space: Space, name: str) -> list[int]:
-    """Its id, or none. Given that and not a join, the planner knows its size and can read an index in order."""
+    """A list with the scope's id, or an empty one. With an id in place of a join, PostgreSQL chooses better plans."""
     return list(Scope.objects.filter(space=space, name=name).values_list("pk", flat=True))
 
 
 def scopes_under(space: Space, name: str | None) -> QuerySet[Scope]:
-    """That scope, and those that continue it after a period: `a` has `a.b`, but not `ab`. Without a name, all."""
+    """That scope and its sub-scopes: `a` includes `a.b`, but not `ab`. Without a name, every scope."""
     scopes = Scope.objects.filter(space=space)
     return scopes if name is None else scopes.filter(Q(name=name) | Q(name__startswith=f"{name}."))
 
@@ -89,7 +91,7 @@ def _unexpired(moment: datetime) -> Q:
 
 
 def last_holder_ids(slots: Collection[Slot]) -> list[UUID]:
-    """For each slot that has ever had one, its holder, or else the memory that held it last."""
+    """For each slot, its active memory, or else the one that was active last. A slot with neither is left out."""
     keys = [slot for slot in slots if isinstance(slot, tuple)]
     found = sql.rows(
         """
@@ -161,20 +163,20 @@ def _names_a_subject(slot: Slot) -> bool:
 
 
 def embargoes() -> QuerySet[Embargo]:
-    """Those in force."""
+    """The embargoes that are in force."""
     return Embargo.objects.filter(lifted_in=None, cascade__stands=True)
 
 
 def roots_over(memory: Memory) -> QuerySet[Memory]:
-    """A few of the memories that the cascades whose embargo is on this one started from."""
+    """Up to three of the memories that a person took back, and so put this one under embargo."""
     roots = Embargo.objects.filter(cascade__in=embargoes().filter(memory=memory).values("cascade"), is_root=True)
     return Memory.objects.filter(pk__in=roots.values("memory")[:3])
 
 
 def evidence(memory: Memory) -> EvidenceSummary:
-    """The sums since it last became active."""
-    tenure = EvidenceSummary.objects.filter(memory=memory).first()
-    return tenure if tenure and (tenure.is_current(memory) or not memory.is_active) else EvidenceSummary()
+    """The evidence for and against a memory since it last became active."""
+    summary = EvidenceSummary.objects.filter(memory=memory).first()
+    return summary if summary and (summary.is_current(memory) or not memory.is_active) else EvidenceSummary()
 
 
 def count_by_state(space: Space) -> dict[str, int]:
@@ -189,6 +191,6 @@ def unjudged(memories: QuerySet[Memory]) -> QuerySet[Memory]:
 
 
 def coming_back(space: Space, since: datetime) -> QuerySet[Any, Any]:
-    """Memories that a ruling revoked and that agents keep writing, the most written lately first."""
+    """Memories that a person revoked and that agents keep writing again, the most often written first."""
     blocked = Sighting.objects.filter(space=space, result="blocked", at__gte=since, memory__state=State.REVOKED)
     return blocked.values("memory", "memory__text").annotate(times=Count("*"), last=Max("at")).order_by("-times")

@@ -1,4 +1,4 @@
-"""Memories with outcomes, binned by retrievals and utility, for when there are too many to draw."""
+"""Groups memories by retrievals and utility, for the overview's chart when there are too many to draw one by one."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""What waits for a person, in the order in which it should have their attention."""
+"""The review queue: memories that are flagged or held back, grouped by the reason, with the riskiest first."""
 
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -46,7 +46,7 @@ _LASTING = (Signal.INJECTION, Signal.SECRET, Signal.REPORTED)
 
 
 def unsettled(space: Space) -> QuerySet[Flag]:
-    """The open flags that events have not overtaken. The others come back if those events are undone."""
+    """The open flags that still need a decision. One whose memory has moved on comes back if that is undone."""
     return open_flags(space).filter(
         (Q(signal__in=_LASTING) & ~Q(memory__cause=Cause.OPERATOR) & ~Q(memory__state=State.ERASED))
         | Q(signal__in=PAIRS, memory__state=State.ACTIVE)
@@ -133,7 +133,7 @@ def _flagged_groups(space: Space, first: int, limit: int) -> dict[str, Group]:
 
 
 def _held(space: Space) -> QuerySet[Memory]:
-    """Those that wait for more than evidence or a prompt judge."""
+    """The pending and quarantined memories, except those that more evidence or the judge will soon settle."""
     held = Memory.objects.filter(space=space, state__in=WAITING).exclude(_before_judge(delays=0), state=State.PENDING)
     if space.policy.conflict == "evidence" and space.policy.admission != "review":
         challenged = Exists(Observation.objects.filter(challenger=OuterRef("pk")))

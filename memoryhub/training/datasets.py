@@ -1,4 +1,4 @@
-"""Freezing examples into a dataset, in flat memory. The same examples and recipe give the same bytes."""
+"""Building a dataset. Examples are streamed, so memory stays flat. The same examples and recipe give the same bytes."""
 
 import hashlib
 from collections.abc import Iterable, Iterator
@@ -39,7 +39,7 @@ Lines = Iterator[tuple[Member, str]]
 
 @transaction.atomic
 def request(space: Space, recipe: Recipe, *, actor: Actor) -> Job:
-    """Leave it to a worker to `build`. A second request for the same recipe gets the job of the first."""
+    """Queue a job to `build` it. A second request for the same recipe gets the job of the first."""
     arguments = recipe.model_dump(mode="json")
     Space.objects.select_for_update(no_key=True).filter(pk=space.pk).exists()  # The two may come at once.
     # A build that began a while ago would miss what has been labelled or caught since.
@@ -74,11 +74,13 @@ def build(space: Space, id: UUID, recipe: Recipe, *, actor: str, progress: Progr
         original = (
             Dataset.objects.filter(space=space, recipe=recipe.model_dump(mode="json")).order_by("version").first()
         )
-        recipe = _pinned(space, recipe)
+        recipe = _with_fixed_end(space, recipe)
         planned = preview(space, recipe)
         contents = Contents(recipe, excluded=planned.excluded)
         digests = {side: hashlib.sha256() for side in Side.values}
-        lines = (_paired if recipe.format == "dpo" else _single)(_members(space, recipe), planned, contents)
+        lines = (_paired_lines if recipe.format == "dpo" else _unpaired_lines)(
+            _members(space, recipe), planned, contents
+        )
         while chunk := list(islice(lines, CHUNK)):
             for member, line in chunk:
                 digests[member.side].update(line.encode())
@@ -109,13 +111,13 @@ def build(space: Space, id: UUID, recipe: Recipe, *, actor: str, progress: Progr
 
 
 def bring_up_to_date(space: Space) -> None:
-    """The examples, and the scores that say which have succeeded."""
+    """Collect new examples, and update the scores that say which of them have succeeded."""
     collect(space)
     fold(space)
 
 
-def _pinned(space: Space, recipe: Recipe) -> Recipe:
-    """With an `until`, so that the manifest's recipe does not take in the examples that come later."""
+def _with_fixed_end(space: Space, recipe: Recipe) -> Recipe:
+    """Sets `until`, so that the recipe in the manifest gives the same dataset after more examples have come."""
     if recipe.until and recipe.until <= clock.now():
         return recipe
     examples = Example.objects.filter(space=space, **{"created_at__lte": recipe.until} if recipe.until else {})
@@ -129,7 +131,7 @@ def _members(space: Space, recipe: Recipe) -> Iterator[Member]:
     return map(Member._make, usable.values_list(*Member._fields).iterator(CHUNK))
 
 
-def _single(members: Iterable[Member], planned: Contents, contents: Contents) -> Lines:
+def _unpaired_lines(members: Iterable[Member], planned: Contents, contents: Contents) -> Lines:
     for member in members:
         kind = member.side, member.right
         if not planned.recipe.balances or contents.members[kind] < planned.members[kind]:
@@ -137,7 +139,7 @@ def _single(members: Iterable[Member], planned: Contents, contents: Contents) ->
             yield member, formats.line(planned.recipe, member)
 
 
-def _paired(members: Iterable[Member], planned: Contents, contents: Contents) -> Lines:
+def _paired_lines(members: Iterable[Member], planned: Contents, contents: Contents) -> Lines:
     """Each execution of a task is in a pair, and those of its rarer class are used again in turn."""
     for _, executions in groupby(members, attrgetter("task_print")):
         classes: dict[bool, list[Member]] = {True: [], False: []}

@@ -18,7 +18,7 @@ from memoryhub.training.models import DISPUTED, Example
 GOAL = 300  # What Xiong et al. (arXiv 2505.16067) tuned their evaluator on.
 AUDIT_EVERY = 5
 POOL = 200
-"""The candidates of each sort that are weighed. Ids are random, so the first by id are a fair sample."""
+"""How many candidates of each sort are ranked. Ids are random, so the first by id are a fair sample."""
 
 
 @dataclass(frozen=True)

@@ -1,3 +1,5 @@
+"""Queries about datasets, evaluators and adapters."""
+
 from typing import Any
 from uuid import UUID
 
@@ -9,7 +11,7 @@ from memoryhub.spaces.models import Space
 from memoryhub.training.models import Adapter, Dataset, LabelSource, Row, Side
 from memoryhub.training.taint import is_tainted
 
-_IS_WHOLE = Q(result__error=None, result__unanswered__lt=F("result__n"))
+_GAVE_A_SCORE = Q(result__error=None, result__unanswered__lt=F("result__n"))
 
 
 def with_taint(space: Space) -> QuerySet[Dataset]:
@@ -37,22 +39,22 @@ def with_scores(space: Space) -> QuerySet[Any]:
     `failed_run` if it is the latest, and its `score` never.
     """
     runs = Scoring.objects.filter(_since_edit(), evaluator=OuterRef("pk"), result__isnull=False).order_by("-at")
-    failure = runs.annotate(failure=Case(When(~_IS_WHOLE, then="result")))
+    failure = runs.annotate(failure=Case(When(~_GAVE_A_SCORE, then="result")))
     return Evaluator.objects.filter(space=space).annotate(
-        score=Subquery(runs.filter(_IS_WHOLE).values("result")[:1]),
+        score=Subquery(runs.filter(_GAVE_A_SCORE).values("result")[:1]),
         failed_run=Subquery(failure.values("failure")[:1]),
     )
 
 
 def awaits_score(evaluator: Evaluator, *, override: bool) -> bool:
     """Whether it has been edited, and has had no score since that would let it gate."""
-    scores = evaluator.scorings.filter(_since_edit(), _IS_WHOLE)
+    scores = evaluator.scorings.filter(_since_edit(), _GAVE_A_SCORE)
     passing = scores if override else scores.filter(result__beats_baselines=True)
     return evaluator.revised_at is not None and not passing.exists()
 
 
 def judgements_of(evaluator: Evaluator) -> QuerySet[Judgement]:
-    """Those that it has given since it was last edited."""
+    """The judgements that it has given since it was last edited."""
     return evaluator.judgements.filter(_since_edit())
 
 
@@ -80,7 +82,7 @@ def adapters(space: Space) -> QuerySet[Any]:
 
 
 def unseen_rows(dataset: Dataset, *trained_on: Dataset | None) -> QuerySet[Row]:
-    """Its test side, less the tasks that these other datasets have taught a model."""
+    """The rows of its test side, without the tasks that are on the training side of these other datasets."""
     taught = Row.objects.filter(dataset__in=[each for each in trained_on if each and each != dataset], side=Side.TRAIN)
     test = dataset.rows.filter(side=Side.TEST).exclude(line="")
     return test.exclude(Exists(taught.filter(task_print=OuterRef("task_print")))).order_by("id")

@@ -1,4 +1,4 @@
-"""What a dataset is to hold, and what it leaves out and why."""
+"""A dataset's recipe: which examples it takes, why it leaves out the others, and how many rows that gives."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -22,9 +22,9 @@ from memoryhub.training.models import LabelSource, Side
 from memoryhub.training.taint import is_revoked, reasons_to_leave_out
 
 LONG = 4000
-"""Characters of task and execution. About as many as fit the 1,024 tokens at which trainers cut by default."""
+"""A row of more characters is called long. About this many fit the 1,024 tokens at which trainers cut by default."""
 MAX_PAIRED = 1000
-"""Of one task's right executions, and of its wrong ones."""
+"""The most right executions of one task that are paired, and the most wrong ones."""
 
 
 class Recipe(Input):
@@ -56,12 +56,12 @@ class Recipe(Input):
 
 @dataclass
 class Contents:
-    """The sums of a dataset, built or not."""
+    """The counts of a dataset, or of its preview."""
 
     recipe: Recipe
     lines: Counter[str] = field(default_factory=Counter)
     members: Counter[tuple[str, bool]] = field(default_factory=Counter)
-    """By side and label."""
+    """The number of examples for each side and label."""
     excluded: Counter[str] = field(default_factory=Counter)
     long: int = 0
 
@@ -115,11 +115,11 @@ def shuffled(recipe: Recipe, *fields: str) -> MD5:
 
 
 def preview(space: Space, recipe: Recipe) -> Contents:
-    """What building it now would give."""
-    return _sums(recipe, sorted_out(space, recipe))
+    """The counts that the dataset would have if it were built now."""
+    return _count_contents(recipe, sorted_out(space, recipe))
 
 
-def _sums(recipe: Recipe, examples: QuerySet[Any]) -> Contents:
+def _count_contents(recipe: Recipe, examples: QuerySet[Any]) -> Contents:
     contents = Contents(recipe)
     groups = examples.values_list("left_out", "side", "right").annotate(
         Count("pk"), long=Count("pk", filter=Q(length__gt=LONG))
@@ -132,7 +132,7 @@ def _sums(recipe: Recipe, examples: QuerySet[Any]) -> Contents:
             contents.long += long
     usable = contents.members.copy()
     if recipe.format == "dpo":
-        _pair_off(contents, examples.filter(left_out=None))
+        _count_pairs(contents, examples.filter(left_out=None))
     else:
         for side, right in usable:
             if recipe.balances:
@@ -143,7 +143,7 @@ def _sums(recipe: Recipe, examples: QuerySet[Any]) -> Contents:
     return contents
 
 
-def _pair_off(contents: Contents, usable: QuerySet[Any]) -> None:
+def _count_pairs(contents: Contents, usable: QuerySet[Any]) -> None:
     tasks = usable.values("side", "task_print").annotate(
         yes=Count("pk", filter=Q(right=True)), no=Count("pk", filter=Q(right=False))
     )
@@ -159,7 +159,7 @@ def _unlabelled(recipe: Recipe) -> dict[str, Q]:
 
 
 def _unproven(recipe: Recipe) -> dict[str, Q]:
-    """A success is a true verdict that is not untrusted, or a whole unit of utility from the tasks it was served to."""
+    """Reasons not to consolidate. A success is a true verdict that is not untrusted, or one unit of summed utility."""
     successes = Sighting.objects.filter(memory=OuterRef("memory"), verdict=True).exclude(trust=Trust.UNTRUSTED)
     verdicts = successes.values("memory").annotate(n=Count("*"))
     gained, outcomes = F("memory__score__utility_sum"), F("memory__score__outcomes")

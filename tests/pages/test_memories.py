@@ -126,7 +126,8 @@ def test_a_bulk_decision_names_the_holders_that_it_displaces_and_who_was_first(h
     hub.operator.do("revoke", other)
     page = browser.post(address, fields | {"verb": "repromote", "ids": [old["id"], other["id"]]}, follow=True).text
     assert re.search(
-        r"Re-promoted 1 memory. That revoked 1 current version .* Left 1 .* key:\w+ changed one of them, or its chain, first",
+        r"Re-promoted 1 memory. That revoked 1 current version .* Left 1 .* "
+        r"key:\w+ changed one of them, or its chain, first",
         page,
     )
 

@@ -1,4 +1,4 @@
-"""Batches and jobs."""
+"""The Activity page, which lists decisions and jobs, and the actions that undo a decision or retry a job."""
 
 from datetime import date
 from typing import Any
@@ -11,10 +11,10 @@ from django.http import HttpResponse
 from memoryhub.accounts.actors import Permission
 from memoryhub.core import paging
 from memoryhub.core.inputs import Input, Prose
-from memoryhub.dashboard import effects, undo_offers
-from memoryhub.dashboard.display import counted
+from memoryhub.dashboard import decision_messages, undo_offers
 from memoryhub.dashboard.pages import Place, Visit, action, announce, go, go_back, page, parse, show, url
-from memoryhub.dashboard.zones import end_of, start_of
+from memoryhub.dashboard.template_filters import counted
+from memoryhub.dashboard.time_zones import end_of, start_of
 from memoryhub.jobs import actions as jobs
 from memoryhub.jobs.models import Job, Status
 from memoryhub.jobs.queries import get_job
@@ -81,7 +81,7 @@ def job(request: Visit, id: UUID) -> HttpResponse:
         return show(request, "activity/job.html", {"job": found})
     if found.kind == "rule" and found.actor == request.actor.name:
         asked = [UUID(id) for id in found.arguments["ids"]]
-        announce(request, effects.of_ruling(Verb(found.arguments["verb"]), id, asked), id)
+        announce(request, decision_messages.of_ruling(Verb(found.arguments["verb"]), id, asked), id)
     if found.kind == "apply" and found.actor == request.actor.name:
         announce(request, f"Pruned {counted(result['count'], 'memory')}.", result["batch_id"])
     if found.kind in _OWN_PAGE:
@@ -106,7 +106,7 @@ def retry(request: Visit, id: UUID) -> HttpResponse:
 def undo(request: Visit, id: UUID) -> HttpResponse:
     batch = batches.get_batch(request.space, id)
     decision = rulings.undo(request.space, batch, actor=request.actor)
-    message, took_effect = effects.of_undo(batch, decision)
+    message, took_effect = decision_messages.of_undo(batch, decision)
     if not took_effect:
         messages.warning(request, message)
     elif batches.is_reversal(batch):

@@ -1,4 +1,4 @@
-"""One verb on many memories: those that are ticked, or all that match."""
+"""One decision on many memories: those that are ticked, or all that match the filters."""
 
 from collections import Counter
 from datetime import datetime
@@ -14,9 +14,9 @@ from pydantic import Field
 from memoryhub.core import clock
 from memoryhub.core.errors import Conflict, Invalid
 from memoryhub.core.inputs import Input, Moment, Prose
-from memoryhub.dashboard import effects
+from memoryhub.dashboard import decision_messages
+from memoryhub.dashboard.memory_filter import MemoryFilter
 from memoryhub.dashboard.pages import Visit, action, announce, go, go_back, page, parse, show, url
-from memoryhub.dashboard.selection import Selection
 from memoryhub.jobs.actions import enqueue
 from memoryhub.ledger.models import Event, Memory
 from memoryhub.ledger.queries import last_holder_ids
@@ -63,15 +63,17 @@ def matching(request: Visit) -> HttpResponse:
     fit[Verb.REVOKE] -= revoked
     fit[Verb.PIN], fit[Verb.UNPIN] = fit[Verb.PIN] - pinned, pinned
     context = {
-        "filter": parse(Selection, request.GET),
+        "filter": parse(MemoryFilter, request.GET),
         "shown_at": shown_at,
         "total": states.total(),
         "states": [(state, states[state]) for state in State.values if states[state]],
         "verbs": {verb: count for verb, count in fit.items() if count},
         "pinned": pinned,
-        # A callable, since a set that is past the limit has no use for it.
+        # A callable, so that it is not counted for a set that is too large to decide on.
         "holders": cache(
-            lambda: _holders(request, found).aggregate(all=Count("pk"), pinned=Count("pk", filter=Q(pinned=True)))
+            lambda: _current_versions(request, found).aggregate(
+                all=Count("pk"), pinned=Count("pk", filter=Q(pinned=True))
+            )
         ),
         "listed": found.order_by("-created_at", "-id")[:SHOWN],
         "unlisted": max(states.total() - SHOWN, 0),
@@ -103,21 +105,21 @@ def rule_on_matching(request: Visit) -> HttpResponse:
 
 
 def _matching(request: Visit) -> QuerySet[Memory]:
-    wanted = parse(Selection, request.GET)
+    wanted = parse(MemoryFilter, request.GET)
     if wanted.ranks_by:
         raise Invalid("A search by meaning has no last match. Tick its results, or put the words in quotes.")
     return wanted.of(request.space)
 
 
-def _holders(request: Visit, found: QuerySet[Memory]) -> QuerySet[Memory]:
-    """Those that activating the memories would revoke."""
+def _current_versions(request: Visit, found: QuerySet[Memory]) -> QuerySet[Memory]:
+    """The active memories that would be replaced if these were approved or re-promoted."""
     rivals = found.exclude(state=State.ACTIVE).filter(scope=OuterRef("scope"), key=OuterRef("key"))
     return Memory.objects.filter(Exists(rivals), space=request.space, state=State.ACTIVE)
 
 
 def _rule(request: Visit, asked: Ruling, ids: list[UUID]) -> None:
     decision = rule_many(request.space, asked.verb, ids, actor=request.actor, reason=asked.reason, since=asked.shown_at)
-    message = effects.of_ruling(asked.verb, decision.batch_id, ids)
+    message = decision_messages.of_ruling(asked.verb, decision.batch_id, ids)
     if asked.shown_at and decision.skipped and (name := _who_was_first(decision, asked.shown_at)):
         message += f" {name} changed one of them, or its chain, first."
     if decision.changed:

@@ -1,4 +1,4 @@
-"""Keys that have changed lately, and those that writers disagree on."""
+"""The Chains page: memories that were replaced lately, and the keys on which writers disagree most."""
 
 from django.http import HttpResponse
 

@@ -1,3 +1,5 @@
+"""Previewing, building and downloading training datasets."""
+
 from datetime import date
 from typing import Any
 from uuid import UUID
@@ -10,7 +12,7 @@ from memoryhub.core.errors import Invalid
 from memoryhub.core.inputs import Input, Prose
 from memoryhub.dashboard.large_spaces import counts_later
 from memoryhub.dashboard.pages import DEFAULT_SCOPE, Visit, action, go, page, parse, show, url
-from memoryhub.dashboard.zones import end_of, start_of
+from memoryhub.dashboard.time_zones import end_of, start_of
 from memoryhub.judging import prompts
 from memoryhub.search.queries import scored
 from memoryhub.training import downloads, queries, recipes, taint
@@ -22,8 +24,8 @@ from memoryhub.training.recipes import Recipe
 SHOWN = 20
 
 
-class Narrowing(Input):
-    """The fields of a recipe that a form spells in its own way."""
+class RecipeFilters(Input):
+    """The recipe's filters as the form sends them: scopes as lines of text, and times as days."""
 
     scope_lines: Prose = ""
     first_day: date | None = None
@@ -45,7 +47,7 @@ def datasets(request: Visit) -> HttpResponse:
 def preview(request: Visit) -> HttpResponse:
     try:
         context = _preview(request, _recipe(request.POST))
-    except Invalid as fault:  # In its place, since a form that is being filled in is often wrong for a moment.
+    except Invalid as fault:  # Shown in place of the preview, since a half-filled form is often wrong.
         context = {"fault": str(fault)}
     return show(request, "training/_preview.html", context)
 
@@ -83,15 +85,15 @@ def download(request: Visit, id: UUID, part: str) -> HttpResponseBase:
 
 
 def _recipe(form: QueryDict) -> Recipe:
-    narrowing = parse(Narrowing, form)
-    scopes = [line for line in narrowing.scope_lines.split("\n") if line.strip()]
+    filters = parse(RecipeFilters, form)
+    scopes = [line for line in filters.scope_lines.split("\n") if line.strip()]
     return parse(
         Recipe,
         form,
         label_sources=form.getlist("label_sources"),
         scopes=["" if line.strip() == DEFAULT_SCOPE else line for line in scopes] or None,
-        since=start_of(narrowing.first_day),
-        until=end_of(narrowing.last_day),
+        since=start_of(filters.first_day),
+        until=end_of(filters.last_day),
     )
 
 

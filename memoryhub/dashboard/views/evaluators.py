@@ -1,4 +1,4 @@
-"""The scoreboard, and choosing the judge."""
+"""Adding and scoring evaluators, and choosing one as the judge."""
 
 from typing import Any, Literal
 from uuid import UUID
@@ -32,7 +32,7 @@ class Appointing(FromScoreboard):
     override: bool = False
 
 
-class Test(Input):
+class ScoreRequest(Input):
     dataset_id: UUID
 
 
@@ -46,14 +46,14 @@ def scoreboard(request: Visit) -> HttpResponse:
         space.policy.judge,
         list(queries.with_scores(space).select_related("trained_on").order_by("-created_at")),
     )
-    sitting = next((each for each in evaluators if judge and each.pk == judge.evaluator), None)
+    current_judge = next((each for each in evaluators if judge and each.pk == judge.evaluator), None)
     context = {
         "evaluators": [(each, records.get(each.pk)) for each in evaluators],
         "counts_later": later,
         "judge": judge,
         "seen_judge": judging.described(judge),
-        "refusals": sitting and _refusals(sitting).order_by("-memory")[:LATEST_REFUSALS],
-        "awaits_score": judge and sitting and queries.awaits_score(sitting, override=judge.override),
+        "refusals": current_judge and _refusals(current_judge).order_by("-memory")[:LATEST_REFUSALS],
+        "awaits_score": judge and current_judge and queries.awaits_score(current_judge, override=judge.override),
         "last_judge": queries.last_judge(space),
         "held": paging.capped_count(PendingJudgement.objects.filter(space=space, holds=True, memory__state="pending")),
         "datasets": list(datasets.exclude(recipe__format="dpo").order_by("-version")[:PAGE_SIZE]),
@@ -108,7 +108,7 @@ def remove(request: Visit, id: UUID) -> HttpResponse:
 
 @action
 def score(request: Visit, id: UUID) -> HttpResponse:
-    dataset = queries.get_dataset(request.space, parse(Test, request.POST).dataset_id)
+    dataset = queries.get_dataset(request.space, parse(ScoreRequest, request.POST).dataset_id)
     job = scoring.request(queries.get_evaluator(request.space, id), dataset, actor=request.actor)
     return go(request, url(request, "job", job.id))
 

@@ -1,4 +1,8 @@
-"""Decisions that reach many memories. Each shows its count first, and applies to exactly that set."""
+"""Sources, and decisions that reach all that came of one memory or one source.
+
+Each page shows a count first. Its form sends back a digest of the memories that were counted, and the decision is
+refused if the set has changed since, unless the person chose to include newer ones.
+"""
 
 import heapq
 from collections import Counter
@@ -14,11 +18,11 @@ from memoryhub.cascades import actions as cascades
 from memoryhub.cascades import sources as origins
 from memoryhub.cascades.actions import Counted, Outdated, Reach
 from memoryhub.core.inputs import Input, Moment, Name, Prose
-from memoryhub.dashboard.display import counted
-from memoryhub.dashboard.effects import keys_without_answer
+from memoryhub.dashboard.decision_messages import keys_without_answer
 from memoryhub.dashboard.large_spaces import counts_later
 from memoryhub.dashboard.pages import Visit, action, announce, go, go_back, page, parse, show, url
-from memoryhub.dashboard.zones import DayOrMoment, moment_of
+from memoryhub.dashboard.template_filters import counted
+from memoryhub.dashboard.time_zones import DayOrMoment, moment_of
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.queries import get_memory
 from memoryhub.ledger.states import LIVE, State
@@ -33,10 +37,10 @@ class Confirmation(Input):
     reason: Prose | None = None
     expected: Name
     and_newer: bool = False
-    """Poison that is still spreading would otherwise outrun every confirmation."""
+    """Skips the check of the digest, which would always fail while a bad memory is still spreading."""
 
     @property
-    def exactly(self) -> str | None:
+    def required_digest(self) -> str | None:
         return None if self.and_newer else self.expected
 
 
@@ -82,11 +86,11 @@ def cascade(request: Visit, id: UUID) -> HttpResponse:
             id,
             actor=request.actor,
             reason=asked.reason,
-            expected=asked.exactly,
+            expected=asked.required_digest,
             confirm_flags=verb == Verb.REVOKE,
         )
     except Outdated as outdated:
-        return _look_again(request, outdated)
+        return _ask_to_reload(request, outdated)
     held = counted(len(set(decision.changed) - {id}), "descendant")
     done = f"Revoked the memory, and quarantined {held}." if verb == Verb.REVOKE else f"Quarantined it and {held}."
     announce(request, done + keys_without_answer(decision.batch_id), decision.batch_id)
@@ -132,7 +136,7 @@ def quarantine_source(request: Visit) -> HttpResponse:
             counted=None if asked.and_newer else Counted(shown.counted_since, not shown.counted_alone, asked.expected),
         )
     except Outdated as outdated:
-        return _look_again(request, outdated)
+        return _ask_to_reload(request, outdated)
     done = f"Quarantined {counted(len(decision.changed), 'memory')}.{keys_without_answer(decision.batch_id)}"
     announce(request, done, decision.batch_id)
     return go(request, url(request, "sources") + ("?by=actor" if wanted.actor else ""))
@@ -159,7 +163,7 @@ def _summary(reach: Reach, listed: list[UUID]) -> dict[str, Any]:
     }
 
 
-def _look_again(request: Visit, outdated: Outdated) -> HttpResponse:
+def _ask_to_reload(request: Visit, outdated: Outdated) -> HttpResponse:
     if request.htmx:  # A reload would lose the reason.
         raise Outdated(f"{outdated} Reload the page to see them, or include the newer ones.")
     messages.warning(request, str(outdated))

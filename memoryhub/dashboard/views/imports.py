@@ -1,4 +1,4 @@
-"""Drop a file, see what it will do, confirm."""
+"""Importing a file: upload it, read the dry run, and confirm."""
 
 from typing import Any
 from uuid import UUID
@@ -46,15 +46,15 @@ def imports(request: Visit) -> HttpResponse:
 @action
 @csrf_exempt
 def upload(request: Visit) -> HttpResponse:
-    """The token is checked by `_keep` instead, since looking for it takes in the whole body, however large."""
+    """Checks the size first. `_store_upload` then checks the CSRF token, which means reading the whole body."""
     length = request.META.get("CONTENT_LENGTH", "")
     if length.isdecimal() and int(length) > uploads.MAX_UPLOAD + FORM_ALLOWANCE:
         raise Invalid(uploads.TOO_LARGE)
-    return _keep(request)
+    return _store_upload(request)
 
 
 @csrf_protect
-def _keep(request: Visit) -> HttpResponse:
+def _store_upload(request: Visit) -> HttpResponse:
     file = request.FILES.get("file")
     if file is None:
         raise Invalid("Choose a file first.")
@@ -70,7 +70,7 @@ def preview(request: Visit, id: UUID) -> HttpResponse:
         return go(request, url(request, "import-run", confirmed.id))
     found = uploads.get_upload(request.space, id)
     context = {"upload": found, "formats": FORMATS.values(), "fields": FIELD_TITLES}
-    context |= _reported(request, found.preview)
+    context |= _report_context(request, found.preview)
     return show(request, "imports/preview.html", context)
 
 
@@ -107,10 +107,10 @@ def run(request: Visit, id: UUID) -> HttpResponse:
         raise NotFound("This space has no such import.")
     decided = batches.decisions(request.space).filter(pk=job.id)
     context = {"job": job, "batch": batches.with_undone(decided).first() if job.finished_at else None}
-    return show(request, "imports/run.html", context | _reported(request, job.result))
+    return show(request, "imports/run.html", context | _report_context(request, job.result))
 
 
-def _reported(request: Visit, report: dict[str, Any] | None) -> dict[str, Any]:
+def _report_context(request: Visit, report: dict[str, Any] | None) -> dict[str, Any]:
     if not report:
         return {}
     errors = report["errors"][: None if "whole" in request.GET else ERRORS_SHOWN]
@@ -129,7 +129,7 @@ def _options(form: QueryDict, upload: Upload) -> Options:
 
 
 def _columns(form: QueryDict, upload: Upload) -> dict[str, str]:
-    """The earlier choices, and what the form changes. A column that is given a field takes it from any other."""
+    """The earlier choices of a field for each column, with the form's changes. A field moves to its new column."""
     shown = dict(upload.preview["columns"]) if upload.preview else {}
     given = dict(zip(form.getlist("column"), form.getlist("field"), strict=False))
     changed = {

@@ -6,10 +6,10 @@ from django.contrib import messages
 from django.http import HttpResponse
 
 from memoryhub.core import clock
-from memoryhub.dashboard.forms import written_fields
 from memoryhub.dashboard.log_filter import logged_task
+from memoryhub.dashboard.memory_filter import MemoryFilter
+from memoryhub.dashboard.memory_form import written_fields
 from memoryhub.dashboard.pages import Visit, action, announce, go, page, parse, show, url
-from memoryhub.dashboard.selection import Selection
 from memoryhub.dashboard.sentences import why_served
 from memoryhub.ledger.states import Kind, State
 from memoryhub.search.keywords import Keyword, associate
@@ -24,7 +24,7 @@ SUGGESTIONS = 8
 
 @page()
 def memories(request: Visit) -> HttpResponse:
-    wanted = parse(Selection, request.GET)
+    wanted = parse(MemoryFilter, request.GET)
     if request.htmx.target == "suggestions":
         return show(request, "memories/_suggestions.html", {"keywords": _suggestions(request, wanted)})
     everything = scored(request.space)
@@ -58,7 +58,7 @@ def add(request: Visit) -> HttpResponse:
     return go(request, url(request, "memory", written.memory.id))
 
 
-def _suggestions(request: Visit, wanted: Selection) -> list[Keyword]:
+def _suggestions(request: Visit, wanted: MemoryFilter) -> list[Keyword]:
     if not (words := wanted.ranks_by):
         return []
     typed = words.casefold().split()

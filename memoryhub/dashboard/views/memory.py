@@ -1,4 +1,4 @@
-"""One memory."""
+"""One memory's page, and the decisions and edits that can be made on it."""
 
 import json
 from collections.abc import Sequence
@@ -14,10 +14,10 @@ from memoryhub.cascades import lineage
 from memoryhub.core import clock, paging
 from memoryhub.core.errors import Invalid
 from memoryhub.core.inputs import Input, Prose, Text
-from memoryhub.dashboard import family
-from memoryhub.dashboard.effects import keys_without_answer
-from memoryhub.dashboard.forms import revision_of, spelled
+from memoryhub.dashboard import lineage_graph
+from memoryhub.dashboard.decision_messages import keys_without_answer
 from memoryhub.dashboard.log_filter import LogFilter
+from memoryhub.dashboard.memory_form import revision_of, text_fields
 from memoryhub.dashboard.pages import Shown, Visit, action, announce, go, go_back, page, parse, show, url
 from memoryhub.dashboard.sentences import DONE, key_has_no_answer, why_served
 from memoryhub.ledger import queries as ledger
@@ -45,7 +45,7 @@ class Ruling(Shown):
     reason: Prose | None = None
 
 
-class Doubt(Input):
+class FlagReason(Input):
     reason: Text
 
 
@@ -66,21 +66,21 @@ def memory(request: Visit, id: UUID) -> HttpResponse:
         "shown_at": shown_at,
         "why": why_served(memory),
         "key_has_no_answer": key_has_no_answer(memory),
-        "spelled": spelled(memory),
+        "text_fields": text_fields(memory),
         "verbs": _verbs_for(memory),
         "strength": memory.score.strength(clock.now()),
         "credit": credit_of(memory),
         "evidence": ledger.evidence(memory),
         "observations": memory.observations.select_related("challenger").order_by("-id")[:MAX_ROWS],
         "metadata": [(name, json.dumps(value, ensure_ascii=False)) for name, value in memory.metadata.items()][:50],
-        "chain": _compared(shown),
+        "chain": _with_previous_text(shown),
         "chain_length": len(chain_ids),
         "flags": memory.flags.select_related("settled_in").order_by("-score")[:MAX_ROWS],
         "unsettled": set(unsettled(request.space).filter(memory=memory).values_list("pk", flat=True)),
         "is_on_trial": Arm(request.space.trial_id, withholds=True).hides(memory) if request.space.trial_id else False,
         "sightings": memory.sighting_set.order_by("-id")[:MAX_ROWS],
         "retrievals": LogFilter(memory=id).page(request.space, limit=MAX_ROWS).items,
-        "family": family.columns(memory),
+        "family": lineage_graph.columns(memory),
         "descendants": lineage.count_descendants(id),
         "roots": ledger.roots_over(memory),
         "datasets": Dataset.objects.filter(rows__memory=memory).order_by("-version"),
@@ -90,7 +90,7 @@ def memory(request: Visit, id: UUID) -> HttpResponse:
 
 @page()
 def history(request: Visit, id: UUID) -> HttpResponse:
-    """Every event of its chain, for when there are more than its own page shows."""
+    """Every event of every version of the memory. Its own page shows only the latest few."""
     memory = ledger.get_memory(scored(request.space), id)
     events = Event.objects.filter(memory__in=ledger.chain_ids(memory)).select_related("memory")
     listed = paging.page(events, ["id"], cursor=request.GET.get("cursor"), limit=PAGE_SIZE, descending=True)
@@ -117,7 +117,7 @@ def rule_on(request: Visit, id: UUID) -> HttpResponse:
 
 
 @action
-@transaction.atomic  # The same text again would count as a person's sighting, and raise the memory's trust.
+@transaction.atomic  # An edit that changes nothing is rolled back, or it would raise the memory's trust.
 def edit(request: Visit, id: UUID) -> HttpResponse:
     memory = ledger.get_memory(scored(request.space), id)
     revision, shown = revision_of(request.POST, memory), parse(Shown, request.POST)
@@ -140,7 +140,7 @@ def edit(request: Visit, id: UUID) -> HttpResponse:
 @action
 def report(request: Visit, id: UUID) -> HttpResponse:
     memory = ledger.get_memory(scored(request.space), id)
-    flags.report(memory, parse(Doubt, request.POST).reason, actor=request.actor)
+    flags.report(memory, parse(FlagReason, request.POST).reason, actor=request.actor)
     messages.success(request, "Sent it to the review queue.")
     return go_back(request)
 
@@ -152,8 +152,8 @@ def dismiss(request: Visit, id: UUID) -> HttpResponse:
     return go_back(request)
 
 
-def _compared(chain: Sequence[Memory]) -> list[tuple[Memory, str | None, str | None]]:
-    """Each holder beside the one before it, and each that never held beside the latest that did."""
+def _with_previous_text(chain: Sequence[Memory]) -> list[tuple[Memory, str | None, str | None]]:
+    """Each version, with the text and execution of the one served before it, or of the last served if it never was."""
     holders = [link for link in chain if link.active_since]
     others = dict(pairwise(holders)) | {link: holders[0] for link in chain if holders and not link.active_since}
     return [
@@ -162,10 +162,10 @@ def _compared(chain: Sequence[Memory]) -> list[tuple[Memory, str | None, str | N
 
 
 def _verbs_for(memory: Memory) -> list[Verb]:
-    """Those that would change something."""
-    idle = {
+    """The verbs that would change something about this memory."""
+    has_no_effect = {
         Verb.PIN: memory.pinned or not memory.is_active,
         Verb.UNPIN: not memory.pinned,
         Verb.REVOKE: memory.cause == Cause.OPERATOR,
     }
-    return [verb for verb in Verb if memory.state in APPLIES_TO[verb] and not idle.get(verb)]
+    return [verb for verb in Verb if memory.state in APPLIES_TO[verb] and not has_no_effect.get(verb)]

@@ -1,3 +1,5 @@
+"""A space's front page: what needs a person, how tasks are going, and totals."""
+
 from datetime import timedelta
 from functools import partial
 from typing import Any

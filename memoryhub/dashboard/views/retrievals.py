@@ -1,4 +1,4 @@
-"""The log, and one retrieval beside the same search now."""
+"""The log of retrievals, the page of one retrieval, and searching as an agent would."""
 
 from dataclasses import dataclass
 from datetime import time
@@ -12,7 +12,7 @@ from memoryhub.accounts.actors import Permission
 from memoryhub.core.inputs import Input, Prose
 from memoryhub.dashboard.log_filter import OUTCOMES, LogFilter, logged_task
 from memoryhub.dashboard.pages import Visit, action, go, page, parse, show, url, validate
-from memoryhub.dashboard.zones import DayOrMoment, moment_of
+from memoryhub.dashboard.time_zones import DayOrMoment, moment_of
 from memoryhub.exporters import retrieval_log
 from memoryhub.index.terms import count_terms
 from memoryhub.ledger.models import Memory
@@ -27,7 +27,7 @@ PAGE_SIZE = 50
 SERVED_SHOWN = 2
 
 
-class Attempt(Input):
+class SearchForm(Input):
     query: Prose | None = None
     scope: Prose = ""
     key: Prose | None = None
@@ -110,25 +110,25 @@ def try_search(request: Visit) -> HttpResponse:
     """What an agent would be served, now or at a past moment. It is not logged."""
     context: dict[str, Any] = {"kinds": Kind.values, "modes": get_args(Mode)}
     if request.GET.get("query") or request.GET.get("key"):
-        attempt = parse(Attempt, request.GET)
-        asked = attempt.model_dump(exclude={"as_of", "as_of_time", "tag"}, exclude_none=True)
+        form = parse(SearchForm, request.GET)
+        asked = form.model_dump(exclude={"as_of", "as_of_time", "tag"}, exclude_none=True)
         more = {
-            "tags": [attempt.tag] if attempt.tag else [],
-            "as_of": moment_of(attempt.as_of, attempt.as_of_time, time.max),
+            "tags": [form.tag] if form.tag else [],
+            "as_of": moment_of(form.as_of, form.as_of_time, time.max),
             "log": False,
         }
         found = search(request.space, validate(Search, asked | more), actor=request.actor)
         context |= {
             "found": found,
             "results": [Result(memory, score) for memory, score in found.results],
-            "terms": set(count_terms((attempt.query or "")[:2000])),
+            "terms": set(count_terms((form.query or "")[:2000])),
         }
     return show(request, "retrievals/try.html", context)
 
 
 @action
 def mark(request: Visit, id: UUID) -> HttpResponse:
-    """Only the utility is the person's. What the agent said it used and did is kept."""
+    """A person sets the task's utility. The rest of the agent's report is kept."""
     found, good = queries.get_retrieval(request.space, id), parse(Mark, request.POST).good
     kept = {name: getattr(found.outcome, name) for name in ("used", "input", "execution") if hasattr(found, "outcome")}
     outcomes.report(request.space, Report(utility=float(good), **kept), actor=request.actor, retrieval_id=id)

@@ -13,10 +13,10 @@ from memoryhub.cascades.lineage import count_descendants
 from memoryhub.core import clock
 from memoryhub.core.errors import Conflict
 from memoryhub.core.inputs import Moment, Prose
-from memoryhub.dashboard import effects
-from memoryhub.dashboard.display import counted
+from memoryhub.dashboard import decision_messages
 from memoryhub.dashboard.pages import Place, Shown, Visit, action, go, page, parse, show, url
 from memoryhub.dashboard.sentences import key_has_no_answer
+from memoryhub.dashboard.template_filters import counted
 from memoryhub.dashboard.undo_offers import announce_in_review
 from memoryhub.jobs.actions import enqueue
 from memoryhub.ledger.models import Memory
@@ -45,16 +45,16 @@ class InQueue(Place):
     group: Annotated[str, AfterValidator(_known)] | None = None
 
 
-class Verdict(InQueue, Shown):
-    """`item` is the one to show next. `seen` and `flags` are what the page showed of the one decided on."""
+class DecisionForm(InQueue, Shown):
+    """A decision on one memory. `seen` and `flags` are what the page showed of it, and `item` is the next to show."""
 
     choice: Choice
     reason: Prose | None = None
     flags: Annotated[list[UUID], Field(max_length=FLAGS_SHOWN)] = []
 
 
-class BulkVerdict(InQueue):
-    """For the `ticked` `ids`, or else for all of a `group`, as they were when the page was `shown_at`."""
+class BulkDecisionForm(InQueue):
+    """A decision on the ticked `ids`, or else on all that were in a `group` when the page was shown."""
 
     choice: Choice
     reason: Prose | None = None
@@ -85,54 +85,55 @@ def scan(request: Visit) -> HttpResponse:
 
 @action
 def decide(request: Visit, id: UUID) -> HttpResponse:
-    verdict = parse(Verdict, request.POST, lists=("flags",))
-    shown = decisions.Shown(verdict.seen, verdict.flags, verdict.shown_at) if verdict.seen else None
+    form = parse(DecisionForm, request.POST, lists=("flags",))
+    shown = decisions.Shown(form.seen, form.flags, form.shown_at) if form.seen else None
     typed = None
     try:
         decision = decisions.review(
-            request.space, id, verdict.choice, actor=request.actor, reason=verdict.reason, shown=shown
+            request.space, id, form.choice, actor=request.actor, reason=form.reason, shown=shown
         )
     except Conflict as conflict:
         messages.warning(request, str(conflict))
-        if _waits(request, InQueue(item=id, group=verdict.group)):
-            verdict.item, typed = id, verdict.reason
+        if _waits(request, InQueue(item=id, group=form.group)):
+            form.item, typed = id, form.reason
     else:
         done = {
             Choice.CONFIRM: "Revoked the memory.",
             Choice.KEEP: "Approved the memory." if decision.changed else "Dismissed the flag.",
             Choice.REVERSE: "Revoked the newer memory.",
         }
-        message = done[verdict.choice] + effects.keys_without_answer(decision.batch_id)
-        announce_in_review(request, message, decision.batch_id, item=id, group=verdict.group)
-    address = _address(request, verdict)
-    return push_url(_queue(request, verdict, typed), address) if request.htmx else go(request, address)
+        message = done[form.choice] + decision_messages.keys_without_answer(decision.batch_id)
+        announce_in_review(request, message, decision.batch_id, item=id, group=form.group)
+    address = _address(request, form)
+    return push_url(_queue(request, form, typed), address) if request.htmx else go(request, address)
 
 
 @action
 def decide_many(request: Visit) -> HttpResponse:
-    verdict = parse(BulkVerdict, request.POST, lists=("ids",))
-    ids = verdict.ids
-    if verdict.shown_at and verdict.group and not verdict.ticked:
-        matching = waiting.queue(request.space, verdict.group).filter(since__lte=verdict.shown_at)
+    form = parse(BulkDecisionForm, request.POST, lists=("ids",))
+    ids = form.ids
+    if form.shown_at and form.group and not form.ticked:
+        matching = waiting.queue(request.space, form.group).filter(since__lte=form.shown_at)
         ids = list(matching.values_list("id", flat=True)[:MAX_AT_ONCE])
-        if verdict.expected is not None and len(ids) > verdict.expected:
+        if form.expected is not None and len(ids) > form.expected:
             raise Conflict("More are in this group than were counted. Reload the page to count them again.")
     decision = decisions.review_many(
-        request.space, ids, verdict.choice, actor=request.actor, reason=verdict.reason, shown_at=verdict.shown_at
+        request.space, ids, form.choice, actor=request.actor, reason=form.reason, shown_at=form.shown_at
     )
     decided, batch_id = len(ids) - len(decision.skipped), decision.batch_id
-    if verdict.choice == Choice.KEEP:
-        outdone = effects.outdone_by_another(batch_id, ids)
-        message = f"Kept {counted(decided - outdone, 'memory')}.{effects.on_chains(batch_id, ids, outdone)}"
+    if form.choice == Choice.KEEP:
+        replaced = decision_messages.count_replaced_by_each_other(batch_id, ids)
+        message = f"Kept {counted(decided - replaced, 'memory')}."
+        message += decision_messages.replaced_versions(batch_id, ids, replaced)
     else:
-        message = f"Revoked {counted(decided, 'memory')}.{effects.keys_without_answer(batch_id)}"
+        message = f"Revoked {counted(decided, 'memory')}.{decision_messages.keys_without_answer(batch_id)}"
     if decision.skipped:
         message += f" Left {len(decision.skipped):,} that had changed meanwhile."
     if decided:
-        announce_in_review(request, message, batch_id, group=verdict.group)
+        announce_in_review(request, message, batch_id, group=form.group)
     else:
         messages.warning(request, message)
-    return go(request, _address(request, verdict))
+    return go(request, _address(request, form))
 
 
 def _address(request: Visit, place: InQueue) -> str:
@@ -148,7 +149,7 @@ def _queue(request: Visit, place: InQueue, reason: str | None = None) -> HttpRes
     limit = MAX_AT_ONCE if place.group else waiting.COUNT_LIMIT  # A decision on a group shows how many it takes.
     shown_at, groups = clock.now(), waiting.groups(request.space, first=QUEUE_SHOWN, limit=limit)
     context: dict[str, Any] = {"reason": reason, "shown_at": shown_at, "groups": groups, "group": place.group}
-    queue = _head(request, {name: group for name, group in groups.items() if place.group in {None, name}})
+    queue = _first_in_queue(request, {name: group for name, group in groups.items() if place.group in {None, name}})
     item = next((memory for memory in queue if memory.id == place.item), None)
     if place.item and not item:
         item = waiting.queue(request.space, place.group, only=place.item).select_related("scope", "score").first()
@@ -177,7 +178,7 @@ def _queue(request: Visit, place: InQueue, reason: str | None = None) -> HttpRes
     return show(request, "review/queue.html", context)
 
 
-def _head(request: Visit, groups: dict[str, waiting.Group]) -> list[Any]:
+def _first_in_queue(request: Visit, groups: dict[str, waiting.Group]) -> list[Any]:
     """The first memories of these groups, each with its `group`."""
     places = [(id, name) for name, group in groups.items() for id in group.first][:QUEUE_SHOWN]
     memories: dict[UUID, Any] = scored(request.space).in_bulk([id for id, _ in places])
@@ -187,7 +188,7 @@ def _head(request: Visit, groups: dict[str, waiting.Group]) -> list[Any]:
 
 
 def _other(request: Visit, item: Memory, flags: list[Flag]) -> Memory | None:
-    """What approving the item would replace, or else the other of its pair."""
+    """The memory to show beside the item: the one that approving it would replace, or else one that a flag names."""
     memories = scored(request.space).exclude(pk=item.pk)
     holder = memories.filter(pk__in=last_holder_ids([item.slot]), state=State.ACTIVE).first()
     return holder or memories.filter(pk__in=[flag.other_id for flag in flags if flag.other_id][:1]).first()

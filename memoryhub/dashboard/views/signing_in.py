@@ -36,14 +36,14 @@ class SignInForm(AuthenticationForm):
     def clean(self) -> dict[str, Any]:
         if self.errors or self.request is None:
             return self.cleaned_data
-        with guessing(self.cleaned_data["username"], _address(self.request)):
+        with guessing(self.cleaned_data["username"], _client_address(self.request)):
             return super().clean()
 
 
 class ChangeForm(PasswordChangeForm):
     def __init__(self, request: Visit, data: Any) -> None:
         super().__init__(request.user, data)
-        self.address = _address(request)
+        self.address = _client_address(request)
 
     def clean_old_password(self) -> str:
         with guessing(self.user.get_username(), self.address):
@@ -53,7 +53,7 @@ class ChangeForm(PasswordChangeForm):
 @page(None, method=("GET", "POST"))
 def sign_in(request: Visit) -> HttpResponse:
     form = SignInForm(request, request.POST if request.method == "POST" else None)
-    if unfinished := _unless_valid(request, "sign_in.html", form):
+    if unfinished := _form_page_if_invalid(request, "sign_in.html", form):
         return unfinished
     auth.login(request, form.get_user())
     request.session.pop(_LINKED_AT, None)
@@ -93,7 +93,7 @@ def password(request: Visit) -> HttpResponse:
     just_linked = clock.now().timestamp() < request.session.get(_LINKED_AT, 0) + FORGOTTEN_WITHIN.total_seconds()
     asks_old = request.user.has_usable_password() and not just_linked
     form: SetPasswordForm[User] = ChangeForm(request, data) if asks_old else SetPasswordForm(request.user, data)
-    if unfinished := _unless_valid(request, "password.html", form):
+    if unfinished := _form_page_if_invalid(request, "password.html", form):
         return unfinished
     set_password(request.user, form.cleaned_data["new_password1"])
     auth.update_session_auth_hash(request, request.user)  # Keeps this session. The others end.
@@ -104,13 +104,13 @@ def password(request: Visit) -> HttpResponse:
 
 
 def _may_be_someone_else(request: Visit, person: User) -> bool:
-    """Such as an admin who tries the link that they are about to send, or the chat program that they send it by."""
+    """True for an admin who tries a link before sending it, and for a chat program that fetches it for a preview."""
     if request.user.is_authenticated:
         return request.user != person
     return bool(_PREVIEWER.search(request.headers.get("User-Agent", "")))
 
 
-def _unless_valid(request: Visit, template: str, form: Form) -> HttpResponse | None:
+def _form_page_if_invalid(request: Visit, template: str, form: Form) -> HttpResponse | None:
     try:
         if form.is_valid():
             return None
@@ -122,7 +122,7 @@ def _unless_valid(request: Visit, template: str, form: Form) -> HttpResponse | N
     return show(request, template, {"form": form}, status=422 if form.is_bound else 200)
 
 
-def _address(request: HttpRequest) -> str:
-    """Behind a proxy, the last one in X-Forwarded-For: a client can write those before it."""
+def _client_address(request: HttpRequest) -> str:
+    """Behind a proxy, this is the last address in X-Forwarded-For, since a client can forge the earlier ones."""
     forwarded = request.headers.get("X-Forwarded-For", "") if settings.PUBLIC_URL else ""
     return forwarded.rpartition(",")[2].strip() or str(request.META.get("REMOTE_ADDR", ""))

@@ -1,4 +1,4 @@
-"""Labelling."""
+"""The pages on which people label examples as right or wrong."""
 
 from typing import Annotated
 from uuid import UUID
@@ -21,16 +21,16 @@ _WORDS = {True: "right", False: "wrong"}
 
 class InQueue(Place):
     skip: Annotated[int, Field(ge=0, le=1_000_000)] = 0
-    """Those that were skipped stay at the head of the queue, so they are counted past."""
+    """How many examples the person has skipped. They stay at the head of the queue."""
 
 
 class Label(InQueue):
     label: bool
     rationale: Prose | None = None
     overrule: bool = False
-    """Set where the page showed an earlier label."""
+    """True if the page showed an earlier label, which this one then replaces."""
     showed_rationale: bool = False
-    """An empty field clears a rationale only if the person had it before them."""
+    """An empty field clears the stored rationale only if the page showed it."""
 
 
 @page()
@@ -56,7 +56,7 @@ def label(request: Visit, id: UUID) -> HttpResponse:
     except Conflict as conflict:
         messages.warning(request, str(conflict))
     else:
-        # Only now, so that the person's answer was their own.
+        # The judge's answer is revealed only now, so that it cannot sway the person's.
         judge = "" if example.model_label is None else f" The judge said {_WORDS[example.model_label]}."
         undo = "" if given.overrule else url(request, "unlabel", id)
         messages.success(request, f"Labelled as {_WORDS[given.label]}.{judge}", extra_tags=undo)

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from memoryhub.core import paging
 from memoryhub.core.inputs import Input, Prose
-from memoryhub.dashboard.zones import end_of
+from memoryhub.dashboard.time_zones import end_of
 from memoryhub.ledger import queries as ledger
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import Kind, State
@@ -26,7 +26,7 @@ _ORDERS = {
 }
 
 
-class Selection(Input):
+class MemoryFilter(Input):
     q: Prose = ""
     state: State | None = None
     kind: Kind | None = None
@@ -48,7 +48,7 @@ class Selection(Input):
 
     @property
     def chips(self) -> dict[str, str]:
-        """In words, each filter that has no control of its own in view."""
+        """A label for each filter in use that has no field of its own on the page."""
         named = {name: f"{name} {value}" for name in ("key", "tag", "source") if (value := getattr(self, name))}
         others = {
             "actor": self.actor and f"written by {self.actor}",
@@ -70,7 +70,7 @@ class Selection(Input):
             found = ledger.unjudged(found)
         if self._band:
             found = found.filter(self._band.members, score__space=space)
-        if self._worst_first:  # No outcome is not a bad outcome.
+        if self._worst_first:  # Memories with no outcomes would sort first, though nothing is known against them.
             found = found.filter(score__utility_order__gte=0)
         if moment := end_of(self.as_of):
             found = ledger.served_at(found.filter(created_at__lte=moment), moment)

@@ -1,6 +1,6 @@
-"""What a decision did, in the words of its message. They come from its events, and not from what was asked for.
+"""The message that says what a decision did. It is built from the decision's events, and not from what was asked for.
 
-A message stays in the session for a while, where erasure cannot reach it, so none quotes a memory or a key.
+A message stays in the session for a while, where erasure cannot reach it, so no message quotes a memory or a key.
 """
 
 from collections import Counter
@@ -10,8 +10,8 @@ from uuid import UUID
 from django.db.models import OuterRef, Q
 
 from memoryhub.core import sql
-from memoryhub.dashboard.display import counted
 from memoryhub.dashboard.sentences import DONE
+from memoryhub.dashboard.template_filters import counted
 from memoryhub.ledger import embargoes
 from memoryhub.ledger.batches import is_reversal
 from memoryhub.ledger.change import EDITED_IN_PLACE
@@ -24,32 +24,34 @@ from memoryhub.rulings.actions import Decision
 
 
 def of_ruling(verb: Verb, batch_id: UUID, asked: Collection[UUID]) -> str:
-    """For a verb on many memories."""
+    """The message for one verb that was applied to many memories."""
     states = _last_states(batch_id)
     moved = states.keys() & set(asked)
-    outdone = outdone_by_another(batch_id, asked) if verb in ACTIVATING else 0
-    message = f"{DONE[verb]} {counted(len(moved) - outdone, 'memory')}.{on_chains(batch_id, asked, outdone)}"
+    replaced = count_replaced_by_each_other(batch_id, asked) if verb in ACTIVATING else 0
+    message = f"{DONE[verb]} {counted(len(moved) - replaced, 'memory')}.{replaced_versions(batch_id, asked, replaced)}"
     if len(moved) < len(asked):
         message += f" Left {len(asked) - len(moved):,} that it does not apply to."
     return message + keys_without_answer(batch_id)
 
 
-def outdone_by_another(batch_id: UUID, asked: Collection[UUID]) -> int:
-    """How many of those that were to become active had to make way for another of them."""
+def count_replaced_by_each_other(batch_id: UUID, asked: Collection[UUID]) -> int:
+    """How many of the `asked` memories ended up revoked, because another of them took the same key."""
     states = _last_states(batch_id)
     return sum(states.get(id) == State.REVOKED for id in asked)
 
 
-def on_chains(batch_id: UUID, asked: Collection[UUID], outdone: int) -> str:
+def replaced_versions(batch_id: UUID, asked: Collection[UUID], replaced: int) -> str:
     displaced = len(_last_states(batch_id).keys() - set(asked))
     message = f" That revoked {counted(displaced, 'current version')} of their keys." if displaced else ""
-    if outdone:
-        message += f" Only one version of a key is served, so {counted(outdone, 'earlier version')} {_is(outdone)} revoked."
+    if replaced:
+        message += (
+            f" Only one version of a key is served, so {counted(replaced, 'earlier version')} {_is(replaced)} revoked."
+        )
     return message
 
 
 def keys_without_answer(batch_id: UUID) -> str:
-    """A sentence, if it took the holder of a key out of service and left none in its place."""
+    """A sentence that counts the keys which the batch left with no active memory. It is empty if there are none."""
     holders = Memory.objects.filter(scope=OuterRef("memory__scope"), key=OuterRef("memory__key"), state=State.ACTIVE)
     left = Event.objects.filter(~sql.exists(holders), batch=batch_id, before=State.ACTIVE, memory__key__isnull=False)
     keys = sum(not is_generated(str(key)) for _, key in left.values_list("memory__scope", "memory__key").distinct())
@@ -57,10 +59,10 @@ def keys_without_answer(batch_id: UUID) -> str:
 
 
 def of_undo(undone: Batch, decision: Decision) -> tuple[str, bool]:
-    """Its message, and whether it did anything."""
+    """The message for an undo, and whether the undo changed anything."""
     skipped = len(decision.skipped)
     why_skipped = f"{counted(skipped, 'memory')} had changed since, lost a key, or been quarantined with an ancestor."
-    if not (done := _undoings(decision.batch_id)):
+    if not (done := _sentences_about_undo(decision.batch_id)):
         if Batch.objects.filter(undoes=undone).exclude(pk=decision.batch_id).filter(events__isnull=False).exists():
             return "Nothing was undone, because it has been undone before.", False
         return f"Nothing was undone. {why_skipped if skipped else 'That decision has no effect now.'}", False
@@ -70,7 +72,7 @@ def of_undo(undone: Batch, decision: Decision) -> tuple[str, bool]:
     return message + keys_without_answer(decision.batch_id), True
 
 
-def _undoings(batch_id: UUID) -> list[str]:
+def _sentences_about_undo(batch_id: UUID) -> list[str]:
     ends: dict[UUID, str] = {}
     events = Event.objects.filter(batch=batch_id).order_by("id")
     for id, cause, before, after, was_pinned, is_pinned in events.values_list(

@@ -28,7 +28,7 @@ def _day_or_moment(typed: Any, read: ValidatorFunctionWrapHandler) -> date:
 
 
 DayOrMoment = Annotated[datetime, WrapValidator(_day_or_moment)]
-"""A form sends a day. An address may have a whole time in its place."""
+"""A date, as a form sends it, or a full time, as a link may give it."""
 
 
 def zone_of(request: HttpRequest) -> str:
@@ -46,7 +46,7 @@ def local(moment: datetime) -> datetime:
 
 
 def moment_of(day: date | None, at: time | None, otherwise: time) -> datetime | None:
-    """From a field for a day and an optional one for the time. Without an offset, it is in the reader's zone."""
+    """Joins a date field and an optional time field. Without an offset, the time is in the reader's zone."""
     if day is None and at is not None:
         raise Invalid("A time needs a day beside it.")
     if isinstance(day, datetime):

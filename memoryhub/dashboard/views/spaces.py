@@ -1,4 +1,4 @@
-"""Choosing a space."""
+"""Listing, choosing and adding spaces."""
 
 from django.http import HttpResponse
 from django.shortcuts import redirect

@@ -17,7 +17,7 @@ LINKS = 1000
 @dataclass(frozen=True)
 class Line:
     start: int
-    """A row of the column to the left."""
+    """The row at which it starts, in the column to the left."""
     end: int
     how: str
 
@@ -28,11 +28,11 @@ class Column:
     memories: list[Memory]
     more: int
     lines: list[Line]
-    """From the column before."""
+    """The lines that come from the column to the left."""
 
 
 def columns(memory: Memory) -> list[Column]:
-    """Empty for a memory without parents or children."""
+    """The list is empty for a memory without parents or children."""
     above, below = lineage.edges("child_id", [memory.id], LINKS), lineage.edges("parent_id", [memory.id], LINKS)
     children = [edge.child_id for edge in below]
     merely_served = {edge.child_id for edge in below if edge.how == Descent.SERVED}

@@ -18,7 +18,7 @@ _REDIRECTS = ("Location", "HX-Redirect", "HX-Refresh")
 
 
 def only_once(request: HttpRequest, respond: Callable[[], HttpResponseBase]) -> HttpResponseBase:
-    """A form that is answered with a page or an error may be sent again, as a preview is. So may an upload."""
+    """Only a form that was answered with a redirect counts as done. Previews, errors and uploads can be repeated."""
     is_upload = int(request.headers.get("Content-Length") or 0) > _LARGEST_FORM or request.FILES
     if is_upload or "csrfmiddlewaretoken" not in request.POST:
         return respond()

@@ -1,4 +1,4 @@
-"""A refusal in the words of a page, which knows a field by its label and has no use for an id."""
+"""Rewords an error for a page: a field is called by its label, and ids are left out."""
 
 import re
 

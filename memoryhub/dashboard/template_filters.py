@@ -10,7 +10,7 @@ from django.utils import dateformat, timezone
 from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
-from memoryhub.dashboard import differences, labels, zones
+from memoryhub.dashboard import labels, text_diff, time_zones
 from memoryhub.dashboard.sentences import fires_on, job_name, trial_verdict, verb_name, why_left_out
 from memoryhub.index.terms import count_terms
 from memoryhub.ledger.models import Memory
@@ -30,7 +30,7 @@ register.filter(labels.state_meaning)
 register.filter(labels.event_label)
 register.filter(labels.write_result_label)
 
-# All that cannot be seen, less white space and the joiners and selectors inside emoji.
+# Every invisible character, except white space and the joiners and selectors inside emoji.
 _INVISIBLE = regex.compile(
     r"(?!(?<=[\p{Emoji}])\uFE0F|(?<=[\p{Extended_Pictographic}\p{Emoji_Modifier}\uFE0F])\u200D\p{Extended_Pictographic})"
     r"[[\p{Default_Ignorable_Code_Point}\p{Cc}]--[\t\n\r]]",
@@ -44,7 +44,7 @@ def _visible(text: str) -> SafeString:
 
 
 def _marked(parts: Iterable[tuple[str, str]]) -> SafeString:
-    """Each part is a tag, or none, and its text."""
+    """Each part is an HTML tag, which may be empty, and the text to put in it."""
     pieces = (
         format_html("<{0}>{1}</{0}>", tag, _visible(text)) if tag else _visible(text) for tag, text in parts if text
     )
@@ -59,7 +59,7 @@ def plain(text: str | None, limit: int | None = None) -> SafeString:
 
 @register.simple_tag(takes_context=True)
 def without(context: template.RequestContext, name: str) -> str:
-    """This page's address, less one filter, from its first row."""
+    """The address of this list's first page, with one filter removed."""
     query = context.request.GET.copy()
     for dropped in (name, "cursor"):
         query.pop(dropped, None)
@@ -96,8 +96,8 @@ def _with_evidence(text: str, spans: list[tuple[int, int]], position: int, stop:
 
 @register.filter
 def sharing(text: str, terms: Set[str]) -> SafeString:
-    """Its beginning, with the words that it shares with a query in bold. The shortest would only be noise."""
-    tokens = differences.TOKEN.findall(text if len(text) <= EXCERPT else f"{text[:EXCERPT]}…")
+    """The start of a text, with the words that it shares with a query in bold. Very short words are not marked."""
+    tokens = text_diff.TOKEN.findall(text if len(text) <= EXCERPT else f"{text[:EXCERPT]}…")
     shared = {
         token for token in tokens if (len(token) > 3 or not token.isascii()) and terms & count_terms(token).keys()
     }
@@ -106,19 +106,19 @@ def sharing(text: str, terms: Set[str]) -> SafeString:
 
 @register.filter
 def changed_from(new: str, old: str | None) -> SafeString:
-    return _marked(differences.between(old, new, context=OPENING // 3)) if old else plain(new, OPENING)
+    return _marked(text_diff.between(old, new, context=OPENING // 3)) if old else plain(new, OPENING)
 
 
 @register.filter
 def briefly_changed_from(new: str, old: str) -> SafeString:
-    return _marked(differences.between(old, new, context=EXCERPT // 3, limit=EXCERPT))
+    return _marked(text_diff.between(old, new, context=EXCERPT // 3, limit=EXCERPT))
 
 
 @register.filter
 def when(moment: datetime | None) -> str:
     if moment is None:
         return "never"
-    if zones.is_plain_day(moment):
+    if time_zones.is_plain_day(moment):
         return at(moment)
     seconds = (timezone.now() - moment).total_seconds()
     words = "just now"
@@ -132,23 +132,25 @@ def when(moment: datetime | None) -> str:
 
 @register.filter
 def at(moment: datetime) -> str:
-    """With its weekday, for logs, where people look for "last Tuesday"."""
-    if zones.is_plain_day(moment):
+    """The date and time with the weekday, for logs, where people look for "last Tuesday"."""
+    if time_zones.is_plain_day(moment):
         return _time(moment, dateformat.format(moment, "j M Y"))
-    local = zones.local(moment)
+    local = time_zones.local(moment)
     return _time(
         moment, dateformat.format(local, "D j M, H:i" if local.year == timezone.localdate().year else "j M Y, H:i")
     )
 
 
 def _time(moment: datetime, words: str) -> SafeString:
-    exact = dateformat.format(zones.local(moment), "D j M Y" if zones.is_plain_day(moment) else "D j M Y, H:i:s T")
+    exact = dateformat.format(
+        time_zones.local(moment), "D j M Y" if time_zones.is_plain_day(moment) else "D j M Y, H:i:s T"
+    )
     return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(timespec="seconds"), exact, words)
 
 
 @register.filter
 def figure(number: int) -> str:
-    """Unlike `intcomma`, it shows that a count stopped short."""
+    """Like `intcomma`, but a capped count keeps its plus sign."""
     return f"{number:,}"
 
 
@@ -160,7 +162,11 @@ def counted(number: int, noun: str) -> str:
 
 @register.filter
 def badge(memory: Memory) -> SafeString:
-    notes = [note for note in (memory.cause and labels.cause_label(memory.cause), "pinned" if memory.pinned else None) if note]
+    notes = [
+        note
+        for note in (memory.cause and labels.cause_label(memory.cause), "pinned" if memory.pinned else None)
+        if note
+    ]
     return format_html(
         '<span class="state {0}" title="{1}">{0}</span>{2}',
         memory.state,
@@ -187,7 +193,7 @@ def percent(share: float) -> str:
 
 @register.filter
 def chance(share: float) -> str:
-    """Rounded, but never to a certainty that it is not."""
+    """A rounded percentage, which is 0% or 100% only if that is exact."""
     return "over 99%" if 0.99 < share < 1 else "under 1%" if 0 < share < 0.01 else f"{share:.0%}"
 
 

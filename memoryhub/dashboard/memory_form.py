@@ -1,4 +1,4 @@
-"""The fields of a write that a form spells in its own way."""
+"""The form that adds or edits a memory. It takes tags, dates, parents and metadata as text, and converts them."""
 
 import json
 import re
@@ -10,12 +10,12 @@ from django.http import QueryDict
 from memoryhub.core.errors import Invalid
 from memoryhub.core.inputs import Input, Prose
 from memoryhub.dashboard.pages import parse
-from memoryhub.dashboard.zones import end_of, local, start_of
+from memoryhub.dashboard.time_zones import end_of, local, start_of
 from memoryhub.ledger.models import Memory
 from memoryhub.writes.inputs import Revision
 
 
-class Spelled(Input):
+class TextFields(Input):
     tag_lines: Prose = ""
     observed_on: date | None = None
     last_day: date | None = None
@@ -23,8 +23,8 @@ class Spelled(Input):
     metadata_json: Prose = ""
 
 
-def spelled(memory: Memory) -> Spelled:
-    return Spelled.model_construct(
+def text_fields(memory: Memory) -> TextFields:
+    return TextFields.model_construct(
         tag_lines="\n".join(memory.tags),
         last_day=local(memory.expires_at).date() if memory.expires_at else None,
         metadata_json=json.dumps(memory.metadata, ensure_ascii=False) if memory.metadata else "",
@@ -32,13 +32,13 @@ def spelled(memory: Memory) -> Spelled:
 
 
 def revision_of(form: QueryDict, memory: Memory) -> Revision:
-    """A browser changes the line ends of a field that nobody has touched, so such a field counts as left out."""
+    """The edit that the form asks for. A field that differs only in the line ends that browsers alter is unchanged."""
     typed = form.copy()
     fields = written_fields(form, memory)
     for name in ("text", "execution"):
         if (stored := getattr(memory, name)) and _lines(form.get(name, "")) == _lines(stored):
             fields[name] = stored
-    if form.get("last_day") and "expires_at" not in fields:  # Also one that has passed, since the form shows it.
+    if form.get("last_day") and "expires_at" not in fields:  # The form shows even a past day, so keep it.
         fields["expires_at"] = memory.expires_at
     if form.get("value") == "".join(_lines(memory.value or "")):
         del typed["value"]
@@ -52,8 +52,8 @@ def _lines(text: str) -> list[str]:
 
 
 def written_fields(form: QueryDict, editing: Memory | None = None) -> dict[str, Any]:
-    """Only those that the person changed, since a form cannot spell every value that the API can."""
-    given, before = parse(Spelled, form), spelled(editing) if editing else Spelled()
+    """Converts only the fields that the person changed, because a form cannot express every stored value exactly."""
+    given, before = parse(TextFields, form), text_fields(editing) if editing else TextFields()
     changed = {name for name, value in given if name in form and value != getattr(before, name)}
     fields: dict[str, Any] = {}
     if "tag_lines" in changed:

@@ -1,4 +1,4 @@
-"""A space's keys and members."""
+"""Managing a space's API keys and members."""
 
 from uuid import UUID
 
