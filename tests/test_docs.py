@@ -7,7 +7,7 @@ import pytest
 from tests.guides import DOCS
 
 ROOT = DOCS.parent
-PAGES = [ROOT / "README.md", ROOT / "client" / "README.md", *sorted(DOCS.glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "client" / "README.md", *sorted(DOCS.rglob("*.md"))]
 
 
 def prose(page):
@@ -38,5 +38,13 @@ def test_links_and_paths_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
-    paths = re.findall(r"\b(?:benchmarks|memoryhub|tests)/[\w/]+\.py\b", page.read_text(encoding="utf-8"))
-    assert [path for path in paths if not (ROOT / path).exists()] == []
+    if page.parent.name != "recipes":  # A recipe also names the files that its reader will make.
+        paths = re.findall(r"\b(?:benchmarks|memoryhub|tests)/[\w/]+\.py\b", page.read_text(encoding="utf-8"))
+        assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+def test_the_architecture_names_every_package_and_only_files_that_exist():
+    source = ROOT / "memoryhub"
+    paths = set(re.findall(r"`(\w+/[\w/]*/|\w+/|\w+/[\w/]+\.py)`", prose(DOCS / "architecture.md")))
+    assert [path for path in paths if not (source / path).exists() and not (ROOT / path).exists()] == []
+    assert {f"{init.parent.name}/" for init in source.glob("*/__init__.py")} <= paths
