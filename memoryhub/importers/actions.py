@@ -8,8 +8,10 @@ from memoryhub.importers.runs import Report, Run, printable
 from memoryhub.importers.source import Source
 from memoryhub.importers.tables.column_names import Names
 from memoryhub.importers.tables.headers import NoTextColumn
+from memoryhub.importers.writing import write_rows
 from memoryhub.jobs.actions import queue_routine_job
 from memoryhub.ledger.models import Batch
+from memoryhub.native_format.loading import load as load_native
 
 
 def import_file(source: Source, run: Run) -> Report:
@@ -19,7 +21,10 @@ def import_file(source: Source, run: Run) -> Report:
         format = format_of(source)
         report.format, report.encoding = format.name, source.encoding
         report.first_line_beyond_ascii = printable(source.first_line_beyond_ascii() or "") or None
-        format.load(source, run)
+        if format.read is None:
+            load_native(source, run)
+        else:
+            write_rows(format.read, source, run, has_columns=format.has_columns)
     except Invalid as refusal:
         if isinstance(refusal, NoTextColumn | ListsNotTold):
             names = Names(source.options.columns)
@@ -32,7 +37,7 @@ def import_file(source: Source, run: Run) -> Report:
 
 
 def _conclude(run: Run) -> bool:
-    """Whether anything was changed."""
+    """Finish the report and queue a scan. Returns whether the import changed anything."""
     report = run.report
     if report.erased:  # The file may be named after the person, and the quoted line may be theirs.
         run.name = report.first_line_beyond_ascii = None

@@ -1,9 +1,8 @@
-"""From a reader's rows to the ledger, through the table of writes, in chunks of one batch."""
+"""Writing a reader's rows to the ledger. They pass the same rules as any write, in chunks that form one batch."""
 
 import hashlib
 import unicodedata
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from itertools import islice
 from uuid import UUID
 
@@ -40,19 +39,11 @@ Chunk = list[Parsed | Failed]
 _CONTESTS = {Result.SUPERSEDED, Result.REPROMOTED, Result.LATE}
 
 
-def by_rows(read: Reader) -> Callable[[Source, Run], None]:
-    """For a reader that says itself which field is which."""
-    return partial(_load, read, has_columns=False)
-
-
-def by_columns(read: Reader) -> Callable[[Source, Run], None]:
-    """For a table, whose columns are chosen by a person or guessed."""
-    return partial(_load, read, has_columns=True)
-
-
-def _load(read: Reader, source: Source, run: Run, *, has_columns: bool) -> None:
+def write_rows(read: Reader, source: Source, run: Run, *, has_columns: bool) -> None:
+    """Writes into the run's space, unless it is a dry run, and fills in its report. It is safe to run again."""
     report, parser = run.report, Parser(read, source, run, has_columns=has_columns)
-    earlier = Event.objects.filter(batch=run.batch_id, before=None).count()  # By a job that was killed half way.
+    # A job that was killed half way has made these already.
+    earlier = Event.objects.filter(batch=run.batch_id, before=None).count()
     with Occurrences() as last_rows, Occurrences() as rehearsed:
         file = WholeFile(source.name, lambda: parser.rows(Run(run.slug)), last_rows)
         writer, parsed = _Writer(run, file, rehearsed), parser.rows(run)
@@ -143,7 +134,10 @@ class _Writer:
         return f"{column}: {refusal.message}" if column else str(refusal)
 
     def _admit(self, space: Space, rows: list[tuple[Parsed, Draft]], seen: set[str | None]) -> set[str]:
-        """Returns the scopes of the rows whose memories do not lead to this import."""
+        """Write the rows.
+
+        Returns the scopes of those whose memories have no event in this import, which an erasure could not trace to it.
+        """
         run, known, results = self._run, set(), []
         endings: dict[UUID, tuple[Memory, Cause | None]] = {}
         drafts = [draft for _, draft in rows]

@@ -8,6 +8,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Self, TextIO
 
+from memoryhub.importers.file_format import Format
 from memoryhub.importers.rows import Row, RowError, is_fence
 from memoryhub.importers.runs import Run
 from memoryhub.importers.source import HEAD, Source
@@ -55,7 +56,7 @@ def no_text_column(source: Source) -> NoTextColumn:
 
 
 def is_lines(source: Source) -> bool:
-    """Sentences, which no delimiter cuts into columns, and whose first is not the name of a column."""
+    """Whether the file has a sentence on each line: no delimiter cuts them into columns, and the first is no header."""
     if not source.head or source.options.columns or _NOT_PROSE.search(source.head) or _delimiter_of_cells(source):
         return False
     first = source.first_lines[0].strip()
@@ -111,7 +112,10 @@ def _layout(source: Source) -> tuple[str, Header] | None:
 
 
 def _delimiter_of_cells(source: Source) -> str | None:
-    """The one that cuts most of the first lines into cells. Prose has a space after a comma, and no steady count."""
+    """The delimiter that cuts most of the first lines into cells.
+
+    In prose, commas vary in number and have a space after them.
+    """
     lines = [line for line in _QUOTED.sub("-", source.head).split("\n", HEADER_WITHIN)[:HEADER_WITHIN] if line.strip()]
     cuts = {}
     for delimiter in DELIMITERS:
@@ -169,3 +173,10 @@ class _Lines:
                 line = self._file.readline(MAX_ROW)
             raise OverflowError
         return line
+
+
+FORMATS = [
+    Format("tsv", "TSV", is_tsv, read_table, has_columns=True, order=40),
+    Format("csv", "CSV", is_table, read_table, has_columns=True, order=40),
+    Format("lines", "One memory a line", is_lines, read_lines, order=50),
+]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from memoryhub.importers.file_format import Format
 from memoryhub.importers.readers import json_rows
 from memoryhub.importers.rows import Row, RowError
 from memoryhub.importers.runs import Run
@@ -19,7 +20,8 @@ def read(source: Source, run: Run) -> Iterator[Row | RowError]:
 
 
 def _edge(row: Row) -> Row:
-    edge = {name: value for name, value in row.fields.items() if name != "fact_embedding"}  # Another model's.
+    # The vector is from another model.
+    edge = {name: value for name, value in row.fields.items() if name != "fact_embedding"}
     places = {
         "text": "fact",
         "key": "uuid",
@@ -29,3 +31,6 @@ def _edge(row: Row) -> Row:
         "expires_at": "invalid_at" if edge.get("invalid_at") else "expired_at",
     }
     return Row(row.line, edge, places)
+
+
+FORMATS = [Format("graphiti", "Graphiti edges", recognises, read, order=1)]

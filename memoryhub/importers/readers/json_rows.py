@@ -27,7 +27,7 @@ _DECODER = json.JSONDecoder()
 
 
 def is_json(source: Source) -> bool:
-    """Lists, or objects that are laid out over several lines or hold lists of objects, which JSONL's rarely do."""
+    """Whether it is JSON and not JSONL: a list, or an object that spans several lines or holds a list of objects."""
     if not source.head.startswith("{"):
         return bool(_LIST.match(source.head))
     lines = [line.rstrip() for line in source.first_lines]
@@ -56,14 +56,14 @@ def _opens_object(scanner: "Scanner") -> bool:
 
 
 def is_jsonl(source: Source) -> bool:
-    """Even if its first line is damaged."""
+    """Whether it has a JSON value on each line, even if its first line is damaged."""
     lines = [line.strip() for line in source.first_lines]
     whole = sum(line.startswith('{"') and line.endswith("}") for line in lines)
     return source.head.startswith("{") or whole >= max(len(lines) - 2, 2)
 
 
 def read_objects(source: Source, run: Run) -> Iterator[Row | RowError]:
-    """Another system's objects, which people keep either way."""
+    """The objects in another system's file, which may be JSON or JSONL."""
     values = _listed_values(source, run) if is_json(source) else values_by_line(source, run)
     for found in values:
         if isinstance(found, RowError):
@@ -73,7 +73,7 @@ def read_objects(source: Source, run: Run) -> Iterator[Row | RowError]:
 
 
 def first_objects(source: Source) -> list[dict[str, Any]]:
-    """Enough to tell which system wrote them."""
+    """The first few objects, which are enough to tell which system wrote the file."""
     if not (source.head.startswith("[") or is_jsonl(source)):
         return []
     return [row.fields for row in islice(read_objects(source, Run("")), 3) if isinstance(row, Row)]
@@ -88,12 +88,13 @@ def values_by_line(source: Source, run: Run) -> Iterator[Value | RowError]:
                 while line and not line.endswith("\n"):
                     line = file.readline(MAX_LINE)
                 yield RowError(number, f"is longer than {MAX_LINE >> 20} MiB")
-            elif (line := line.strip().strip("\ufeff\x1a,")) and not _is_aside(line):  # Joined files keep their marks.
+            # Files that were joined together each keep their byte order mark.
+            elif (line := line.strip().strip("\ufeff\x1a,")) and not _is_aside(line):
                 yield from _values_in(number, line)
 
 
 def _values_in(number: int, line: str) -> Iterator[Value | RowError]:
-    """Writers that race leave two records on one line."""
+    """The values on one line. Two programs that append at once can leave two records there."""
     position = 0
     while position < len(line):
         try:
@@ -168,7 +169,7 @@ class Scanner:
             yield opening
 
     def elements(self) -> Iterator[Value]:
-        """Of the list that starts here."""
+        """The items of the list that starts here."""
         self._move_to(self._at + 1)
         while self.peek() != "]":
             yield self.line, self.value()

@@ -10,14 +10,15 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from memoryhub.core.errors import Invalid
-from memoryhub.importers.readers.json_rows import LISTS, Scanner, left_out, values_by_line
+from memoryhub.importers.file_format import Format
+from memoryhub.importers.readers.json_rows import LISTS, Scanner, is_json, is_jsonl, left_out, values_by_line
 from memoryhub.importers.rows import Row, RowError
 from memoryhub.importers.runs import Run
 from memoryhub.importers.source import Source
 from memoryhub.importers.tables.column_names import MAKE_IT_THE_OWNER, PEOPLE, Names, bare
 
 GLIMPSE = 50
-"""So many of a list's items show what it holds."""
+"""The number of a list's items that are read to see what it holds."""
 MAX_DEPTH = 8
 LIST_COLUMN = "list"
 """The column that has the name of a row's list, unless that name is a usual one."""
@@ -42,12 +43,12 @@ class ListsNotTold(Invalid):
 
 
 class _Place(NamedTuple):
-    """Where a value stands."""
+    """Where a value stands in the file."""
 
     line: int
     inherited: Fields
     name: str = ""
-    """Of the list or the object that it is in."""
+    """The name of the list or object that it is in."""
     depth: int = 0
     is_whole_file: bool = False
 
@@ -212,7 +213,7 @@ class _Tree:
         )
 
     def _passed_down(self, group: Fields, place: _Place) -> Fields:
-        """Its owner, whatever a person chose, and its label, which a person may choose as the owner."""
+        """What a group's rows inherit from it: its owner, the columns that a person chose, and its label."""
         own = {name: part for name, part in group.items() if self._is_owner(name) and part not in (None, "")}
         simple = {name: part for name, part in group.items() if isinstance(part, str | int | float)}
         labels = {f"group {name}": simple[name] for name in _LABELS if name in simple}
@@ -241,3 +242,9 @@ def _has_objects(value: Any) -> bool:
 def _is_sentence(value: Any) -> bool:
     """Three words or more, or several characters of a script that has no spaces."""
     return isinstance(value, str) and (len(value.split(maxsplit=2)) > 2 or bool(_UNSPACED.search(value)))
+
+
+FORMATS = [
+    Format("json", "JSON", is_json, read_json, has_columns=True, order=20),
+    Format("jsonl", "JSONL", is_jsonl, read_jsonl, has_columns=True, order=20),
+]

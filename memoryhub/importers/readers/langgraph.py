@@ -13,6 +13,7 @@ from typing import Any
 
 from memoryhub.core.errors import Invalid
 from memoryhub.importers import sqlite_files
+from memoryhub.importers.file_format import Format
 from memoryhub.importers.readers import json_rows
 from memoryhub.importers.rows import Row, RowError
 from memoryhub.importers.runs import Run
@@ -82,3 +83,6 @@ def _as_object(value: Any) -> dict[str, Any] | None:
     with suppress(ValueError, RecursionError):
         value = json.loads(value) if isinstance(value, str) else value
     return value if isinstance(value, dict) else None
+
+
+FORMATS = [Format("langgraph", "LangGraph items", recognises, read)]

@@ -10,6 +10,7 @@ from typing import Any
 from memoryhub.core.errors import Invalid
 from memoryhub.core.inputs import Crowded, parse_json
 from memoryhub.importers.decoding import without_opening
+from memoryhub.importers.file_format import Format
 from memoryhub.importers.readers.json_rows import fault, first_objects
 from memoryhub.importers.rows import Row, RowError
 from memoryhub.importers.runs import Run
@@ -26,7 +27,7 @@ _PLACES = {"text": "value", "key": "label", "scope": "agent", "kind": "kind", "o
 def recognises(source: Source) -> bool:
     if not (source.head.startswith(("{", '"{')) and _MARK.search(source.head)):
         return False
-    # Not rows that only mention blocks.
+    # A table whose rows only mention blocks is no agent file.
     return all(not item.keys().isdisjoint(_PARTS) for item in first_objects(source))
 
 
@@ -74,7 +75,7 @@ def _load(source: Source) -> dict[str, Any]:
 
 
 def _blocks(document: dict[str, Any]) -> Iterator[tuple[dict[str, Any], list[str]]]:
-    """Each with the names of the agents that have it. In the older shape, the document is the agent."""
+    """Each block, with the names of the agents that have it. In the older shape, the document is the agent."""
     agents = _objects(document, "agents") or [document]
     owners: dict[str, list[str]] = {}
     for agent in agents:
@@ -92,3 +93,6 @@ def _objects(parent: dict[str, Any], name: str) -> list[dict[str, Any]]:
     if not isinstance(children, list) or not all(isinstance(child, dict) for child in children):
         raise Invalid("should be a list of objects", field=name)
     return children
+
+
+FORMATS = [Format("letta", "Letta agent file", recognises, read, order=-2)]

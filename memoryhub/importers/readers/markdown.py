@@ -55,7 +55,7 @@ class _Tokens(list[Token]):
 
 
 def read_document(text: str, path: PurePosixPath | None, report: Report) -> Iterator[Row | RowError]:
-    """`path` is its place in a folder."""
+    """The rows of one document. `path` is its place in a folder, if it is in one."""
     text, part = text.removeprefix("\ufeff").removesuffix("\x1a"), str(path) if path else None
     if front := FRONT_MATTER.match(text):
         yield _whole(front[1], text[front.end() :].strip(), path)
@@ -110,14 +110,17 @@ def _whole(front_matter: str, body: str, path: PurePosixPath | None) -> Row | Ro
 def _front_matter(text: str) -> dict[str, Any]:
     """All values stay strings, so `no` and `1.10` keep their spelling."""
     with suppress(yaml.YAMLError, RecursionError, TypeError):
-        if _is_tame(text) and isinstance(said := yaml.load(text, yaml.BaseLoader), dict):
+        if _is_safe_to_parse(text) and isinstance(said := yaml.load(text, yaml.BaseLoader), dict):
             return said
     # Models write front matter that is not quite YAML, most often with a colon in a description.
     return {name: value.strip() for name, value in re.findall(r"^[ \t]*([\w-]+):[ \t]+(.+)", text, re.MULTILINE)}
 
 
-def _is_tame(front_matter: str) -> bool:
-    """Aliases can make a few lines stand for gigabytes, and deep brackets take the parser minutes."""
+def _is_safe_to_parse(front_matter: str) -> bool:
+    """Whether front matter is safe to parse.
+
+    Aliases can make a few lines stand for gigabytes, and deep brackets take minutes.
+    """
     depth = 0
     for event in yaml.parse(front_matter, yaml.BaseLoader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)

@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from memoryhub.core.errors import Invalid
 from memoryhub.importers import decoding, zip_files
+from memoryhub.importers.file_format import Format
 from memoryhub.importers.readers import csv_rows
 from memoryhub.importers.readers.markdown import FRONT_MATTER, read_document
 from memoryhub.importers.rows import Row, RowError
@@ -77,7 +78,7 @@ def _in_folder(folder: Path, run: Run) -> Files:
 
 
 def _without_wrapper(files: Files) -> Files:
-    """Zipping a folder puts its name before every path."""
+    """The paths without the folder's own name, which zipping a folder puts before every one."""
     files = {path: file for path, file in files.items() if "__MACOSX" not in path.parts}
     levels = zip(*(path.parent.parts for path in files), strict=False)
     depth = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
@@ -112,3 +113,6 @@ def _read_files(files: Files, source: Source, run: Run) -> Iterator[Row | RowErr
             if not encoding.startswith("utf") and (line := decoding.first_line_beyond_ascii(text.split("\n"))):
                 run.report.note(f"{path} was read as {encoding}, in which it has the line “{line}”.")
             yield from read_document(text, path, run.report)
+
+
+FORMATS = [Format("markdown", "Markdown", recognises, read, order=30)]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from memoryhub.importers.file_format import Format
 from memoryhub.importers.readers import json_rows
 from memoryhub.importers.rows import Row, RowError
 from memoryhub.importers.runs import Run
@@ -54,3 +55,6 @@ def _relation(row: Row) -> Row | RowError:
 
 def _is_name(value: Any) -> bool:
     return isinstance(value, str) and bool(value.strip())
+
+
+FORMATS = [Format("mcp-memory", "MCP memory", recognises, read)]

@@ -13,6 +13,7 @@ from memoryhub.core.errors import Invalid
 from memoryhub.erasure.of_imports import UNOWNED_SCOPE
 from memoryhub.erasure.of_ledger import erased_key
 from memoryhub.importers import sqlite_files
+from memoryhub.importers.file_format import Format
 from memoryhub.importers.readers import json_rows
 from memoryhub.importers.readers.mem0_owners import OWNERS, Owners
 from memoryhub.importers.rows import Row, RowError
@@ -31,7 +32,11 @@ _UUID = re.compile(r"[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}")
 
 
 def is_listing(source: Source) -> bool:
-    """Not any table with `id` and `memory`: ids such as 1 and 2 would, as keys, replace another file's."""
+    """Whether it comes from `get_all`.
+
+    A table that merely has `id` and `memory` does not count, since ids such as 1 and 2 would, as keys, replace another
+    file's.
+    """
     return any(
         {"id", "memory"} <= item.keys() and ("hash" in item or _UUID.fullmatch(str(item["id"])))
         for item in json_rows.first_objects(source)
@@ -70,7 +75,10 @@ def _listed(row: Row) -> Row:
 
 
 def _version_key(id: Any, text: Any, time: Any) -> str:
-    """A listing, a history and the client's mirror all come to this key, and it outlasts an erasure."""
+    """The idempotency key of one version.
+
+    A listing, a history and the client's mirror all give the same one, and it outlasts an erasure.
+    """
     with suppress(ValueError, OverflowError):
         time = parse_date(time).astimezone(UTC).isoformat()
     return f"mem0:{hashlib.sha256(json.dumps([id, text, time]).encode()).hexdigest()}"
@@ -165,3 +173,9 @@ def _versions(life: list[Change]) -> list[tuple[int, dict[str, Any], Cause | Non
             versions.append((line, last | {"id": change["id"]}, Cause.RETRACTED))
     line, last, ended = versions[-1]
     return [*versions[:-1], (line, last, ended if ended == Cause.RETRACTED else None)]
+
+
+FORMATS = [
+    Format("mem0", "Mem0 get_all", is_listing, read_listing, order=-1),
+    Format("mem0-history", "Mem0 history", is_history, read_history, order=-1),
+]

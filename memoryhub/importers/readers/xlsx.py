@@ -11,6 +11,7 @@ from zipfile import ZipFile
 
 from memoryhub.core.errors import Invalid
 from memoryhub.importers import zip_files
+from memoryhub.importers.file_format import Format
 from memoryhub.importers.rows import Row, RowError
 from memoryhub.importers.runs import Run
 from memoryhub.importers.source import Source
@@ -54,7 +55,7 @@ def read_workbook(source: Source, run: Run) -> Iterator[Row | RowError]:
 
 
 class _Part:
-    """A member, as openpyxl reads it. It holds all that it has parsed since the end of a row or a shared string."""
+    """A file inside the workbook, limited in how much openpyxl may read of it between two rows or shared strings."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file, self._size, self._tags = file, 0, 0
@@ -169,3 +170,6 @@ def _as_text(cell: Any) -> str:
         case datetime():
             return cell.date().isoformat() if cell.time() == time.min else cell.isoformat()
     return str(cell).replace("_x000D_", "")  # How Excel keeps the first half of a Windows line end.
+
+
+FORMATS = [Format("xlsx", "Workbook", is_workbook, read_workbook, has_columns=True, order=10)]
