@@ -1,4 +1,4 @@
-"""The ledger's part of an erasure. Rows stay, with their ids, times, actors and states, and lose what they said."""
+"""Erasing from the ledger. Rows keep their ids, times, actors and states, and lose all text."""
 
 import hashlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -8,6 +8,7 @@ from django.db.models import F, Q
 
 from memoryhub.core import sql
 from memoryhub.erasure import of_index
+from memoryhub.ledger import content
 from memoryhub.ledger.change import Change
 from memoryhub.ledger.models import Arrival, Batch, Embargo, Event, Memory, Sighting, Tombstone
 from memoryhub.ledger.states import Standing, State
@@ -16,7 +17,7 @@ from memoryhub.spaces.models import Space
 VERB = "erase"
 
 _NO_PROVENANCE = {"source": None, "reason": None, "task_id": None}
-_NO_CONTENT: dict[str, object] = {"key": None, "value": None, "text": "", "execution": None, "tags": [], "metadata": {}}
+_NO_CONTENT = {field.name: field.erased for field in content.FIELDS}
 
 
 def erased_key(idempotency_key: str) -> str:
@@ -25,7 +26,7 @@ def erased_key(idempotency_key: str) -> str:
 
 
 def mark(change: Change, memories: Sequence[Memory]) -> None:
-    """The database then refuses to commit unless `blank` follows."""
+    """Put them in the state `erased`. The database then refuses to commit unless `blank` is called too."""
     for memory in memories:
         erased = Standing(
             State.ERASED,
@@ -37,15 +38,18 @@ def mark(change: Change, memories: Sequence[Memory]) -> None:
         change.set_standing(memory, erased, State.ERASED)
 
 
-def bury(change: Change, prints: Iterable[tuple[UUID, UUID]]) -> None:
-    """Each is a memory's id and the print of a text that it was written with."""
+def add_tombstones(change: Change, prints: Iterable[tuple[UUID, UUID]]) -> None:
+    """Store tombstones, which keep imports from bringing the texts back.
+
+    Each pair is a memory's id and a text's fingerprint.
+    """
     tombstones = [Tombstone(space=change.space, memory_id=id, text_print=text_print) for id, text_print in prints]
     Tombstone.objects.bulk_create(tombstones, 1000, ignore_conflicts=True)
 
 
 def blank(ids: Collection[UUID]) -> None:
-    """Call once the change that marked them has been saved, within its transaction."""
-    Memory.objects.filter(pk__in=ids).update(**_NO_CONTENT, **_NO_PROVENANCE, text_print=None, value_print=None)
+    """Remove their text. Call it after the change that marked them has been saved, in the same transaction."""
+    Memory.objects.filter(pk__in=ids).update(**_NO_CONTENT | _NO_PROVENANCE, text_print=None, value_print=None)
     Sighting.objects.filter(memory__in=ids).update(**_NO_PROVENANCE, variation=None)
     sql.execute(
         """
@@ -61,14 +65,14 @@ def blank(ids: Collection[UUID]) -> None:
 
 
 def batches_about(ids: Collection[UUID]) -> set[UUID]:
-    """Those that brought these memories in, moved them, or put them under embargo."""
+    """The batches that brought these memories in, changed their state, or put them under embargo."""
     moved = Event.objects.filter(memory__in=ids).values_list("batch", flat=True)
     brought = Arrival.objects.filter(memory__in=ids).values_list("batch", flat=True)
     return set(moved.union(brought, Embargo.objects.filter(memory__in=ids).values_list("cascade", flat=True)))
 
 
 def blank_reasons(batch_ids: Collection[UUID]) -> None:
-    """Of these batches and their undos, also where the events of other memories have a copy."""
+    """Remove the reasons of these batches and of their undos, including the copies on other memories' events."""
     line, latest = set(batch_ids), list(batch_ids)
     while latest := list(Batch.objects.filter(undoes__in=latest).values_list("id", flat=True)):
         line.update(latest)
@@ -79,7 +83,10 @@ def blank_reasons(batch_ids: Collection[UUID]) -> None:
 
 
 def blank_reasons_passed_on(id: UUID) -> None:
-    """A write's reason is also on the event of the holder that it replaced. Call before `blank`."""
+    """Remove a write's reason from the event of the memory that it replaced, where it was copied.
+
+    Call this before `blank`.
+    """
     own = Event.objects.filter(memory=id, reason__isnull=False).exclude(after__in=[State.PRUNED, State.ERASED])
     for batch_id, at, reason in own.filter(~Q(reason=F("batch__reason")) | Q(batch__reason=None)).values_list(
         "batch", "at", "reason"

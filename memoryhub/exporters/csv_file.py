@@ -10,6 +10,7 @@ from django.db.models.functions import NullIf
 
 from memoryhub.exporters import spreadsheet
 from memoryhub.importers.runs import Report
+from memoryhub.ledger import content
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import State
 from memoryhub.spaces.models import Scope, Space
@@ -25,10 +26,12 @@ _COLUMNS = {
     "retrievals": "score__retrievals",
     "outcomes": "score__outcomes",
     "utility": "utility",
-    "metadata": "metadata",
-}
+} | {name: name for name in content.NAMES}  # Any that has no place above comes last.
 _MARKS = {"state", "pinned", "sightings"}
-"""No row leaves these empty, and other people's tables do not have them all."""
+"""The columns by which an import recognises this file.
+
+No row leaves them empty, and other tables do not have them all.
+"""
 
 
 def write(space: Space, scope: Scope | None) -> Iterator[bytes]:
@@ -39,7 +42,10 @@ def write(space: Space, scope: Scope | None) -> Iterator[bytes]:
 
 
 def read_back(cells: dict[str, str], report: Report) -> dict[str, str] | None:
-    """Any table's row, less what `write` did to it. None for one that must not be served, as a new write would be."""
+    """Undo what `write` did to a row.
+
+    Other tables' rows pass unchanged. Returns None for a memory that was not active, since importing it would serve it.
+    """
     if not all(cells.get(mark, "").strip() for mark in _MARKS):
         return cells
     if cells["state"].strip() != State.ACTIVE:

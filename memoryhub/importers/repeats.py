@@ -20,6 +20,7 @@ from memoryhub.accounts.actors import IMPORT_VERB
 from memoryhub.importers.models import ImportedRows
 from memoryhub.importers.occurrences import Occurrences
 from memoryhub.importers.parsing import KEY_PREFIX, Failed, Parsed
+from memoryhub.ledger import content
 from memoryhub.ledger.models import Batch, Event, Memory, Sighting
 from memoryhub.ledger.states import RETIRED, Cause
 from memoryhub.spaces.models import Space
@@ -28,7 +29,7 @@ from memoryhub.writes.drafts import Draft
 from memoryhub.writes.inputs import Write
 from memoryhub.writes.write_rules import Result
 
-_COMPARED = ("text", "execution", "value", "tags", "metadata", "source", "reason", "verdict", "expires_at", "task_id")
+_COMPARED = (*content.NAMES, "reason", "verdict", "expires_at", "task_id")
 
 
 class Admitted(NamedTuple):
@@ -56,7 +57,10 @@ class RowsPrint:
 
 
 class WholeFile:
-    """What only all of its rows show. That takes a pass, which is made when the first known row has a key."""
+    """What can be told only from all of a file's rows.
+
+    That takes an extra pass, which is made when the first known row with a key is met.
+    """
 
     def __init__(self, name: str, rows: Callable[[], Iterator[Parsed | Failed]], last_rows: Occurrences) -> None:
         self.name, self._rows, self._last_rows = name, rows, last_rows
@@ -83,13 +87,13 @@ def slot_of(write: Write) -> bytes:
 
 
 def rows_seen_before(space: Space, drafts: Sequence[Draft]) -> set[str | None]:
-    """Their idempotency keys."""
+    """The idempotency keys of those drafts that the space has had before."""
     keys = [draft.write.idempotency_key for draft in drafts]
     return set(Sighting.objects.filter(space=space, idempotency_key__in=keys).values_list("idempotency_key", flat=True))
 
 
 class Repeats:
-    """For one chunk, under its locks."""
+    """Decides on the repeated rows of one chunk. It is made and used under that chunk's locks."""
 
     def __init__(self, admission: Admission, file: WholeFile, seen: set[str | None]) -> None:
         self._admission, self._file, self._seen = admission, file, seen
@@ -101,7 +105,7 @@ class Repeats:
         undone = _undone({batch for _, batch in made})
         admission.unblocked = self._revoked_by_undo | {memory for memory, batch in made if batch in undone}
         self.kept_back = 0
-        """Rows whose key keeps a value that it was given after them."""
+        """How many rows left their key with a value that it was given after them."""
 
     def admit(self, item: Parsed, draft: Draft) -> Admitted:
         admission, memory = self._admission, self._admission.of_same_text(draft)
@@ -136,7 +140,9 @@ class Repeats:
         return goes_back
 
     def _is_mended(self, memory: Memory, holder: Memory) -> bool:
-        """Whether this is the row's first file with some change, while the key's value has come from elsewhere."""
+        """Whether this file is a corrected copy of the one that first brought the row, while the key's value has since
+        come from elsewhere.
+        """
         of_this_name = Batch.objects.filter(verb=IMPORT_VERB, reason=self._file.name)
         if holder.decided_in == self._admission.change.batch.id or of_this_name.filter(pk=holder.decided_in).exists():
             return False
@@ -144,7 +150,7 @@ class Repeats:
 
 
 def _undone(batch_ids: set[UUID]) -> set[UUID]:
-    """Those whose last undo still stands, even if it found nothing to revoke."""
+    """The batches whose last undo has not been redone, even if that undo found nothing to revoke."""
     last_undos = dict(Batch.objects.filter(undoes__in=batch_ids).order_by("at", "id").values_list("undoes", "id"))
     redone = _undone(set(last_undos.values())) if last_undos else set()
     return {id for id in batch_ids if id in last_undos and last_undos[id] not in redone}

@@ -15,6 +15,7 @@ from memoryhub.cascades import models as cascades
 from memoryhub.erasure.models import ErasedName
 from memoryhub.index.models import Embedding
 from memoryhub.judging import models as judging
+from memoryhub.ledger import content
 from memoryhub.ledger import models as ledger
 from memoryhub.outcomes import models as outcomes
 from memoryhub.pruning import models as pruning
@@ -28,10 +29,10 @@ class Table:
     name: str
     model: type[Model]
     carried: str
-    """Its fields, apart from the space and a serial id."""
+    """The fields that the file holds, separated by spaces. The space and a serial id are never among them."""
     order: str = "pk"
     space: str = "space"
-    """The way from a row to its space."""
+    """The lookup that leads from a row to its space."""
     owners: str = ""
     """An import takes a record only if one of the things that these fields name is new to the space."""
     is_log: bool = False
@@ -41,7 +42,7 @@ class Table:
     through: Mapping[str, str] = field(default_factory=dict)
     """For a reference to a serial id, which means nothing elsewhere, the lookup that stands in for it."""
     left_out: Mapping[str, str] = field(default_factory=dict)
-    """Fields, each with the reason."""
+    """The fields that the file does not hold, each with the reason."""
 
     @cached_property
     def fields(self) -> "dict[str, Field[Any, Any]]":
@@ -54,7 +55,7 @@ class Table:
         return key.name == "id" and isinstance(key, UUIDField)
 
 
-_PROVENANCE = "source reason trust observed_at derived_from retrieval_id task_id"
+_PROVENANCE = "reason trust observed_at derived_from retrieval_id task_id"
 _BY_NAME = {"scope": "scope__name"}
 _OF_A_MEMORY: dict[str, Any] = {"space": "memory__space", "owners": "memory"}
 _COMPUTED = "Computed from the other fields."
@@ -64,7 +65,7 @@ _TABLES = [
     Table(
         "memory",
         ledger.Memory,
-        f"""id scope kind key value text execution tags metadata state cause pinned ruled superseded_by original
+        f"""id scope kind {" ".join(content.NAMES)} state cause pinned ruled superseded_by original
         created_at {_PROVENANCE} sightings verdict last_observed_at expires_at decided_in returns_to changed_at
         active_since chosen_at former_successors blocks_any_spacing""",
         order="created_at id",
@@ -83,7 +84,7 @@ _TABLES = [
     Table(
         "sighting",
         ledger.Sighting,
-        f"memory at actor result verdict idempotency_key variation {_PROVENANCE}",
+        f"memory at actor result verdict idempotency_key variation source {_PROVENANCE}",
         owners="memory",
     ),
     Table(

@@ -1,3 +1,5 @@
+"""Writing and editing memories. Each function prepares drafts, then takes the locks and admits them."""
+
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
@@ -10,6 +12,7 @@ from memoryhub.accounts.actors import Actor, rank
 from memoryhub.core import clock
 from memoryhub.core.errors import Conflict, Invalid
 from memoryhub.index import embedders
+from memoryhub.ledger import content
 from memoryhub.ledger.change import changing
 from memoryhub.ledger.locks import scope_lock
 from memoryhub.ledger.models import Memory
@@ -28,7 +31,7 @@ def write_one(space: Space, write: Write, *, actor: Actor) -> Written:
 
 
 def write_batch(space: Space, writes: Sequence[Write], *, actor: Actor, embed: bool = False) -> list[Written]:
-    """All or nothing. Vectors that the hub has to make are left to a worker, unless it is to `embed` them now."""
+    """Write them all or none. Vectors that the hub has to make are left to a worker, unless `embed` is true."""
     drafts = []
     for position, draft in enumerate(draft_all(space, writes, actor)):
         if isinstance(draft, Invalid):
@@ -65,7 +68,7 @@ def revise(
 
 def draft_revision(space: Space, memory: Memory, revision: Revision, actor: Actor) -> Draft:
     draft = draft_one(space, _as_write(memory, revision), actor)
-    # Or a rumour would be laundered by an agent that rewords it, or by a person who only tidies its tags.
+    # Trust must not rise because an agent rewords a rumour, or because a person tidies its tags.
     if not actor.is_person or (revision.trust is None and _has_same_words(memory, revision)):
         draft.trust = min(draft.trust, memory.trust, key=rank)
     return draft
@@ -125,7 +128,7 @@ def _as_write(memory: Memory, revision: Revision) -> Write:
             raise Invalid("cannot be changed by an edit; write a new memory instead", field=name)
     if revision.value is not None and memory.key is None:
         raise Invalid("needs a key, and this memory has none", field="value")
-    kept = ["execution", "tags", "metadata", "source", "derived_from"]
+    kept = [name for name in (*content.NAMES, "derived_from") if name != "value"]
     if memory.expires_at is None or memory.expires_at > clock.now():
         kept.append("expires_at")
     if folded(revision.text) == folded(memory.text):  # A value or a verdict speaks of the old words only.

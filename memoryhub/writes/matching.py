@@ -9,6 +9,7 @@ from django.db.models import Q
 
 from memoryhub.accounts.actors import IMPORT_VERB, rank
 from memoryhub.core import sql
+from memoryhub.ledger import content
 from memoryhub.ledger.change import Change
 from memoryhub.ledger.generated_keys import is_generated
 from memoryhub.ledger.models import WORDING, Memory
@@ -17,8 +18,8 @@ from memoryhub.spaces.models import Scope
 from memoryhub.writes.drafts import Draft
 from memoryhub.writes.fingerprints import execution_of, folded
 
-VERSIONED_FIELDS = ("text", "value", "derived_from")
-"""An edit that changes one of these, or the execution, is a new version."""
+_MUST_BE_EQUAL = {*content.VERSIONED, "derived_from"} - {"execution"}
+"""The fields that must be equal for an edit to land on a stored memory. The execution is compared separately."""
 
 # Undoing an import or an edit revokes what it made, but finds no fault with the words.
 _STOPPED_BY_PEOPLE = f"""
@@ -54,7 +55,7 @@ class Matches:
         self._stopped: dict[tuple[str, str], list[Memory]] = defaultdict(list)
         for memory in loaded:
             self.add(memory)
-            # One that was replaced by the same words, as a duplicate or for its tags, had nothing wrong in them.
+            # One that a duplicate replaced had nothing wrong with its words.
             if memory.id in successors and successors[memory.id] != _words(memory.text, memory.execution):
                 self._stopped[memory.scope.name, folded(memory.text)].append(memory)
 
@@ -64,7 +65,10 @@ class Matches:
             self._by_value[memory.value_print].append(memory)
 
     def of_same_text(self, draft: Draft) -> Memory | None:
-        """Of several versions that differ only in their spacing or value, the active one or else the last moved."""
+        """The memory with this text.
+
+        If versions differ only in spacing or value, it is the active one, or else the last to change.
+        """
         return _foremost([memory for memory in self._by_text[draft.text_print] if _has_execution(memory, draft)])
 
     def of_same_value(self, draft: Draft) -> Memory | None:
@@ -83,7 +87,7 @@ class Matches:
                 memory
                 for memory in self._by_text[draft.text_print]
                 if execution_of(memory.execution) == execution_of(write.execution)
-                and all(getattr(memory, name) == getattr(write, name) for name in VERSIONED_FIELDS)
+                and all(getattr(memory, name) == getattr(write, name) for name in _MUST_BE_EQUAL)
             ]
         )
 
@@ -119,7 +123,9 @@ def _words(text: str | None, execution: str | None) -> tuple[str, str]:
 
 
 def with_stopped_words(memories: Sequence[Memory]) -> set[UUID]:
-    """Those without a meaningful key whose words a person has revoked or quarantined in their scope."""
+    """The ids of those memories that have no meaningful key, and whose words a person has revoked or quarantined in
+    their scope.
+    """
     unnamed = [memory for memory in memories if memory.key is None or is_generated(memory.key)]
     stopped = Memory.objects.filter(pk__in=_stopped_by_people((m.scope_id, m.text) for m in unnamed))
     words = {(memory.scope_id, _words(memory.text, memory.execution)) for memory in stopped}
@@ -127,7 +133,9 @@ def with_stopped_words(memories: Sequence[Memory]) -> set[UUID]:
 
 
 def _stopped_by_people(texts: Iterable[tuple[int, str]]) -> dict[UUID, tuple[str, str]]:
-    """The ids of those with one of these texts in its scope, each with the words of the memory that replaced it."""
+    """The memories with one of these texts that a person has revoked or quarantined, each with the words of any that
+    replaced it.
+    """
     wanted = {(scope, hashlib.md5(folded(text).encode(), usedforsecurity=False).hexdigest()) for scope, text in texts}
     parameters = {"scopes": [scope for scope, _ in wanted], "wordings": [wording for _, wording in wanted]}
     return {id: _words(text, execution) for id, text, execution in sql.rows(_STOPPED_BY_PEOPLE, parameters)}

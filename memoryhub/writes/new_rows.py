@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Any
 
+from memoryhub.ledger import content
 from memoryhub.ledger.change import Change
 from memoryhub.ledger.models import Memory, Sighting
 from memoryhub.spaces.models import Scope
@@ -11,8 +12,8 @@ from memoryhub.writes.write_rules import Result
 
 
 def new_memory(change: Change, scope: Scope, draft: Draft, observed_at: datetime, revising: Memory | None) -> Memory:
-    """It has no state yet."""
-    content = ("kind", "key", "value", "text", "execution", "tags", "metadata", "verdict", "expires_at")
+    """A memory that is not saved yet, and has no state until a write rule gives it one."""
+    given = {name: getattr(draft.write, name) for name in (*content.NAMES, "kind", "verdict", "expires_at")}
     memory = Memory(
         space=change.space,
         scope=scope,
@@ -21,10 +22,9 @@ def new_memory(change: Change, scope: Scope, draft: Draft, observed_at: datetime
         value_print=draft.value_print,
         original_id=(revising.original_id or revising.id) if revising else None,
         last_observed_at=observed_at,
-        **{name: getattr(draft.write, name) for name in content},
-        **_provenance(draft, observed_at),
+        **given | _provenance(draft, observed_at),
     )
-    Memory.credit.related.set_cached_value(memory, None)  # Or showing it would ask for one.
+    Memory.credit.related.set_cached_value(memory, None)  # So that showing it makes no query for a credit.
     return memory
 
 
