@@ -194,7 +194,10 @@ class HubStore(BaseStore):
         return items
 
     def _is_langmems(self, scope: str, at_hand: Sequence[Memory]) -> bool:
-        """Judges by an item of this namespace. A new user's has none yet, and goes by its neighbours."""
+        """Whether LangMem keeps its items in this namespace.
+
+        An empty one, such as a new user's, is judged by its neighbours.
+        """
 
         def candidates() -> Iterator[Memory]:
             yield from (memory for memory in at_hand if memory.scope == scope)
@@ -216,7 +219,10 @@ class HubStore(BaseStore):
             options["cursor"] = page.next
 
     def _ranked(self, query: str, prefix: str, scopes: Sequence[str], matches: Test, count: int) -> list[Hit]:
-        """At least the best `count` that match, unlogged. Values are filtered here, since an edit changes only text."""
+        """The best `count` matches or more, without logging them.
+
+        Filters on values are applied here, since an edit changes only the text.
+        """
         answers = [self.hub.search(query, scope=some, k=MAX_K, log=False).results for some in chunks(scopes, MAX_BATCH)]
         # Below the last hit of a full answer there may be others, unseen.
         floor = max((hits[-1].score for hits in answers if len(hits) == MAX_K), default=None)
@@ -231,7 +237,7 @@ class HubStore(BaseStore):
         return sorted(best, key=lambda hit: hit.score, reverse=True)
 
     def _served(self, query: str, page: Sequence[Memory], prefix: str) -> list[Memory]:
-        """Logs what the graph is given, less what has been revoked meanwhile or a trial withholds."""
+        """Log what the graph is given, and leave out what has been revoked meanwhile or is withheld by a trial."""
         logged = set()
         for some in list(chunks(page, MAX_K)) or [[]]:
             found = self.hub.log_retrieval(query, [memory.id for memory in some], scope=None if some else prefix)

@@ -124,7 +124,7 @@ class Mirror:
         return answer | {"results": _best(answer, ask, top_k, self._as_last_known)}
 
     def _servable(self, entries: Sequence[Entry]) -> list[tuple[Entry, Memory]]:
-        """Those whose key has a holder, with its text, so that a person's edit reaches the agent."""
+        """The entries that the hub serves, with the hub's text, so that a person's edit reaches the agent."""
         self._catch_up()
         holders, unknown = self._look_up(entries)
         # What Mem0 had before the mirror, or was told while the hub was down.
@@ -258,6 +258,6 @@ def _best(answer: Any, ask: Callable[..., Any], top_k: int, keep: Callable[[list
 
 
 def _is_ahead(entry: Entry, holder: Memory | None) -> bool:
-    """Where the texts differ and the hub's is the later, a person has edited it."""
+    """Whether the hub's text is later than Mem0's, which means that a person has edited it."""
     moment = changed_at(entry)
     return bool(holder and moment and entry["memory"] != holder.text and moment > holder.observed_at)

@@ -43,7 +43,7 @@ def remember_all(link: Link, writes: Iterable[Write]) -> Steps[list[Written]]:
 
 
 def revise(link: Link, id: Id, text: str, **fields: Unpack[RevisionFields]) -> Steps[Written]:
-    """Writes the next memory in the chain. An agent key may revise only its own."""
+    """Edits a memory. New words become the next memory in its chain. An agent key may revise only its own."""
     path = f"/memories/{_segment(id)}/revise"
     return Written(**(yield from link.post(path, _once({"text": text, **fields}), repeatable=True)))
 
@@ -101,7 +101,7 @@ def memories(link: Link, **options: Unpack[ListOptions]) -> Steps[Page]:
 
 
 def scopes(link: Link, *, under: str | None = None) -> Steps[list[str]]:
-    """Those that have an active memory. `under="a"` keeps `a`, `a.b` and so on."""
+    """The scopes that have an active memory. `under="a"` keeps `a`, `a.b` and so on."""
     names: list[str] = []
     cursor = None
     while True:

@@ -16,7 +16,10 @@ from memoryhub.writes.write_rules import Result
 
 
 class Inheritance:
-    """Within one change, whose lock keeps any cascade either wholly before it or wholly after."""
+    """The parents and embargoes of the writes in one change.
+
+    The change's lock keeps any cascade wholly before it or wholly after.
+    """
 
     def __init__(self, change: Change, drafts: Sequence[Draft], stored: Iterable[Memory]) -> None:
         self.change = change
@@ -27,7 +30,7 @@ class Inheritance:
         self._edits: list[tuple[UUID, UUID]] = []
 
     def cascades(self, memory: Memory, draft: Draft) -> set[UUID]:
-        """Those whose embargo is on the memory, or on a parent of this write."""
+        """The cascades whose embargo is on the memory, or on a parent of this write."""
         return self._under[memory.id].union(*(self._under[parent.id] for parent in draft.parents if not parent.unused))
 
     def is_under_embargo(self, memory: Memory) -> bool:
@@ -51,7 +54,7 @@ class Inheritance:
 
 
 def catch_up_after_undo(change: Change, undone: Batch) -> None:
-    """Embargoes that have come back take in the children that they would have held, had they never been away."""
+    """When an undo brings embargoes back, extend them to the children that were written while they were lifted."""
     meanwhile = Sighting.objects.filter(at__gte=undone.at).exclude(result__in=[Result.DUPLICATE, Result.BLOCKED])
     returned = embargoes.returned_in(change).values_list("cascade").annotate(memories=ArrayAgg("memory"))
     redone = embargoes.cascade_of(undone)

@@ -39,7 +39,7 @@ def space_named(slug: str | None) -> Space | None:
 
 
 def spaces_named(slug: str | None) -> list[Space]:
-    """Without a name, all."""
+    """The space of this name, or all spaces if there is no name."""
     return list(Space.objects.order_by("slug")) if slug is None else [named(Space.objects.all(), slug)]
 
 
@@ -60,7 +60,7 @@ def columns(rows: Sequence[Sequence[str]]) -> str:
 
 @contextmanager
 def progress_bar(description: str) -> Iterator[Progress]:
-    """On stderr. Into a pipe or a file goes a line every ten seconds instead, so quick work prints nothing."""
+    """Show progress on stderr. A pipe or a file gets a line every ten seconds instead, so quick work prints nothing."""
     console = Console(stderr=True)
     printed_at = time.monotonic()
 

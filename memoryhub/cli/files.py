@@ -12,7 +12,7 @@ from memoryhub.core.errors import Invalid
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """An earlier file stays until the new one is whole, which only its owner can read."""
+    """Write a file that only its owner can read. An earlier file of that name stays until the new one is whole."""
     try:
         is_stream = path.exists() and not path.is_file()  # A pipe or a device
         with path.open("wb") if is_stream else _drafted(path.resolve()) as file:

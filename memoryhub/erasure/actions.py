@@ -1,6 +1,8 @@
-"""Erasing a memory or a scope, for good. Each package blanks its own tables, and this gives the order.
+"""Erasing a memory or a scope for good.
 
-Locks go from the slowest to the one that writes wait for: datasets, whoever copies content, the log, and the space.
+Each `of_` module in this package blanks one group of tables, and this module calls them in the right order. The order
+follows the locks: first the slow ones (datasets, then anything that copies content, then the retrieval log), and last
+the space's own, so that agents' writes wait as briefly as they can.
 """
 
 from collections.abc import Collection, Iterator
@@ -29,12 +31,12 @@ from memoryhub.training.models import Adapter
 from memoryhub.writes import fingerprints
 from memoryhub.writes.inputs import Write
 
-CHUNK = 200  # Writes wait for one.
+CHUNK = 200  # The space's writes wait while a chunk is erased.
 
 
 @transaction.atomic
 def erase_memory(space: Space, id: UUID, *, actor: Actor, reason: str | None = None) -> Receipt:
-    """From any state. The `reason` is the one that stays."""
+    """Erase a memory in any state. The erasure's own `reason` is kept."""
     actor.require(Permission.ADMINISTER)
     sql.lock(sql.Lock.DATASETS, space.pk)
     sql.lock(sql.Lock.ERASURE, space.pk)
@@ -53,10 +55,13 @@ def erase_memory(space: Space, id: UUID, *, actor: Actor, reason: str | None = N
 def request_scope_erasure(
     space: Space, name: str, *, actor: Actor, reason: str | None = None, under: bool | None = None
 ) -> Job:
-    """`under` says whether its sub-scopes go too. The job is given the scope's id, since its name is to go."""
+    """Queue a scope's erasure.
+
+    `under` says whether its sub-scopes go too. The job is given the scope's id, because its name is to be erased.
+    """
     actor.require(Permission.ADMINISTER)
     check_choice(space, name, under=under)
-    scope = ensure_scopes(space, [name])[name]  # It may so far be only the start of its sub-scopes' names.
+    scope = ensure_scopes(space, [name])[name]  # The name may exist only as the start of its sub-scopes' names.
     return enqueue(space, "erase", actor=actor, scope_id=scope.pk, under=bool(under), reason=reason)
 
 
@@ -70,7 +75,10 @@ def erase_scope(
     under: bool = False,
     progress: Progress = no_progress,
 ) -> Receipt:
-    """In chunks under one batch. The last takes the log, the examples, the names, and what came meanwhile."""
+    """Erase a scope in chunks, under one batch.
+
+    The last chunk also takes the log, the examples, the scopes' names, and whatever was written meanwhile.
+    """
 
     def scopes() -> list[Scope]:
         named = Scope.objects.get(pk=scope_id)
@@ -114,7 +122,7 @@ def erase_scope(
 
 
 def _new_name(scope: Scope, batch_id: UUID, number: int) -> str:
-    """The default scope has no name to lose."""
+    """The name that an erased scope is given. The default scope keeps its empty one."""
     return scope.name and (f"erased-{batch_id}-{number}" if number else f"erased-{batch_id}")
 
 
@@ -124,12 +132,12 @@ def _not_erased(memories: QuerySet[Memory]) -> list[UUID]:
 
 def _mark(change: Change, memories: QuerySet[Memory]) -> None:
     ids = _not_erased(memories)
-    of_ledger.bury(change, _prints(ids))
+    of_ledger.add_tombstones(change, _prints(ids))
     of_ledger.mark(change, change.load_standings(ids))
 
 
 def _prints(ids: Collection[UUID]) -> Iterator[tuple[UUID, UUID]]:
-    """Of each memory's text, and of the other texts that an equal value made the same memory."""
+    """The fingerprints of each memory's text, and of other texts that counted as that memory through an equal value."""
     for id, text_print in Memory.objects.filter(pk__in=ids).values_list("id", "text_print"):
         if text_print:
             yield id, text_print

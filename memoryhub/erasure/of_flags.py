@@ -1,4 +1,4 @@
-"""The part of an erasure that concerns flags and hearings."""
+"""Erasing a memory's flags, and its place in the judge's queue."""
 
 from collections.abc import Collection
 from uuid import UUID
@@ -13,9 +13,9 @@ from memoryhub.spaces.models import Space
 
 
 def forget(space: Space, ids: Collection[UUID]) -> set[UUID]:
-    """Returns the batches whose reasons may speak of these memories though they moved none of them.
+    """Delete them, and return the batches whose reasons may mention these memories although they moved none.
 
-    Those are the ones that settled a flag about any, and the ones that show no sign of what they were about.
+    Those are the batches that settled one of their flags, and the batches that show no sign of what they were about.
     """
     theirs = Flag.objects.filter(memory__in=ids)
     about = Flag.objects.filter(pk__in=theirs.values("pk").union(Flag.objects.filter(other__in=ids).values("pk")))

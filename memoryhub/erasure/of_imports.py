@@ -42,7 +42,7 @@ def mentions_anybody(batch_id: UUID) -> bool:
 
 
 def unmention_anybody(batch_id: UUID) -> bool:
-    """False if an erasure has come first."""
+    """Withdraw the record that a row's owner was unknown. Returns False if an erasure has come first."""
     return bool(ImportMention.objects.filter(batch_id=batch_id, scope=None).delete()[0])
 
 
@@ -67,8 +67,11 @@ def forget_imports(space: Space, batch_ids: Collection[UUID]) -> None:
 
 
 def discard_uploads(space: Space) -> int:
-    """There is no telling what a waiting file holds. One that is being imported goes when its import ends."""
-    # By the relation, since the exchange package comes after this one.
+    """Discard the files that wait, since any may hold what is being erased.
+
+    A file that is being imported goes when its import ends.
+    """
+    # Through the relation, because the importers use this module.
     uploads = list(space.upload_set.select_for_update())
     under_way = set(Job.objects.filter(kind="import", finished_at=None).values_list("id", flat=True))
     waiting = [upload for upload in uploads if upload.job_id not in under_way]
@@ -93,7 +96,10 @@ class Erased(NamedTuple):
 
 
 def erased_names(space: Space, names: Collection[str], *, before: datetime) -> dict[str, Erased]:
-    """The last erasure of each of these scopes that has had one. A memory made `before` shows that it is in use."""
+    """The last erasure of each of these scopes that has had one.
+
+    A memory made `before` that time shows that the name is in use again.
+    """
     if not ErasedName.objects.filter(space=space).exists():
         return {}
     prints = {name: [_print(name), *(_print(name[: end + 1]) for end in _periods(name))] for name in names if name}

@@ -1,4 +1,4 @@
-"""The index's part of an erasure."""
+"""Erasing memories from the search index."""
 
 from collections.abc import Collection
 from uuid import UUID
@@ -8,7 +8,10 @@ from memoryhub.index.models import Backlog, Embedding, StagedVector
 
 
 def forget(ids: Collection[UUID]) -> None:
-    """Their terms, labels and vectors. They must have been withdrawn, so that the counts are without them."""
+    """Delete their terms, labels and vectors.
+
+    They must have been withdrawn first, so that the counts no longer include them.
+    """
     sql.execute(
         """
         WITH gone AS (DELETE FROM index_entry WHERE memory_id = ANY(%(ids)s) RETURNING scope_id, terms, labels)

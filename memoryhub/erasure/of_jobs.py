@@ -1,4 +1,4 @@
-"""The part of an erasure that concerns what jobs were given, and what they reported."""
+"""Erasing text from jobs' arguments and results."""
 
 from collections.abc import Collection
 from uuid import UUID
@@ -9,7 +9,10 @@ from memoryhub.spaces.models import Scope, Space
 
 
 def forget(space: Space, memory_ids: Collection[UUID], batch_ids: Collection[UUID]) -> None:
-    """A ruling's reason, and all that an import's report quotes. A job that makes a batch gives it its own id."""
+    """Blank a bulk decision's reason, and all that an import's report quotes.
+
+    A job has the id of the batch that it makes.
+    """
     sql.execute(
         """
         UPDATE jobs_job SET

@@ -1,6 +1,7 @@
-"""The log's part of an erasure. Retrievals and outcomes stay, so scores do, and they lose their words.
+"""Erasing from the retrieval log.
 
-Call before taking the space's lock: a report locks its retrievals first too.
+Retrievals and outcomes lose their words but keep their rows, so that scores stay as they are. Call these functions
+before taking the space's lock. An outcome's report also locks its retrievals first, and the other order could deadlock.
 """
 
 import re
@@ -32,7 +33,7 @@ _SERVED_FROM = """
 
 @dataclass(frozen=True)
 class Wording:
-    """What a memory said, to know it in a query or an execution."""
+    """What a memory said, in a form that can be recognised in a query or an execution."""
 
     passages: list[str]
     whole: str
@@ -151,7 +152,10 @@ def forget_scopes(space: Space, new_names: Mapping[Scope, str]) -> ErasedTasks:
 
 
 def has_reached(retrievals: Sequence[Retrieval]) -> bool:
-    """Whether an erasure took their task, or a memory that they served. A late outcome then keeps no words."""
+    """Whether an erasure took these retrievals' task, or a memory that they served.
+
+    A late outcome then keeps no words.
+    """
     if any(_ERASED_TASK.fullmatch(retrieval.task_id or "") for retrieval in retrievals):
         return True
     served = {id for retrieval in retrievals for id in retrieval.served}
@@ -180,5 +184,5 @@ def _new_task_id() -> str:
 
 
 def _lock(ids: list[UUID]) -> None:
-    """In the order in which a report locks them."""
+    """Lock the retrievals, in the same order as an outcome's report does."""
     sql.execute("SELECT FROM recall_retrieval WHERE id = ANY(%(ids)s) ORDER BY at, id FOR NO KEY UPDATE", {"ids": ids})

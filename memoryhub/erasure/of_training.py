@@ -1,4 +1,4 @@
-"""The part of an erasure that concerns examples, judgements and datasets. Hold `sql.Lock.DATASETS` for it."""
+"""Erasing from examples, judgements and datasets. The caller must hold `sql.Lock.DATASETS`."""
 
 from collections.abc import Collection, Mapping
 from uuid import UUID
@@ -20,7 +20,7 @@ _DREW_ON_SCOPE = """
 
 
 def forget_memory(memory: Memory, wording: Wording, retrieval_ids: Collection[UUID]) -> list[UUID]:
-    """Its own example, and those of the outcomes that quote it. Returns the datasets that held any."""
+    """Delete its example, and the examples of outcomes that quote it. Returns the datasets that held any of them."""
     examples, rows = Example.objects.filter(space=memory.space_id), Row.objects.filter(dataset__space=memory.space_id)
     # Examples outlive the log, and a dataset's rows outlive an example whose outcome was replaced.
     log = Retrieval.objects.filter(space=memory.space_id)
@@ -62,7 +62,7 @@ def forget_scopes(space: Space, new_names: Mapping[Scope, str], retrieval_ids: C
 
 
 def retrievals_of_twins(memory: Memory) -> list[UUID]:
-    """Those whose outcome reported this very task and execution, whether or not the memory cites them."""
+    """The retrievals whose outcome reported this same task and execution, whether or not the memory cites them."""
     return [id for id in _reported_twins(memory).values_list("retrieval_id", flat=True) if id]
 
 
@@ -71,7 +71,7 @@ def _reported_twins(memory: Memory) -> QuerySet[Example]:
 
 
 def _origins(sightings: QuerySet[Sighting]) -> Q:
-    """The examples of the searches that these were written from."""
+    """A filter for the examples of the searches that these writes came from."""
     return Q(retrieval_id__in=sightings.values("retrieval_id"))
 
 
@@ -80,7 +80,10 @@ def _quotes(line: str, wording: Wording) -> bool:
 
 
 def _forget(space: Space, examples: QuerySet[Example], rows: QuerySet[Row], also: Q) -> list[UUID]:
-    """A withdrawn dataset is never read again, so all of its lines go. Which tasks it taught is still known."""
+    """Delete the examples, and withdraw the datasets that hold them.
+
+    A withdrawn dataset loses all of its lines, but keeps the record of which tasks it taught.
+    """
     erased = rows.filter(Q(example_id__in=examples.values("id")) | also)
     datasets = list(erased.order_by("dataset").values_list("dataset", flat=True).distinct())
     if datasets:

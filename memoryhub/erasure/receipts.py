@@ -30,16 +30,16 @@ class Receipt(BaseModel):
     scopes: int | None = None
     """How many scopes were erased whole. Receipts from release 0.1.0 do not say."""
     retrievals: int
-    """Those that lost a query, a filter, a task id or an outcome's words."""
+    """How many retrievals lost a query, a filter, a task id or an outcome's words."""
     datasets: list[UUID]
-    """Those that held it, and are withdrawn."""
+    """The datasets that held any of it, and are now withdrawn."""
     uploads: int
     """Files that waited to be imported, and were discarded in case they held it."""
     descendants: list[UUID]
     versions: list[UUID]
     adapters: list[UUID]
     evaluators: list[UUID]
-    """Like `adapters`, those that were trained on one of `datasets`."""
+    """These and `adapters` were trained on one of `datasets`."""
     outside: dict[str, str] = OUTSIDE
 
 

@@ -65,9 +65,9 @@ class Report:
     """The measure that the paper's figures belong to."""
     arms: list[ArmReport]
     measured: str
-    """What a task that counts towards a rate did or met with."""
+    """What the measured rate counts, in words."""
     along: str = "Tasks done"
-    """What the curves run over."""
+    """The label of the charts' horizontal axis."""
     notes: list[str] = field(default_factory=list)
     marks: dict[str, int] = field(default_factory=dict)
     """What happened to the world, and after how many tasks."""

@@ -38,7 +38,7 @@ class Export(Input):
 
 
 def export(space: Space, wanted: Export) -> Generator[bytes]:
-    """Refuses at once what it cannot do. From the first block to the last, the thread's connection only reads."""
+    """Start an export, or refuse at once. Until the last block has been read, this thread's connection is read-only."""
     scope = None if wanted.scope is None else Scope.objects.filter(space=space, name=wanted.scope).first()
     if scope is None and wanted.scope is not None:
         raise NotFound(f"this space has no scope {wanted.scope!r}", field="scope")

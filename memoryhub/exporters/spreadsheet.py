@@ -11,7 +11,7 @@ _FORMULA = regex.compile(r"[\t\r\n]|[\s\p{C}]*[-=+@－＝＋＠]")
 
 
 def lines(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
-    """The mark at the start tells Excel that this is UTF-8. No text cell starts a formula."""
+    """The file's lines. A byte order mark tells Excel that it is UTF-8, and no text cell can start a formula."""
     yield "\N{BYTE ORDER MARK}" + _line(header)
     yield from map(_line, rows)
 

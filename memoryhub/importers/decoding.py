@@ -27,7 +27,10 @@ def detect_encoding(file: BinaryIO) -> str:
 
 
 def _telling_lines(file: BinaryIO) -> Iterator[bytes]:
-    """Those that are not plain ASCII, which may start far in. The few lines before each help to show the language."""
+    """The lines that are not plain ASCII, however far in they start.
+
+    A few lines before each help to show the language.
+    """
     before: deque[bytes] = deque(maxlen=8)
     while line := file.readline(1 << 16):
         if line.isascii() and b"\0" not in line:
@@ -42,13 +45,16 @@ def as_text(file: BinaryIO, encoding: str) -> TextIO:
     wide = encoding.startswith(("utf-16", "utf-32"))
     file.seek(0)
     if encoding in {"utf-16", "utf-32"} and not file.read(4).startswith(_MARKS):
-        encoding += "-le"  # Python would refuse it for want of a mark.
+        encoding += "-le"  # Python refuses these two encodings without a byte order mark.
     file.seek(0)
     return io.TextIOWrapper(file, encoding, errors="replace" if wide else "surrogateescape")
 
 
 def first_line_beyond_ascii(lines: Iterable[str]) -> str | None:
-    """It shows a person whether the encoding is right. A long line is cut to the part around that character."""
+    """The line by which a person can see whether the encoding is right.
+
+    A long one is cut to the part around that character.
+    """
     for line in lines:
         if not line.isascii() and (found := _BEYOND_ASCII.search(line)):
             start = max(0, min(found.start() - MAX_QUOTED // 4, len(line) - MAX_QUOTED))

@@ -1,7 +1,8 @@
-"""An import's side of erasure: it brings back nothing that was erased, and leaves nothing that an erasure would miss.
+"""Keeping an import from bringing back what was erased, and from leaving anything that an erasure would miss.
 
-While it runs, it is marked as one whose rows may be anybody's, so that any erasure blanks it. It sees that by the
-mark's being gone. `erasure/of_imports.py` has the other side.
+While an import runs, nobody knows yet whose rows its file has. So it is marked as having anybody's, and any erasure
+blanks its report and removes the mark. The import notices that the mark is gone, and keeps no more of the file's text.
+`erasure/of_imports.py` has the erasure's side.
 """
 
 from collections.abc import Collection, Sequence
@@ -25,7 +26,9 @@ class Erasures:
         """Scopes that were erased before their names were recorded. Only their memories' tombstones show it."""
 
     def hold(self, space: Space, owners: Collection[str], drafts: Sequence[Draft]) -> None:
-        """Keep erasures waiting until the chunk's transaction ends, and look up those that have been."""
+        """Keep erasures waiting until the chunk's transaction ends, and look up the erasures that have already
+        happened.
+        """
         sql.lock(sql.Lock.ERASURE, space.pk, shared=True)
         if not (self._is_marked or self._run.dry_run):
             of_imports.record_mentions(space, self._run.batch_id, [None])
@@ -44,18 +47,21 @@ class Erasures:
         return draft.text_print in self._buried or self.covers(draft.write.scope, draft.write.observed_at)
 
     def covers(self, owner: str | None, observed_at: datetime | None = None) -> bool:
-        """Whether a row is of an erased scope. One that is dated after the erasure is news, and is not."""
+        """Whether a row belongs to an erased scope.
+
+        A row that is dated after the erasure is new information, and does not.
+        """
         if erased := self._names.get(owner or ""):
             return min(observed_at, self._started_at) <= erased.at if observed_at else not erased.is_in_use_again
         return owner in self._gone and observed_at is None
 
     def mention(self, space: Space, owners: set[str | None]) -> None:
-        """Of the chunk's rows that made no memory."""
+        """Record the owners of the chunk's rows that made no memory."""
         self._has_unknown_owners |= None in owners
         if not self._run.is_forgotten:
             of_imports.record_mentions(space, self._run.batch_id, owners - {None})
 
     def finish(self) -> None:
-        """Once the whole file has been read."""
+        """Call it once the whole file has been read."""
         if self._is_marked and not self._has_unknown_owners:
             self._run.is_forgotten |= not of_imports.unmention_anybody(self._run.batch_id)

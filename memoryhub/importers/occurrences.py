@@ -1,3 +1,5 @@
+"""Counting the rows of a file of any size."""
+
 import sqlite3
 from typing import Self
 
@@ -14,7 +16,7 @@ class Occurrences:
         self._database.close()
 
     def add(self, digest: bytes) -> int:
-        """How often it has now been added."""
+        """Count the digest once more, and return how often it has been counted."""
         self.set(digest, times := (self.get(digest) or 0) + 1)
         return times
 

@@ -22,7 +22,7 @@ from memoryhub.writes.inputs import Write
 
 MAX_COLUMNS = 200
 KEY_PREFIX = "import:"
-"""Of the idempotency keys that are made from what a row says."""
+"""The start of the idempotency keys that are made from a row's content."""
 
 Reader = Callable[[Source, Run], Iterator[Row | RowError]]
 
@@ -40,7 +40,7 @@ class Parsed:
 class Failed:
     error: RowError
     owner: str | None = None
-    """None if that cannot be told."""
+    """The row's owner, or None if it cannot be read."""
 
 
 class Parser:
@@ -77,7 +77,10 @@ class Parser:
 
     @cached_property
     def _day_first(self) -> bool | None:
-        """Takes a pass over the file, so it is asked only by a date that needs it."""
+        """Whether the file's dates put the day first.
+
+        That takes a pass over the file, so only an ambiguous date asks.
+        """
         if self._source.options.day_first is not None:
             return self._source.options.day_first
         rows = (row for row in self._read(self._source, Run(self._slug)) if isinstance(row, Row))
@@ -95,7 +98,7 @@ def meaning_of(write: Write) -> bytes:
     return hashlib.sha256(meaning.encode()).digest()[:16]
 
 
-def _note_columns(row: Row, places: columns.WorkerSlots, report: Report) -> None:
+def _note_columns(row: Row, places: columns.ColumnMapping, report: Report) -> None:
     noted, fields = report.columns, {column: field for field, column in places.items()}
     for column in islice(columns.filled(row), MAX_COLUMNS):
         name = column if column in noted else printable(column[:200])

@@ -17,9 +17,9 @@ class Row:
     part: str | None = None
     """The sheet of a workbook, or the file of a folder, that the line is in."""
     is_history: bool = False
-    """It tells of the past, so it adds nothing to a memory that has been observed since."""
+    """The row describes the past, so it adds nothing to a memory that has been observed since."""
     ended: Cause | None = None
-    """Why the system that it comes from no longer served it."""
+    """Why the system that the row comes from had stopped serving it, if it had."""
 
     def error(self, message: str) -> "RowError":
         return RowError.at(self.part, self.line, message)
@@ -36,5 +36,5 @@ class RowError:
 
 
 def is_fence(line: str) -> bool:
-    """The backticks around a file that was copied out of a chat."""
+    """Whether the line is a code fence, as stands around a file that was copied out of a chat."""
     return bool(re.fullmatch(r"```\w*", line.strip()))

@@ -19,7 +19,7 @@ class Report:
     format: str = ""
     encoding: str | None = None
     first_line_beyond_ascii: str | None = None
-    """As the encoding reads it, so that a wrong one is seen."""
+    """The line as the detected encoding reads it, so that a person can see if the encoding is wrong."""
     read: int = 0
     created: int = 0
     restored: int = 0
@@ -54,7 +54,7 @@ class Report:
         self.erased += count
 
     def note(self, sentence: str) -> None:
-        """Something that is no error, but that the person would not expect."""
+        """Tell the person something that is no error, but that they would not expect."""
         if len(self.notes) < MAX_NOTES and (sentence := printable(sentence)) not in self.notes:
             self.notes.append(sentence)
 
@@ -62,16 +62,16 @@ class Report:
 @dataclass
 class Run:
     slug: str
-    """The space, which is created if need be."""
+    """The name of the space, which is created if need be."""
     dry_run: bool = False
     by_admin: bool = False
-    """Only then may a native file set the space's policy, or say where its text is sent."""
+    """Only an admin's import of a native file may set the space's policy, or say where its text is sent."""
     limit: int | None = None
     """A dry run may stop after this many rows."""
     batch_id: UUID = field(default_factory=uuid7)
-    """For the batch that undoes it all. A job gives the same one at each attempt."""
+    """The id of the import's batch, by which it is undone. A job gives the same one at each attempt."""
     name: str | None = None
-    """The file's, as the ledger keeps it. None once an erasure has reached the import."""
+    """The file's name, as the ledger keeps it. It becomes None once an erasure has reached the import."""
     is_forgotten: bool = False
     """An erasure came after the import was asked for, so nothing that its report quotes may be kept."""
     progress: Progress = no_progress
@@ -81,5 +81,5 @@ class Run:
 
 
 def printable(text: str) -> str:
-    """A file's own words, fit for a terminal and for PostgreSQL."""
+    """Text from a file, made safe to print on a terminal and to store in PostgreSQL."""
     return "".join(character if character.isprintable() else "\ufffd" for character in text)

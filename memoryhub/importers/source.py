@@ -28,13 +28,13 @@ _FOREIGN = {
 
 
 class Options(Input):
-    """Whatever is left out is told from the content."""
+    """What a person may say about a file. Whatever they leave out is detected from its content."""
 
     format: Name | None = None
     encoding: Name | None = None
     day_first: bool | None = None
     scope: ScopeName = ""
-    """For the rows that name no owner."""
+    """The scope of the rows that name no owner."""
     columns: dict[Name, str] = {}
     """The field that a column fills, where its name does not say so."""
     keep_policy: bool = False
@@ -60,7 +60,10 @@ class Options(Input):
 
 
 class Source:
-    """It can be read many times. `name` is what the person calls it, where `path` is only a copy."""
+    """A file or folder, which can be read many times.
+
+    `name` is what the person calls it, since `path` may be a copy.
+    """
 
     def __init__(self, path: Path, options: Options | None = None, *, name: str | None = None) -> None:
         self.path, self.options = path, options or Options()
@@ -95,7 +98,7 @@ class Source:
 
     @property
     def first_lines(self) -> list[str]:
-        """Of `head`, and enough to tell a format by. Blank ones are left out."""
+        """The first lines of `head` that are not blank. They are enough to recognise a format by."""
         return [line for line in self.head.split("\n", FIRST_LINES)[:FIRST_LINES] if line.strip()]
 
     def open(self) -> TextIO:
@@ -107,7 +110,10 @@ class Source:
         return file.buffer.tell() / max(self.size, 1)
 
     def _is_an_export(self) -> bool:
-        """The hub reads back whatever it has written, and a native file cannot be split."""
+        """Whether it is a native file.
+
+        The limit on size spares those, since the hub must read back whatever it wrote.
+        """
         with suppress(OSError), self.path.open("rb") as file:
             return file.read(13) == b'{"memoryhub":'
         return False

@@ -25,7 +25,7 @@ def has_table(source: Source, table: str, columns: set[str]) -> bool:
 
 
 def read_table(source: Source, run: Run, table: str, order: str = "rowid") -> Iterator[tuple[int, dict[str, Any]]]:
-    """Bytes come as text."""
+    """The rows of a table, with any bytes decoded as text."""
     with _opened(source) as database:
         [total] = database.execute(f"SELECT count(*) FROM {table}").fetchone()
         rows = database.execute(f"SELECT rowid, * FROM {table} ORDER BY {order}")

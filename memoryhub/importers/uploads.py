@@ -1,4 +1,4 @@
-"""Importing from the dashboard: keep the file, make a dry run, and on a person's word import it and let it go."""
+"""Importing from the dashboard. The file is kept for a dry run, imported once a person confirms, and then deleted."""
 
 import json
 from collections.abc import Iterator
@@ -35,7 +35,7 @@ GONE = "This file is no longer here. It was imported, discarded, or left for an 
 TOO_LARGE = f"An upload may have up to {MAX_UPLOAD >> 20} MiB. Split a larger file, or import it by command."
 
 _STORED_RESULT = cast(dict[str, Any], F("result"))
-"""For the runner to finish an import's job with. A copy of the report would undo an erasure that came in between."""
+"""The result that the job already has. Returning a copy of the report could undo an erasure that came in between."""
 
 
 def get_upload(space: Space, id: UUID, *, lock: bool = False) -> Upload:
@@ -95,7 +95,10 @@ def sweep() -> None:
 
 
 def dry_run(job: Job, progress: Progress) -> dict[str, Any]:
-    """A file that is refused is not a failure: other options may mend it. It shows what an admin would get."""
+    """Run the import without keeping it, as an admin would.
+
+    A refused file does not fail the job, since other options may mend it.
+    """
     run = Run(job.space.slug, dry_run=True, by_admin=True, limit=DRY_RUN_ROWS, progress=progress)
     mine = Upload.objects.filter(job=job)  # Nothing, once it has been discarded or given other options.
     if upload := mine.first():
@@ -121,15 +124,15 @@ def import_upload(job: Job, progress: Progress) -> dict[str, Any]:
         with _fetched(upload) as source:
             import_file(source, run)
     except Refusal as refusal:
-        _let_go(job, run)
+        _delete_upload(job, run)
         cause = str(refusal) if run.name else str(refusal).replace(upload.name, "The file")
         raise Invalid(printable(cause)) from None
-    _let_go(job, run, result=_as_json(run))
+    _delete_upload(job, run, result=_as_json(run))
     return _STORED_RESULT
 
 
 @transaction.atomic
-def _let_go(job: Job, run: Run, **outcome: Any) -> None:
+def _delete_upload(job: Job, run: Run, **outcome: Any) -> None:
     """Delete the file, and keep the report, less whatever an erasure has reached meanwhile."""
     sql.lock(sql.Lock.ERASURE, job.space_id, shared=True)
     run.is_forgotten |= _is_forgotten(job)
@@ -141,7 +144,10 @@ def _let_go(job: Job, run: Run, **outcome: Any) -> None:
 
 
 def _is_forgotten(job: Job) -> bool:
-    """Any erasure takes the name of a file that is still being imported."""
+    """Whether an erasure has reached this import.
+
+    Any erasure blanks the name of a file that is still being imported.
+    """
     return Job.objects.filter(pk=job.pk, arguments__name="").exists()
 
 

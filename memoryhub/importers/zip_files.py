@@ -28,14 +28,14 @@ class _File(io.BufferedReader):
 
 
 def unpacked(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
-    """Unlike `archive.read`, which unpacks up to 2 GiB before it cuts that to the declared size."""
+    """A member's bytes. `archive.read` would unpack up to 2 GiB before cutting that to the declared size."""
     with archive.open(member) as file:
         return file.read(member.file_size + 1)
 
 
 @contextmanager
 def opened(source: Source) -> Iterator[zipfile.ZipFile]:
-    """The sizes that it declares can be relied on, since zipfile gives no more than those."""
+    """Open a zip file, if the sizes that it declares are within the limits. zipfile never gives more than those."""
     if source.container != "zip":
         raise Invalid(f"{source.name} is not a zip file or workbook.")
     with ExitStack() as stack:

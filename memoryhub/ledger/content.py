@@ -1,6 +1,6 @@
 """The fields that make up what a memory says.
 
-Writes, edits, screening, exports and erasure all take their list of fields from here, so none of them can miss a new one.
+Writes, edits, screening, exports and erasure take their list of fields from here, so none can miss a new one.
 """
 
 from dataclasses import dataclass

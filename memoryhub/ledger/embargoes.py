@@ -1,4 +1,10 @@
-"""Embargoes keep a cascade's memories from being served, whatever is written or undone meanwhile."""
+"""Embargoes, which keep a cascade's memories from being served.
+
+Quarantining a poisoned memory's descendants is not enough, because a later write or undo could make one active again.
+So a cascade also puts an embargo on each, and a memory under embargo is never active or pending. Only a ruling on that
+very memory, or undoing the cascade, lifts it. Cascades can overlap, so a memory is released when its last embargo goes.
+Embargoes are never deleted: each records the batches that placed and lifted it, so that those can be undone too.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -15,7 +21,7 @@ from memoryhub.ledger.states import LIVE, State
 
 
 def impose(change: Change, roots: Collection[UUID], descendants: Collection[UUID]) -> None:
-    """Start a cascade. The change must have the whole space, or a child could be written past it."""
+    """Start a cascade. The change must lock the whole space, or a child could be written meanwhile and escape."""
     cascade = Cascade.objects.create(batch_id=change.batch.id, space=change.space, turns=[change.batch.id])
     sql.execute(
         """
@@ -40,7 +46,9 @@ def cascades_on(ids: Collection[UUID]) -> defaultdict[UUID, set[UUID]]:
 
 
 def unlifted_on(ids: Collection[UUID]) -> list[tuple[UUID, UUID]]:
-    """Each is a memory and a cascade. The cascade may be undone just now, and come back."""
+    """The embargoes on these memories, as (memory, cascade), including those of cascades that are undone and may be
+    redone.
+    """
     return list(Embargo.objects.filter(memory__in=ids, lifted_in=None).values_list("memory", "cascade"))
 
 
@@ -74,7 +82,10 @@ def extend(change: Change, cascade_id: UUID, ids: Collection[UUID], *, undoable:
 
 
 def lift(change: Change, memories: Collection[Memory]) -> None:
-    """For a ruling that activates them. Also those of undone cascades, so that a redo leaves them alone."""
+    """Lift their embargoes, for a ruling that activates them.
+
+    That includes those of undone cascades, so that a redo leaves the memories alone.
+    """
     Embargo.objects.filter(memory__in=[memory.id for memory in memories], lifted_in=None).update(
         lifted_in=change.batch.id
     )
@@ -86,7 +97,7 @@ def cascade_of(batch: Batch) -> Cascade | None:
 
 
 def turn(change: Change, undoing: Batch) -> list[UUID]:
-    """Switch the batch's cascade back, unless an earlier undo has. Returns the memories that it bears on."""
+    """Undo or redo the batch's cascade, unless an earlier undo has. Returns the memories that it covers."""
     cascade = cascade_of(undoing)
     if cascade is None:
         return []
@@ -98,13 +109,18 @@ def turn(change: Change, undoing: Batch) -> list[UUID]:
 
 
 def touched_by(batch: Batch) -> QuerySet[Embargo]:
-    """Those that it placed or lifted. A memory that it did not have to move has no event to show for that."""
-    doings = _doings(batch)
-    return Embargo.objects.filter(Q(placed_in__in=doings) | Q(lifted_in__in=doings), cascade__space=batch.space_id)
+    """The embargoes that the batch placed or lifted.
+
+    Their memories may have no event in it, if their state did not change.
+    """
+    batch_ids = _with_its_redos(batch)
+    return Embargo.objects.filter(
+        Q(placed_in__in=batch_ids) | Q(lifted_in__in=batch_ids), cascade__space=batch.space_id
+    )
 
 
 def returned_in(change: Change) -> QuerySet[Embargo]:
-    """Those that an undo has just put back, one by one or with their cascade."""
+    """The embargoes that this undo has just put back, one by one or with their whole cascade."""
     cascade = cascade_of(change.batch)
     whole = Q(cascade=cascade) if cascade and cascade.stands else Q()
     return Embargo.objects.filter(Q(placed_in=change.batch.id) | whole, cascade__space=change.space, lifted_in=None)
@@ -112,22 +128,23 @@ def returned_in(change: Change) -> QuerySet[Embargo]:
 
 def left_by_undo(batch: Batch, ids: Collection[UUID]) -> set[UUID]:
     """The memories that would be under embargo once the batch is undone."""
-    doings = _doings(batch)
-    in_force = (Q(lifted_in=None) & ~Q(placed_in__in=doings)) | Q(lifted_in__in=doings)
+    batch_ids = _with_its_redos(batch)
+    in_force = (Q(lifted_in=None) & ~Q(placed_in__in=batch_ids)) | Q(lifted_in__in=batch_ids)
     return set(Embargo.objects.filter(in_force, memory__in=ids, cascade__stands=True).values_list("memory", flat=True))
 
 
 def undo(change: Change, batch: Batch, ids: Collection[UUID]) -> None:
     """Lift the embargoes that the batch placed on these memories, and put back those that it lifted."""
-    theirs, doings = Embargo.objects.filter(memory__in=ids), _doings(batch)
-    theirs.filter(placed_in__in=doings, lifted_in=None).update(lifted_in=change.batch.id)
-    theirs.filter(lifted_in__in=doings).update(lifted_in=None, placed_in=change.batch.id)
+    theirs, batch_ids = Embargo.objects.filter(memory__in=ids), _with_its_redos(batch)
+    theirs.filter(placed_in__in=batch_ids, lifted_in=None).update(lifted_in=change.batch.id)
+    theirs.filter(lifted_in__in=batch_ids).update(lifted_in=None, placed_in=change.batch.id)
 
 
 def enforce(change: Change, memories: Sequence[Memory]) -> set[UUID]:
-    """Hold those under embargo, and release those whose last is gone. Returns the ones moved.
+    """Quarantine the memories that are under embargo, and release those whose last embargo is gone. Returns the ones
+    that moved.
 
-    Their slots' holders must have been loaded.
+    The change must have loaded the holders of their keys.
     """
     under, moved = cascades_on([memory.id for memory in memories]), set()
     # Of two that once held the same key, the later has the better claim.
@@ -146,17 +163,17 @@ def enforce(change: Change, memories: Sequence[Memory]) -> set[UUID]:
 
 
 def hold_write(change: Change, memory: Memory, reason: str | None) -> None:
-    """For a write of a memory that is not active, and so will wait for a person once it is released."""
+    """Quarantine a write that is under embargo. It was not active, so it waits for a person once it is released."""
     change.move(memory, State.QUARANTINED, event="embargoed", reason=reason)
     memory.returns_to = State.PENDING
 
 
-def _doings(batch: Batch) -> list[UUID]:
-    """The batch and its redos. After a redo it can be undone again, though an embargo then names the redo."""
-    doings = latest = [batch.id]
+def _with_its_redos(batch: Batch) -> list[UUID]:
+    """The batch and its redos. A batch can be undone again after a redo, though its embargoes then name the redo."""
+    batch_ids = latest = [batch.id]
     while latest := list(Batch.objects.filter(undoes__undoes__in=latest).values_list("id", flat=True)):
-        doings = doings + latest
-    return doings
+        batch_ids = batch_ids + latest
+    return batch_ids
 
 
 def _hold(change: Change, memory: Memory) -> None:

@@ -1,4 +1,7 @@
-"""Search leaves an expired memory out by itself. This puts the fact on the record."""
+"""Recording that memories have expired.
+
+Search leaves an expired memory out by itself, so nothing depends on this being prompt.
+"""
 
 from datetime import datetime
 
@@ -28,7 +31,7 @@ def expire_if_due(change: Change, memory: Memory) -> None:
 
 
 def forgive_expiry(change: Change, memory: Memory) -> None:
-    """A memory that is brought back must not expire again at once."""
+    """Clear an expiry that has passed, so that a memory which is brought back does not expire again at once."""
     if memory.expires_at and memory.expires_at <= change.now:
         memory.expires_at = None
 

@@ -13,14 +13,17 @@ from memoryhub.ledger.states import Cause, State
 
 
 class Arrivals:
-    """The caller stores their events between `add` and `settle`, under the change's lock."""
+    """Memories that arrive with their own events.
+
+    The caller stores those between `add` and `settle`, under the change's lock.
+    """
 
     def __init__(self, change: Change) -> None:
         self.change = change
         self._contesting: list[UUID] = []
 
     def add(self, memories: Sequence[Memory]) -> None:
-        """In the states that they have. One whose slot has a holder is kept out of it until `settle`."""
+        """Store them in the states that they have. An active one whose key is taken is kept inactive until `settle`."""
         batch = self.change.batch
         Batch.objects.bulk_create([batch], ignore_conflicts=True)
         slots = {memory.slot for memory in memories if memory.is_active and (memory.key or memory.original_id)}
@@ -37,7 +40,10 @@ class Arrivals:
         sql.insert([Arrival(batch=batch, memory=memory, decided_in=memory.decided_in) for memory in with_content])
 
     def settle(self) -> int:
-        """Decide between each of those and the holder, as between a write and one. Returns how many there were."""
+        """For each key that was taken, decide which memory stays active, as a write would.
+
+        Returns the number of such keys.
+        """
         change = self.change
         memories = change.load_standings(self._contesting)
         change.load_holders(memory.slot for memory in memories)
@@ -56,6 +62,6 @@ class Arrivals:
         return len(memories)
 
     def close(self) -> None:
-        """What the change has done to them since is part of their arrival."""
+        """Record the arrivals as the change has left them, which is what an undo looks for."""
         batch = self.change.batch
         Arrival.objects.filter(batch=batch, memory__in=self.change.changed).update(decided_in=batch.id)

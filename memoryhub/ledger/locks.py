@@ -1,7 +1,8 @@
-"""The locks that every change of state starts with.
+"""The advisory locks that every change of state starts with.
 
-Row locks are not enough: a write decides by what is absent, such as a holder. Writes to different scopes
-run side by side. A decision that may reach any scope has the space to itself.
+Row locks are not enough, because a write also depends on rows that do not exist, such as the lack of an active memory
+for its key. A write locks only its scope, so writes to different scopes run side by side. A decision that may reach any
+scope locks the whole space.
 """
 
 import hashlib
@@ -21,7 +22,7 @@ def scope_lock(scope_id: int) -> str:
 def hold(space: Space, only: Collection[str] | None = None) -> datetime:
     """Lock the space, or `only` some named parts of it, until the transaction ends.
 
-    Returns the time at which the locks were had, so that the order of times is the order of changes.
+    Returns the time at which the locks were granted, so that the order of times is the order of changes.
     """
     names = only if only is not None and len(only) <= MAX_NAMES else None
     sql.lock(sql.Lock.SPACE, space.pk, shared=names is not None)

@@ -1,3 +1,5 @@
+"""Undoing a batch, by putting back the standing that each of its events replaced."""
+
 from collections.abc import Collection
 from dataclasses import replace
 from datetime import datetime
@@ -66,7 +68,10 @@ def undo(change: Change, batch: Batch, ids: Collection[UUID]) -> list[UUID]:
 
 
 def _joined_by(batch: Batch, memories: Collection[Memory]) -> set[Memory]:
-    """Those that it put behind a memory that it did not activate. Undoing that takes them out of the other's chain."""
+    """The memories that the batch put into another's chain, as a confirmed conflict does.
+
+    Undoing it takes them out again.
+    """
     replaced = [memory for memory in memories if memory.superseded_by_id]
     successors = [memory.superseded_by_id for memory in replaced]
     activations = Event.objects.filter(batch=batch, memory__in=successors, after=State.ACTIVE)
@@ -87,7 +92,7 @@ def _replaced_by(batch: Batch, ids: Collection[UUID]) -> dict[UUID, dict[str, An
 
 
 def _ends(batch: Batch, ids: Collection[UUID]) -> tuple[dict[UUID, Standing | None], dict[UUID, UUID]]:
-    """For each memory, its standing before the batch (None if the batch made it), and its mark after."""
+    """For each memory, its standing before the batch (None if the batch made it), and its `decided_in` afterwards."""
     before: dict[UUID, Standing | None] = {}
     after: dict[UUID, UUID] = {}
     events = Event.objects.filter(batch=batch, memory__in=ids).order_by("id")

@@ -66,7 +66,7 @@ def retract(change: Change, memories: Sequence[Memory]) -> None:
 
 
 def require_own(actor: Actor, memories: Sequence[Memory]) -> None:
-    """What an agent must be to a memory, to edit or retract it."""
+    """Refuse unless the agent alone wrote these memories, and none is pinned. Only then may it edit or retract them."""
     if other := Sighting.objects.filter(memory__in=memories).exclude(actor=actor.name).first():
         why = "came from an import" if other.actor == IMPORTER.name else "has a sighting by someone else"
         raise Forbidden(

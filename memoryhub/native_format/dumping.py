@@ -1,4 +1,7 @@
-"""A space as records. They are in a fixed order and hold nothing of the moment, so equal data gives equal bytes."""
+"""Writing a space as a native file.
+
+Records have a fixed order and no time of export, so equal data gives equal bytes.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -29,7 +32,7 @@ _BATCHES_OF_A_SCOPE = """
 
 
 def dump(space: Space, scope: Scope | None) -> Iterator[bytes]:
-    """To be read within one snapshot."""
+    """The file's lines. The caller must read them all within one snapshot."""
     sql.execute("SET LOCAL cursor_tuple_fraction = 1")  # Most of its tables are quicker sorted than read in order.
     return lines.written(_records(space, scope))
 
@@ -51,7 +54,7 @@ def _records(space: Space, scope: Scope | None) -> Iterator[tuple[str, Record]]:
 
 def _rows(table: Table, space: Space) -> QuerySet[Any, Any]:
     rows = table.model._default_manager.filter(**{table.space: space.pk})
-    if table.name == "vector":  # The hub can make its own again, and callers' it cannot.
+    if table.name == "vector":  # Only callers' vectors are exported, since the hub can make its own again.
         is_callers = isinstance(chosen_embedder(space), ClientEmbedder)
         rows = rows.filter(generation=space.generation) if is_callers else rows.none()
     order = [Collate(key, "C") if key == "scope__name" else key for key in table.order.split()]
@@ -59,7 +62,10 @@ def _rows(table: Table, space: Space) -> QuerySet[Any, Any]:
 
 
 def _narrowing(scope: Scope) -> dict[str, Q]:
-    """The tables that can be divided by scope, each with its part. Nothing may point out of the part."""
+    """For each table that can be divided by scope, the filter for this scope's rows.
+
+    No such row may refer to one outside.
+    """
     own, its_memory = Q(scope=scope), Q(memory__scope=scope)
     batches = RawSQL(_BATCHES_OF_A_SCOPE, [scope.pk])
     return {

@@ -1,4 +1,8 @@
-"""Which of a file's ids a space has already, and what the others are called there."""
+"""Matching a native file's ids with what the space already has.
+
+A record whose id or content the space has is not stored again, and whatever refers to it is pointed at the stored one.
+The others keep their ids, unless another space uses any of them, in which case they are all renumbered.
+"""
 
 import hashlib
 import re
@@ -55,19 +59,19 @@ def with_ids(table: Table, record: Record, change: Callable[[UUID], UUID]) -> Re
 
 
 class Identities:
-    """Kept in a nameless temporary file, so that memory does not grow with the records.
+    """The file's ids, kept in a temporary file so that memory does not grow with the number of records.
 
-    If another space has any id that the file mentions, all are renumbered. So no record can point into that space.
+    If another space has any id that the file mentions, all are renumbered, so that no record can point into that space.
     """
 
     def __init__(self, slug: str) -> None:
         self.renumbers = False
         self.seen_before = False
-        """The space has had something from the file's source."""
+        """Whether the space has had records from the same source before."""
         self.holds_erased = False
         """The file has the text of a memory that the space has erased, or the name of a scope."""
         self.erased = 0
-        """How many of its memories are left out for that."""
+        """How many of the file's memories are left out because of an erasure."""
         self._scopes: set[str] = set()
         self._knows_any = False
         self._shift = int.from_bytes(hashlib.sha256(slug.encode()).digest()[:4]) | 1
@@ -106,7 +110,7 @@ class Identities:
         self._database.execute("REPLACE INTO memory VALUES (?, ?, ?, ?, ?)", row)
 
     def match(self, space: Space | None) -> None:
-        """Compare what has been noted with the database. A memory is known by its id, or by being the same."""
+        """Look the noted ids up in the database. A memory is recognised by its id, or by having the same content."""
         shifted_is_taken = False
         space_id = space and space.pk
         for rows in self._chunks("SELECT id FROM mentioned"):
@@ -133,15 +137,15 @@ class Identities:
         return self._known(id) is None
 
     def is_left_out(self, id: UUID) -> bool:
-        """A memory of an erased scope, for which nothing in the space stands."""
+        """Whether this is a memory of an erased scope that no stored memory matches."""
         return bool(self._database.execute("SELECT 1 FROM left_out WHERE id = ?", [id.bytes]).fetchone())
 
     def pass_over(self, id: UUID) -> None:
-        """A record that is not taken is not new either, so that what belongs to it stays out too."""
+        """Mark a record as not taken, so that the records which belong to it stay out too."""
         self._know(id, self.stored(id))
 
     def _recognise(self, space: Space) -> None:
-        """The memories that the space has under other ids, or has erased. Each stands for one of the file's."""
+        """Find the memories that the space has under other ids, or has erased."""
         erased_scopes = erased_names(space, self._scopes, before=clock.now())
         self.holds_erased = any(not erased.is_in_use_again for erased in erased_scopes.values())
         # The newest first, as of two versions of one text that is the one which a space is likely to have.
@@ -166,7 +170,11 @@ class Identities:
         self.holds_erased |= bool(self.erased)
 
     def _can_stand_for(self, memory: Memory, execution: bytes) -> bool:
-        """One that a person has stopped stands for every version of its text, so that none gets past them."""
+        """Whether a stored memory matches one in the file.
+
+        One that a person revoked or quarantined matches every version of its text, so that no version gets past the
+        decision.
+        """
         if _digest(memory.execution) != execution:
             return memory.is_blocked and memory.blocks_any_spacing
         return (memory.ruled and not memory.is_active) or not self._is_claimed(memory.id)
@@ -186,7 +194,10 @@ class Identities:
         return bool(self._database.execute("SELECT 1 FROM claimed WHERE stored = ?", [stored.bytes]).fetchone())
 
     def _shifted(self, id: UUID) -> UUID:
-        """Only its last, random bits change, so ids still rise with time. A second import gets the same ones."""
+        """A new id.
+
+        Only the last, random bits change, so ids still rise with time, and a second import gets the same ones.
+        """
         return UUID(int=id.int >> 32 << 32 | (id.int + self._shift) % (1 << 32))
 
     def _chunks(self, query: str) -> Iterator[list[Any]]:

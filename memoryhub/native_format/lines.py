@@ -63,7 +63,7 @@ class Chunk(NamedTuple):
 
 
 def written(records: Iterable[tuple[str, Record]]) -> Iterator[bytes]:
-    """A line for each, without its nulls, and then the ending."""
+    """A line for each record, without its null fields, and then the line with the checksum."""
     digest = hashlib.sha256()
     for name, record in records:
         line = _line(name, {field: value for field, value in record.items() if value is not None})
@@ -78,7 +78,10 @@ def _line(name: str, record: Record) -> bytes:
 
 
 def is_native(source: Source) -> bool:
-    """Also one that has lost its header or been laid out anew. As plain rows, its revoked memories would be active."""
+    """Also true of a native file that has lost its header or been reformatted.
+
+    Imported as a plain table, its revoked memories would become active.
+    """
     return bool(_MARKED.search(source.head))
 
 
@@ -95,7 +98,7 @@ def read_header(source: Source) -> Header:
 
 
 def read_chunks(source: Source, progress: Progress) -> Iterator[Chunk]:
-    """The records, checked, a few of one table at a time. Only their end shows that the file is whole."""
+    """The checked records, a few of one table at a time. The checksum is checked only after the last."""
     lines = _read(source, progress)
     next(lines)
     chunk, characters = None, 0
@@ -112,7 +115,10 @@ def read_chunks(source: Source, progress: Progress) -> Iterator[Chunk]:
 
 
 def evaluator_addresses(source: Source) -> list[str]:
-    """They stand near the end, and a dry run must show them without checking all that comes before."""
+    """The evaluators' URLs.
+
+    They are near the end of the file, and a dry run must show them without checking all that comes first.
+    """
     addresses = set()
     with source.open() as file:
         for line in filter(_EVALUATOR.match, iter(lambda: file.readline(MAX_LINE), "")):
@@ -167,7 +173,7 @@ def _checked(source: Source, number: int, shape: TypeAdapter[Any], record: Recor
 
 @cache
 def _absent(name: str) -> Record:
-    """What a field is when a line lacks it, where its model would not say so."""
+    """The value of a field that a line lacks, where the model's default would be wrong."""
     fields = TABLES[name].fields.items()
     return {
         field: None if c.null else c.db_default for field, c in fields if c.null or c.db_default is not NOT_PROVIDED

@@ -24,7 +24,7 @@ from memoryhub.spaces.actions import create_space
 from memoryhub.spaces.models import Space
 
 CHECKING = 0.25
-"""The first reading's share of the time."""
+"""The share of the time that the first reading takes, for the progress bar."""
 
 
 def load(source: Source, run: Run) -> None:
@@ -93,7 +93,8 @@ def _load(source: Source, run: Run, header: Header, identities: Identities) -> N
     with changing(space, IMPORT_VERB, actor=IMPORTER, reason=run.name, batch_id=run.batch_id) as change:
         space.refresh_from_db()
         identities.match(space)
-        run.report.created = Arrival.objects.filter(batch=run.batch_id).count()  # By a job that died after its commit.
+        # A job that died after its commit has stored the file already.
+        run.report.created = Arrival.objects.filter(batch=run.batch_id).count()
         taken_settings = settings.choose(space, header, source, run)
         taken_settings.apply(space)
         store = Store(change, run, header, taken_settings)
@@ -106,14 +107,15 @@ def _load(source: Source, run: Run, header: Header, identities: Identities) -> N
         store.finish()
     if judge := header.policy.judge:
         taken_settings.appoint_judge(space, identities.stored(judge.evaluator))
-    record_mentions(space, run.batch_id, [None])  # Its log and its known memories may be anybody's.
+    # Any scope may appear in the file, so every erasure must reach this import.
+    record_mentions(space, run.batch_id, [None])
     sql.execute("SET CONSTRAINTS ALL IMMEDIATE")
     if store.has_memories:  # They did not pass the screening of writes.
         enqueue(space, "scan", actor=IMPORTER, again=True)
 
 
 def _without_quotations(table: Table, records: list[Record]) -> list[Record]:
-    """Only what speaks of one memory alone, since the rest may repeat a text that has been erased."""
+    """Keep only the records that concern a single memory, since the others may repeat a text that has been erased."""
     match table.name:
         case "batch" | "event":
             return [record | {"reason": None} for record in records]

@@ -28,12 +28,12 @@ AN_ADMIN_MAY_TRUST = "unless an admin says to trust the file's addresses"
 class Settings:
     policy: Policy | None
     embedder: EmbedderSettings | None
-    """Like `policy`, None where the space keeps its own."""
+    """None if the space keeps its own, and likewise `policy`."""
     addresses: list[str]
-    """Those that evaluators may keep."""
+    """The addresses that the file's evaluators may keep."""
 
     def apply(self, space: Space) -> None:
-        """Before any record is stored. The judge has to wait for its evaluator."""
+        """Call it before any record is stored. The judge is set later, once its evaluator exists."""
         if self.policy:
             update_policy(space, dict.fromkeys(POLICY))
             update_policy(space, _carried(self.policy) | {"judge": None})
@@ -46,7 +46,7 @@ class Settings:
 
 
 def choose(space: Space | None, header: Header, source: Source, run: Run) -> Settings:
-    """It also says in the report what is taken and what is not."""
+    """Decide which settings the space takes, and say so in the report."""
     is_empty = not Memory.objects.filter(space=space).exists() if space else True
     trusts = run.by_admin and source.options.trust_addresses
     own = chosen_embedder(space) if space else LocalEmbedder()

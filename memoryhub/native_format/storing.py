@@ -90,7 +90,7 @@ class Store:
         self._arrivals.close()
 
     def _pass_on_embargoes(self) -> None:
-        """From the memories that were here already, of whose embargoes the file may know nothing."""
+        """Put new memories under the embargoes of their stored parents, of which the file may know nothing."""
         change = self._arrivals.change
         arrived = Arrival.objects.filter(batch=change.batch.id).values("memory")
         standing = ledger.embargoes().filter(cascade__space=self.space).exclude(memory__in=arrived)
@@ -187,7 +187,7 @@ class Store:
         return records
 
     def _for_the_judge(self, records: Records) -> Records:
-        """Another judge, or none, must not admit what waited for the file's. A person can."""
+        """What waited for the file's judge waits for a person, unless the space takes that same judge."""
         return records if self.settings.policy else []
 
 

@@ -42,7 +42,10 @@ def rule(
     seen: UUID | None = None,
     shown_at: datetime | None = None,
 ) -> Decision:
-    """A verb on one memory. `seen` is its `decided_in` on the page that the person had, which was `shown_at`."""
+    """Apply a verb to one memory.
+
+    `seen` and `shown_at` say what the person's page showed, so that a stale page overrules nobody.
+    """
     if verb != Verb.REVOKE:
         actor.require(Permission.CURATE)
     with changing(
@@ -70,9 +73,10 @@ def rule_many(
     since: datetime | None = None,
     batch_id: UUID | None = None,
 ) -> Decision:
-    """Skips the memories whose state the verb does not apply to, and those that have changed `since`.
+    """Apply a verb to many memories, as one batch.
 
-    Nor does it replace a holder that has come since.
+    It skips those whose state the verb does not apply to, those that have changed `since`, and those that would replace
+    a memory which has changed since.
     """
     with changing(space, verb, actor=actor, reason=reason, ruling=True, batch_id=batch_id) as change:
         if batch_id and Batch.objects.filter(undoes=batch_id).exists():
@@ -96,7 +100,10 @@ def rule_in_chunks(
     reason: str | None,
     progress: Progress,
 ) -> int:
-    """`rule_many` for a job. Leaves what has changed `since`, so it can run twice, and stops if it is undone."""
+    """`rule_many` for a job.
+
+    It is safe to run twice, because it skips what has changed `since`, and it stops if it is undone.
+    """
     for start in range(0, len(ids), CHUNK):
         rule_many(space, verb, ids[start : start + CHUNK], actor=actor, reason=reason, since=since, batch_id=batch_id)
         progress(start / len(ids))
@@ -104,7 +111,10 @@ def rule_in_chunks(
 
 
 def undo(space: Space, batch: Batch, *, actor: Actor, reason: str | None = None) -> Decision:
-    """In chunks under one batch, so that agents' writes never wait long. Undoing again finishes a broken run."""
+    """Undo a batch.
+
+    It works in chunks, so that agents' writes never wait long. If it is cut short, undoing again finishes it.
+    """
     if batch.verb == of_ledger.VERB:
         raise Conflict("An erasure cannot be undone.")
     if batch.verb in set(Setting):

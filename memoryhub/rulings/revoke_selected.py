@@ -13,7 +13,7 @@ from memoryhub.spaces.models import Space
 
 
 def revoke_all(space: Space, memories: QuerySet[Memory], *, actor: Actor) -> Decision:
-    """One batch. An agent is refused unless all are its own, and the quarantined ones are skipped for it."""
+    """Revoke them as one batch. An agent is refused unless it wrote them all, and its quarantined ones are skipped."""
     states = {*LIVE, State.QUARANTINED} if actor.is_person else set(LIVE)
     found = list(memories.select_related(None).filter(state__in=[*LIVE, State.QUARANTINED]).only("state", "pinned"))
     fit = [memory for memory in found if memory.state in states]

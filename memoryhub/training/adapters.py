@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from memoryhub.training.tuning.inference import Model
 
 TUNING_SHARE = 0.8
-"""Of the progress. The rest is the comparison."""
+"""The share of the progress bar that tuning takes. The rest is the comparison."""
 
 
 def train(dataset: Dataset, settings: Settings, progress: Progress = no_progress) -> Adapter:
@@ -44,7 +44,9 @@ def train(dataset: Dataset, settings: Settings, progress: Progress = no_progress
     rivals |= {"last": (last.base_model, last.folder)} if last else {}
     try:
         # The rivals first, so that one which cannot be loaded costs no training.
-        runs = {name: _sit(inference.Model.load(*source), dataset, cases, settings) for name, source in rivals.items()}
+        runs = {
+            name: _score_on(inference.Model.load(*source), dataset, cases, settings) for name, source in rivals.items()
+        }
         progress((1 - TUNING_SHARE) / 2)
         account = lora.tune(
             downloads.lines(dataset, Side.TRAIN),
@@ -53,7 +55,7 @@ def train(dataset: Dataset, settings: Settings, progress: Progress = no_progress
             adapter.folder,
             lambda share: progress((1 - TUNING_SHARE) / 2 + TUNING_SHARE * share),
         )
-        new = runs["new"] = _sit(inference.Model.load(settings.model, adapter.folder), dataset, cases, settings)
+        new = runs["new"] = _score_on(inference.Model.load(settings.model, adapter.folder), dataset, cases, settings)
         adapter.settings = settings.model_dump() | account
         adapter.comparison = {"measure": new.measure, "n": len(cases), "last": None} | {
             name: run.score for name, run in runs.items()
@@ -79,8 +81,8 @@ class _Run:
     verdicts: Sequence[bool | None] = ()
 
 
-def _sit(model: "Model", dataset: Dataset, cases: Sequence[Case], settings: Settings) -> _Run:
-    """Higher is better, and at most 1."""
+def _score_on(model: "Model", dataset: Dataset, cases: Sequence[Case], settings: Settings) -> _Run:
+    """Score a model on the test cases. Higher is better, and 1 is the most."""
     if dataset.makes_evaluator:
         verdicts = [
             model.verdict(prompts.question(dataset.recipe["rubric"], case.task, case.execution)) for case in cases
@@ -125,7 +127,7 @@ def _last_promoted(dataset: Dataset) -> Adapter | None:
 
 
 def _add_evaluator(adapter: Adapter, rows: Sequence[Row], verdicts: Sequence[bool | None]) -> None:
-    """With its score, since it has just answered the test side."""
+    """Register the adapter as an evaluator, with the score that it has just got on the test side."""
     dataset = adapter.dataset
     evaluator = Evaluator.objects.create(
         space=adapter.space,

@@ -24,7 +24,7 @@ def download(dataset: Dataset, side: str) -> StreamingHttpResponse:
 
 
 def _at_once(rows: Iterator[str]) -> Iterator[str]:
-    """Outside a transaction, PostgreSQL would copy every row aside before it sent the first."""
+    """Stream the rows inside a transaction. Outside one, PostgreSQL would copy them all before it sent the first."""
     with sql.snapshot():
         yield from rows
 

@@ -99,13 +99,19 @@ def with_twins(examples: QuerySet[Example]) -> QuerySet[Example]:
 
 
 def lock_examples(space: Space) -> None:
-    """Until the transaction ends. Whoever adds or labels an example holds it, so that no twin is missed."""
+    """Lock a space's examples until the transaction ends.
+
+    Whoever adds or labels one must, so that no twin is missed.
+    """
     sql.lock(sql.Lock.ERASURE, space.pk, shared=True)
     sql.lock(sql.Lock.EXAMPLES, space.pk)
 
 
 def merge(space: Space, content_prints: Collection[str]) -> None:
-    """Call in the transaction that adds, changes or deletes rows with these prints."""
+    """Choose again which row stands for its twins.
+
+    Call it in the transaction that adds, changes or deletes rows with these fingerprints.
+    """
     if content_prints:
         lock_examples(space)
         for statement in (_JOIN_EXPERIENCE, _SHARE_LABEL, _CHOOSE):
@@ -113,5 +119,5 @@ def merge(space: Space, content_prints: Collection[str]) -> None:
 
 
 def prints_to_merge(space: Space) -> list[str]:
-    """Those of all the space's twins, and of the rows that have lost theirs."""
+    """The fingerprints of all the space's twins, and of the rows whose twins are gone."""
     return [content_print for (content_print,) in sql.rows(_ALL_TO_MERGE, {"space": space.pk})]

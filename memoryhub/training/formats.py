@@ -46,7 +46,7 @@ def pair_line(chosen: Member, rejected: Member) -> str:
 
 
 def cases(line: str) -> list[Case]:
-    """What a line holds: two for a pair, and otherwise one."""
+    """The examples in a line of a dataset: two if it is a pair, and otherwise one."""
     match json.loads(line):
         case {"messages": [_, _, answer] as messages}:
             return [Case(*prompts.asked_in(messages), answer["content"].startswith("yes"))]

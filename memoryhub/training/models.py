@@ -1,3 +1,5 @@
+"""Examples, the datasets that are built from them, and the adapters that are tuned on those."""
+
 from pathlib import Path
 
 from django.conf import settings
@@ -133,7 +135,7 @@ class Dataset(models.Model):
 
     @property
     def makes_evaluator(self) -> bool:
-        """The other formats teach a model to execute tasks, and not to judge them."""
+        """Whether it teaches a model to judge executions. The other formats teach one to carry out tasks."""
         return (self.recipe["purpose"], self.recipe["format"]) == ("evaluator", "chat")
 
 

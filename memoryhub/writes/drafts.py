@@ -67,7 +67,7 @@ def draft_all(space: Space, writes: Sequence[Write], actor: Actor) -> list[Draft
 
 
 def draft_one(space: Space, write: Write, actor: Actor) -> Draft:
-    """With its vector, so that the memory is searchable as soon as it is written."""
+    """A draft with its vector, so that the memory is searchable as soon as it is written."""
     [draft] = draft_all(space, [write], actor)
     if isinstance(draft, Invalid):
         raise draft

@@ -22,7 +22,7 @@ class Tally(NamedTuple):
 
 
 def falsified(policy: EvidencePolicy, tally: Tally) -> str | None:
-    """Why the holder must go, if it must."""
+    """A sentence that says why the holder must be revoked, or None if it may stay."""
     supports, conflicts, run = tally
     if supports + conflicts >= policy.observations and (supports + 1) / (supports + conflicts + 2) < policy.min_support:
         return f"Only {supports:,} of {supports + conflicts:,} observations supported it."

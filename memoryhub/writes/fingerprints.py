@@ -28,7 +28,7 @@ def folded(text: str | None) -> str:
 
 
 def execution_of(text: str | None) -> str:
-    """The execution less what an editor changes unseen: the kind of line end, and white space before one."""
+    """The execution as it is compared: without the kind of line end, or white space at the ends of lines."""
     lines = unicodedata.normalize("NFC", text or "").replace("\r\n", "\n").split("\n")
     return "\n".join(line.rstrip() for line in lines).strip("\n")
 

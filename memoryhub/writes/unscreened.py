@@ -1,4 +1,4 @@
-"""Writes that came while a detector was failing. They wait, and go through the table of writes once screened."""
+"""Writes that came while a detector was failing. They wait, and go through the write rules once they are screened."""
 
 from collections.abc import Collection
 from datetime import datetime, timedelta
@@ -30,7 +30,7 @@ def waiting(space: Space) -> QuerySet[Memory]:
 
 
 def screen_waiting(space: Space) -> None:
-    """In the order in which they were written. Those that a detector still fails on go on waiting."""
+    """Screen them in the order in which they were written. Those that a detector still fails on go on waiting."""
     ids = list(_in_order(waiting(space)).values_list("id", flat=True))
     for start in range(0, len(ids), CHUNK):
         _screen(space, ids[start : start + CHUNK])
@@ -91,7 +91,7 @@ def _last_sighting(memory: UUID | OuterRef) -> QuerySet[Sighting, int]:
 
 
 def _trust_of_writes(memory: Memory) -> str:
-    """The best of those that wait. The memory's own trust may be higher, from an earlier life."""
+    """The highest trust among the writes that wait. The memory's own may be higher, from before it was last revoked."""
     held_at = memory.events.filter(cause=UNSCREENED).latest("id").at
     trusts = Sighting.objects.filter(memory=memory, at__gte=held_at).values_list("trust", flat=True)
     return max(trusts, key=rank)

@@ -1,4 +1,9 @@
-"""The table of writes: what becomes of a write, given what is stored. The first row that fits decides."""
+"""The write rules, which decide what becomes of a write.
+
+`decide` is given a `Case`, which is all that is known about one write, and returns the first `Row` whose condition
+holds. It reads and changes nothing. `placing.py` then does what the row says, and `RESULTS` has the word that the
+writer is given for it. docs/memories.md shows the same rules as a table.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -71,7 +76,7 @@ WHY_NOT_SERVED = {
     Row.TRUST_CONFLICT: "It would take the place of a pinned or more trusted memory, so it waits for a person.",
     Row.CHALLENGE: "It disagrees with the holder of its key, and waits for more evidence.",
 }
-"""For the answer to a write whose memory is not active."""
+"""The `why` in the answer to a write whose memory is not active."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +105,10 @@ class Case:
 
     @property
     def verdict(self) -> bool | None:
-        """Anything but an experience needs none, and passes."""
+        """Whether the execution is right, or None if nobody has said.
+
+        Only an experience needs a verdict, so any other memory passes.
+        """
         if self.memory.kind != Kind.EXPERIENCE:
             return True
         return self.judged if self.memory.verdict is None else self.memory.verdict
@@ -111,7 +119,7 @@ class Case:
 
 
 def is_ruled_out(memory: Memory, last_holder: Memory | None) -> bool:
-    """A ruling revoked or replaced it, or chose another version when it could have chosen this."""
+    """Whether a ruling revoked or replaced the memory, or chose another version when it could have chosen this one."""
     return memory.is_blocked or memory.was_passed_over(last_holder)
 
 

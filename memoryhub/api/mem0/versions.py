@@ -57,7 +57,7 @@ def served(space: Space, id: UUID) -> Memory:
 
 
 def edits_of(space: Space, memories: Sequence[Memory]) -> QuerySet[Memory]:
-    """These and their other versions, of which one may be waiting for approval."""
+    """These memories and their other versions, of which one may be waiting for approval."""
     firsts = [lasting_id(memory) for memory in memories]
     return stored(space).filter(Q(pk__in=firsts) | Q(original__in=firsts))
 

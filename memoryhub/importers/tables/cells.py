@@ -19,7 +19,7 @@ _NOTHING = {"", "null", "none", "nan", "n/a", "na", "#n/a", "-"}
 _STRUCTURES = {"tags", "derived_from", "embedding", "metadata"}
 _MAY_BE_NOTHING = {*DATES, *_STRUCTURES, "verdict", "kind", "trust", "retrieval_id"}
 _NO_OWNER = {"NULL", "null", "None", "NaN", "nan", "N/A", "n/a", "#N/A", "<NA>", "-"}
-"""As programs spell it. Nan and Na are people."""
+"""The ways in which programs spell an empty cell. Case matters, since Nan and Na are people's names."""
 _IDENTIFYING = ["id", "userid", "uuid", "uid", "username", "email", "name"]
 
 
@@ -35,7 +35,10 @@ def says_nothing(field: str, value: Any) -> bool:
 
 
 def from_table(field: str, value: Any) -> Any:
-    """Less what spreadsheets and data frames do to a cell. What another system stored is exact, and skips this."""
+    """A cell's value, without what spreadsheets and data frames do to it.
+
+    Values from other systems are exact, and skip this.
+    """
     if not isinstance(value, str) or field == "execution":
         return value
     value = unicodedata.normalize("NFC", value.strip()) if field in {"scope", "key"} else value.strip()
@@ -72,7 +75,10 @@ def owner_in(value: Any) -> str:
 
 
 def _whole_number(text: str) -> str:
-    """A column of ids that has a gap is saved as 17.0, and a long id as 1.23457E+15."""
+    """An id as it was before a spreadsheet saved 17 as 17.0.
+
+    One that was rounded, as 1.23457E+15 is, cannot be restored.
+    """
     if re.fullmatch(r"\d+[.,]0{1,2}", text):
         return re.split("[.,]", text)[0]
     if not (found := re.fullmatch(r"\d(?:[.,](\d+))?[Ee]\+(\d\d)", text)):
@@ -90,7 +96,7 @@ def _boolean(value: Any) -> bool:
 
 
 def _structure(field: str, cell: str) -> Any:
-    """A list or an object that had to fit in one cell."""
+    """Parse a list or an object that was written into one cell."""
     with suppress(ValueError, RecursionError):
         if isinstance(parsed := json.loads(cell), list | dict):
             return parsed

@@ -62,7 +62,7 @@ FIELD_TITLES = {
 
 @lru_cache(maxsize=4096)
 def bare(name: str) -> str:
-    """Case, spaces and punctuation do not tell two names apart."""
+    """A column's name without case, spaces or punctuation, none of which tells two names apart."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name[:500])).casefold() or name
 
 

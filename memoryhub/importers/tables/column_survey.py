@@ -64,7 +64,7 @@ def _settle(tally: "_Tally", names: Names, report: Report) -> Columns:
 
 
 class _Tally:
-    """Of the columns whose names suggest a field."""
+    """Counts how well the values fit, for each column whose name suggests a field."""
 
     def __init__(self, names: Names, embedder: EmbedderSettings) -> None:
         self._names, self._embedder = names, embedder
@@ -89,7 +89,7 @@ class _Tally:
             self.rivals.update(pair for pair in pairs if values.get(pair[0]) != values.get(pair[1]))
 
     def unfit(self) -> set[str]:
-        """One stray value makes a bad row, and does not move its column."""
+        """The columns whose values mostly do not fit their field. A single stray value only makes a bad row."""
         unfit = {
             column
             for column, misfits in self._misfits.items()

@@ -15,7 +15,7 @@ from memoryhub.importers.tables.dates import DayFirst
 from memoryhub.ledger.states import Kind
 from memoryhub.writes.inputs import Write
 
-WorkerSlots = Mapping[str, str]
+ColumnMapping = Mapping[str, str]
 """For each field, the column that fills it."""
 
 
@@ -25,11 +25,11 @@ class Columns:
 
     names: Names
     unfit: set[str] = field(default_factory=set)
-    """Their names suggest a field, but their values do not fit it."""
+    """The columns whose names suggest a field, but whose values do not fit it."""
     displaced: dict[str, str] = field(default_factory=dict)
     """For a column that must not stand in where a better one is blank, the bare name of that one."""
 
-    def places(self, row: Row) -> WorkerSlots:
+    def places(self, row: Row) -> ColumnMapping:
         values = filled(row)
         if row.places is not None:
             return {name: column for name, column in row.places.items() if column in values}
@@ -42,7 +42,7 @@ class Columns:
         return places
 
     def _yields(self, column: str, row: Row) -> bool:
-        """Each sheet of a workbook has columns of its own, so there only to one that the sheet has."""
+        """Whether the column gives way to a better one. In a workbook, that must be on the same sheet."""
         better = self.displaced.get(column)
         return better is not None and (row.part is None or better in map(bare, row.fields))
 
@@ -76,8 +76,11 @@ def with_nested_owner(row: Row, names: Names) -> Row:
     return replace(row, fields=row.fields | owners)
 
 
-def owner_of(row: Row, places: WorkerSlots) -> str | None:
-    """Also of a row that fails. Empty if it names none, and None if what it names cannot be a scope."""
+def owner_of(row: Row, places: ColumnMapping) -> str | None:
+    """A row's owner, even if the row is bad.
+
+    It is empty if the row names none, and None if the name cannot be a scope.
+    """
     if "scope" not in places:
         return ""
     try:
@@ -91,7 +94,7 @@ def value_of(row: Row, name: str, column: str, day_first: DayFirst) -> Any:
     return cells.convert(name, cells.from_table(name, value) if row.places is None else value, day_first)
 
 
-def to_write(row: Row, places: WorkerSlots, day_first: DayFirst) -> Write:
+def to_write(row: Row, places: ColumnMapping, day_first: DayFirst) -> Write:
     if "text" not in places:
         raise Invalid(_no_text(row))
     fields: dict[str, Any] = {}

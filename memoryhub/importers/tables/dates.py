@@ -30,7 +30,7 @@ _HOURS_FROM_UTC = {
 
 
 def day_comes_first(values: Iterable[Any]) -> bool | None:
-    """What a file's dates show, as 13/02/2026 does. None if they show neither order, or both."""
+    """Whether a file's dates put the day first, as 13/02/2026 shows. None if they show neither order, or both."""
     orders = set()
     for value in values:
         if isinstance(value, str) and (match := _NUMERIC.match(value)) and max(int(match[1]), int(match[3])) > 12:

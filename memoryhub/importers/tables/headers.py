@@ -81,7 +81,7 @@ class Header(NamedTuple):
 
 
 def find_header(start: Sequence[Cells], names: Names) -> Header | None:
-    """Of a table's first rows, the one that has the most known column names, and a text among them."""
+    """Among a table's first rows, find the one with the most known column names. One of them must name the text."""
     rows, found = [_unpadded(row) for row in start], []
     for position, cells in enumerate(rows[:HEADER_WITHIN]):
         fields = {names.field_of(cell) for cell in cells} - {None}

@@ -34,7 +34,10 @@ def _pretrained(name: str, **options: Any) -> tuple[Any, Any]:
 
 
 def _from_cache(name: str) -> tuple[Any, Any] | None:
-    """Left to itself, Transformers asks Hugging Face at each load, and takes new weights from under an adapter."""
+    """Load from the local cache if it can.
+
+    Transformers would otherwise ask Hugging Face each time, and might change the weights under an adapter.
+    """
     try:
         return _pretrained(name, local_files_only=True)
     except (OSError, ValueError):
@@ -61,7 +64,10 @@ class Model:
         return cls(network.to(device()).eval(), tokenizer)
 
     def defused(self, messages: list[Message]) -> list[Message]:
-        """Text that spells one of the model's special tokens could end its turn, and speak as another."""
+        """The text with the model's special tokens broken up.
+
+        One of those could end the turn, and let the text speak as another role.
+        """
         specials = [token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special]
         safe = []
         for message in messages:
@@ -79,7 +85,7 @@ class Model:
 
     @torch.inference_mode()
     def verdict(self, messages: list[Message]) -> bool | None:
-        """Whether yes is a likelier first word than no. None if it cannot read that much, as half is no basis."""
+        """Whether yes is a likelier first word than no. None if the conversation is too long for the model."""
         prompt = self.tokens(messages, open_turn=True)
         if len(prompt) > getattr(self.network.config, "max_position_embeddings", len(prompt)):
             return None
@@ -94,7 +100,7 @@ class Model:
 
     @torch.inference_mode()
     def log_likelihood(self, task: str, execution: str) -> float:
-        """Of the execution as a reply to the task, for each of its tokens."""
+        """The mean log likelihood of the execution's tokens, as a reply to the task."""
         asked = [{"role": "user", "content": task}]
         start = len(self.tokens(asked, open_turn=True))
         whole = self._tensor(self.tokens([*asked, {"role": "assistant", "content": execution}]))
@@ -114,7 +120,7 @@ class Model:
 
 
 def shared_verdict(name: str, adapter: Path, messages: list[Message]) -> bool | None:
-    """For a worker's threads, which keep the last two models loaded between them."""
+    """`verdict` for a worker's threads, which keep the last two models loaded between them."""
     with _one_at_a_time:
         verdict: bool | None = _kept(name, adapter).verdict(messages)  # PyTorch's decorator hides the type.
     return verdict
