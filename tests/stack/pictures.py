@@ -23,6 +23,9 @@ def main():
         page = browser.new_page(viewport={"width": 1120, "height": 520})
 
         def look(name):
+            if name == "review":
+                page.wait_for_timeout(5000)  # A worker counts the retrieval.
+                page.reload()
             page.mouse.move(0, 0)
             page.screenshot(path=DOCS / "pictures" / f"{name}.png")
 

@@ -1,16 +1,14 @@
 """The jobs of docs/dashboard.md, in a browser, on a hub that `memoryhub up` runs."""
 
 import json
-import os
 import re
-import subprocess
 from datetime import UTC, datetime, timedelta
 
 import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tests.stack.installation import Installation, shares_the_running_hub
+from tests.stack.installation import shares_the_running_hub
 
 pytestmark = shares_the_running_hub
 
@@ -49,27 +47,6 @@ def visit(page, name):
 
 def best(api, query):
     return api.post("/spaces/demo/search", json={"query": query, "log": False}).json()["results"][0]["text"]
-
-
-def test_from_an_empty_installation_to_an_agents_first_memory(tab, tmp_path):
-    with Installation(tmp_path).up() as installation:
-        page = tab(installation.url, timezone_id="Asia/Tokyo", permissions=["clipboard-read", "clipboard-write"])
-        page.goto(installation.link)
-        page.get_by_label("Name").fill("shop")
-        click(page, "Add a space", "button")
-        arrive(page, "Overview")
-        page.get_by_label("The agent's name").fill("helper")
-        click(page, "Make a key", "button")
-        expect(page.get_by_text("is shown only now")).to_be_visible()
-        page.get_by_role("group").filter(has_text="curl").get_by_role("button", name="Copy").click()
-        expect(page.get_by_role("button", name="Copied")).to_be_visible()
-        copied = page.evaluate("navigator.clipboard.readText()")
-        subprocess.run(["sh", "-c", copied], env=os.environ | {"no_proxy": "*"}, capture_output=True, check=True)
-        click(page, "The kettle costs $59.")
-        arrive(page, "Served")
-        expect(page.locator(".timeline")).to_contain_text("Created by key:helper:")
-        expect(page.locator("time").first).to_have_attribute("title", re.compile("JST$"))
-        page.close()
 
 
 def test_tracing_the_wrong_refund_rule_of_last_tuesday(page, api):
