@@ -2,7 +2,7 @@
 
 import gc
 import os
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from django.conf import settings as django_settings
@@ -68,8 +68,8 @@ def _no_work_left_over():
 
 @pytest.fixture(autouse=True)
 def _long_since_started(monkeypatch):
-    """Or pages would change, in whichever test is running, when the process is half a minute old."""
-    monkeypatch.setattr("memoryhub.dashboard.pages._has_just_started", lambda: False)
+    """A process reports no missing worker in its first half minute, so pages would change during some test."""
+    monkeypatch.setattr("memoryhub.dashboard.pages.SILENT_AFTER", timedelta(0))
 
 
 @pytest.fixture
