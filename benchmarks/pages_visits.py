@@ -16,7 +16,7 @@ from memoryhub.dashboard import urls
 from memoryhub.experiments.models import Simulation
 from memoryhub.importers.models import Upload
 from memoryhub.jobs.models import Job
-from memoryhub.judging.models import Scoring
+from memoryhub.judging.models import Evaluator, Scoring
 from memoryhub.ledger.models import Batch, Erasure, Memory
 from memoryhub.outcomes.models import Score
 from memoryhub.pruning.models import Pruning
@@ -188,6 +188,7 @@ def visits() -> list[Visit]:
         ),
         Visit("dataset", id=dataset),
         Visit("disagreements", id=Scoring.objects.get().pk),
+        Visit("refusals", id=Evaluator.objects.get().pk),
         Visit("import-preview", id=Upload.objects.exclude(job__kind="import").get().pk),
         Visit("import-run", id=Job.objects.get(kind="import").pk),
         *each("activity", {"a day": {"day": day[90]}, "nobody's": {"actor": "nobody"}}),
