@@ -113,14 +113,12 @@ def test_nothing_is_admitted_in_an_outage_and_all_is_settled_after_it(hub, stand
     for minute, stand_in.answer in enumerate(outages):
         stand_in.requests.clear()
         later(hub, seconds=61 * minute)
-        assert (hub.standing(right), hub.standing(wrong), 0 < len(stand_in.requests) <= 2) == (
-            "pending",
-            "pending",
-            True,
-        )
+        assert hub.standing(right) == "pending"
+        assert hub.standing(wrong) == "pending"
+        assert 0 < len(stand_in.requests) <= 2
     browser = hub.person()
     assert "The judge is not answering" in browser.get(f"/s/{hub.slug}/").text
-    assert "The judge has not answered" in browser.get(f"/s/{hub.slug}/review/").text
+    assert "has not answered on it" in browser.get(f"/s/{hub.slug}/review/").text
     hub.admin.call("PATCH", f"/evaluators/{hub.judge}", {"timeout_seconds": 30})
     stand_in.answer = knowing
     later(hub, minutes=10)

@@ -88,7 +88,7 @@ def test_a_sound_hub_passes(check, hub):
 
 
 def test_every_invariant_is_broken_below():
-    assert [own.breach for own in INVARIANTS if not any(words in own.breach for words, *_ in BREAKS)] == []
+    assert [own.description for own in INVARIANTS if not any(words in own.description for words, *_ in BREAKS)] == []
 
 
 @pytest.mark.parametrize(("words", "culprit", "statement"), BREAKS)
