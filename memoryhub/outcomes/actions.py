@@ -1,4 +1,4 @@
-"""An outcome's way in. In evidence mode it may falsify a holder, in the transaction that records it."""
+"""Reporting an outcome. In evidence mode it also counts for or against the holders of keys, in the same transaction."""
 
 from uuid import UUID
 
@@ -20,16 +20,16 @@ from memoryhub.writes.evidence import EvidenceCounter
 def report(
     space: Space, outcome: Report, *, actor: Actor, retrieval_id: UUID | None = None, task_id: str | None = None
 ) -> list[UUID]:
-    """Against one retrieval, or a task. Returns the ids of the retrievals that it covers."""
+    """Report on one retrieval, or on a whole task. Returns the ids of the retrievals that the report covers."""
     recorded = recording.record(space, outcome, actor=actor, retrieval_id=retrieval_id, task_id=task_id)
-    catch_up_after_outcome(space, recorded.firmed, actor=actor)
+    catch_up_after_outcome(space, recorded.confirmed_parents, actor=actor)
     if space.policy.conflict == "evidence":
-        _weigh(space, recorded, actor)
+        _count_as_evidence(space, recorded, actor)
     return recorded.retrieval_ids
 
 
-def _weigh(space: Space, recorded: Recorded, actor: Actor) -> None:
-    # Also those that are not holders just now: one may become the holder before the lock is had.
+def _count_as_evidence(space: Space, recorded: Recorded, actor: Actor) -> None:
+    # This includes memories that are not active now, since one may become the holder before the lock is taken.
     keyed = dict(Memory.objects.filter(pk__in=recorded.memories, key__isnull=False).values_list("id", "scope"))
     if not keyed:
         return
@@ -39,24 +39,24 @@ def _weigh(space: Space, recorded: Recorded, actor: Actor) -> None:
         return
     with changing(space, "falsify", actor=actor, only={scope_lock(id) for id in scopes.values()}) as change:
         holders = [m for m in change.load_standings(scopes) if m.is_active and rank(m.trust) <= rank(actor.trust)]
-        weighing = EvidenceCounter(change, holders)
+        evidence = EvidenceCounter(change, holders)
         earlier = {seen.tenure: seen for seen in observations}
         for holder in holders:
-            supports, seen = _supports(holder, singled_out.get(holder.id)), earlier.get(weighing.tenure(holder).id)
+            supports, seen = _supports(holder, singled_out.get(holder.id)), earlier.get(evidence.tenure(holder).id)
             if seen is None:
                 if supports is not None:
-                    weighing.observe(holder, supports, task=recorded.task)
+                    evidence.observe(holder, supports, task=recorded.task)
             elif supports is None:
                 seen.delete()
-                weighing.recount(holder)
+                evidence.recount(holder)
             elif seen.supports != supports:
                 Observation.objects.filter(pk=seen.pk).update(supports=supports)
-                weighing.recount(holder)
-        weighing.save()
+                evidence.recount(holder)
+        evidence.save()
 
 
 def _supports(holder: Memory, outcome: SingledOut | None) -> bool | None:
-    """None if the task is no evidence about it."""
+    """Whether the outcome speaks for the holder or against it. None if it says nothing about it."""
     if outcome is None or rank(outcome.trust) < rank(holder.trust):
         return None
     if holder.active_since and outcome.served_at < holder.active_since:

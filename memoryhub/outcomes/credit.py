@@ -1,6 +1,8 @@
-"""Reading the log into the regression, and storing what comes out.
+"""Credit: how much better or worse tasks go with a memory than with the memories that are served beside it.
 
-A million tasks name ten million ids. So lists of them travel as bytes, and are matched up by NumPy.
+This module reads the log of outcomes into a sparse matrix of tasks by memories, and stores what `regression.py`
+estimates from it. A million tasks name ten million ids, which would be slow to read as Python objects. So PostgreSQL
+sends each list of ids as bytes, and NumPy matches them up.
 """
 
 import json
@@ -69,7 +71,7 @@ def update_credit(space: Space) -> None:
 
 
 class _Memories:
-    """Those that have ever been active, numbered."""
+    """The space's memories that have ever been active. Each has a number, which is its column in the matrix."""
 
     def __init__(self, packed: bytes, since: Sequence[float]) -> None:
         elements = np.frombuffer(packed, _ELEMENT)
@@ -80,12 +82,12 @@ class _Memories:
         return bytes(self.elements[number].tobytes())[4:].hex()
 
     def by_age(self, columns: NDArray[np.intp]) -> NDArray[np.intp]:
-        """So that the same history gives the same random draws, whatever its ids."""
+        """Sort columns from the oldest memory to the newest, so that the same history gets the same random draws."""
         ids = self.elements.view(f"S{_ELEMENT.itemsize}")[columns % len(self.elements)]
         return columns[np.argsort(ids, kind="stable")]
 
     def matrix(self, lists: Sequence[bytes], at: NDArray[np.float64]) -> sparse.csr_array:
-        """Column n is memory n since it last became active. Its earlier life is a column apart, after all those."""
+        """A row for each list of ids. Each memory has two columns: since it last became active, and before that."""
         keys = _keys(np.frombuffer(b"".join(lists), _ELEMENT))
         rows = np.repeat(np.arange(len(lists), dtype=np.int32), np.array(list(map(len, lists))) // _ELEMENT.itemsize)
         numbers = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1).astype(np.int32)
@@ -108,7 +110,7 @@ def _read_memories(space: Space) -> _Memories | None:
 
 
 def _read_tasks(space: Space, memories: _Memories) -> tuple[Tasks, NDArray[np.intp]] | None:
-    """With only the columns that are in some task, and the original number of each."""
+    """The tasks, with only the columns that occur in one of them, and the original number of each such column."""
     keys, numbers, counted_parts, served_parts = [], [], [], []
     for chunk in sql.stream_chunks(_REPORTS, {"space": space.pk}, CHUNK):
         task, at, *others, counted_ids, served_ids = zip(*chunk, strict=True)

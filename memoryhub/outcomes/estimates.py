@@ -1,3 +1,5 @@
+"""The decay of strength, and the confidence interval of a mean outcome."""
+
 import math
 from datetime import timedelta
 
@@ -10,7 +12,7 @@ def decay(elapsed: timedelta) -> float:
 
 
 def wilson(total: float, count: int) -> tuple[float, float]:
-    """A 95% interval for the mean of outcomes. For those between 0 and 1 it errs on the wide side."""
+    """A 95% interval for the mean of outcomes. It is too wide, never too narrow, if some are neither 0 nor 1."""
     mean = total / count
     centre = (total + Z * Z / 2) / (count + Z * Z)
     reach = Z * math.sqrt(max(count * mean * (1 - mean), 0) + Z * Z / 4) / (count + Z * Z)

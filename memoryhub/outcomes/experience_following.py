@@ -1,7 +1,8 @@
 """Experience-following (Xiong et al., arXiv 2505.16067).
 
-An agent that copies its memory answers the more like an experience, the more like its own that experience's
-task is. Such an agent repeats its memory's mistakes, so what is admitted matters most.
+An agent that copies its memory does this: the closer its task is to the task of an experience that it was served, the
+closer its answer is to that experience's execution. This module measures that correlation. An agent with a high one
+repeats the mistakes in its memory, so it matters all the more which experiences are admitted.
 """
 
 import math
@@ -47,10 +48,14 @@ _PAIRS = """
 
 
 def update_following(space: Space) -> Following:
-    """Over the latest tasks, each beside the first experience that it was served."""
+    """Compare each of the latest tasks with the first experience that it was served, and store the result."""
     pairs = sql.rows(_PAIRS, {"space": space.pk, "most": MAX_PAIRS, "cut": MAX_CHARACTERS})
     points: list[list[Any]] = [
-        [round(_shared_terms(query, task) if cosine is None else cosine, 4), round(_alike(done, stored), 4), str(id)]
+        [
+            round(_shared_terms(query, task) if cosine is None else cosine, 4),
+            round(_overlap(done, stored), 4),
+            str(id),
+        ]
         for id, cosine, query, task, done, stored in pairs
     ]
     tasks, executions = ([point[axis] for point in points] for axis in (0, 1))
@@ -60,8 +65,8 @@ def update_following(space: Space) -> Following:
     return Following.objects.update_or_create(space=space, defaults=found)[0]
 
 
-def _alike(first: str, second: str) -> float:
-    """By their words and not their meaning, since copying is the question. Two numbers go by their values."""
+def _overlap(first: str, second: str) -> float:
+    """Compare words and not meaning, since the question is whether one was copied. Numbers are compared by value."""
     with suppress(ValueError):
         one, other = float(first), float(second)
         if math.isfinite(size := abs(one) + abs(other)):

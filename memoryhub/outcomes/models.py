@@ -47,7 +47,7 @@ class Outcome(models.Model):
 
 
 class Delta(models.Model):
-    """What the log adds to the counters, until a worker folds it in. Searches thus never update a shared row."""
+    """An addition to the counters that a worker has yet to make. It spares searches from updating shared rows."""
 
     space_id = models.IntegerField()
     at = models.DateTimeField(help_text="Of the retrieval.")
@@ -61,7 +61,7 @@ class Delta(models.Model):
 
 
 class Tally(models.Model):
-    """An hour of a space's log. A task's outcome counts once."""
+    """The totals for one hour of a space's log. A task's outcome counts once, however many searches it had."""
 
     space = models.ForeignKey(Space, models.PROTECT, db_index=False)
     hour = models.DateTimeField()
@@ -75,7 +75,11 @@ class Tally(models.Model):
 
 
 class Score(models.Model):
-    """The `fresh_` fields count only what followed `fresh_since`, and hold while that is `active_since`."""
+    """A memory's counters.
+
+    The `fresh_` fields count only what happened after `fresh_since`. They are valid while that equals the memory's
+    `active_since`, and count as zero once the memory has become active again.
+    """
 
     memory = models.OneToOneField(Memory, models.PROTECT, primary_key=True)
     space = models.ForeignKey(Space, models.PROTECT, db_index=False)
@@ -123,7 +127,7 @@ class Score(models.Model):
 
 
 class Credit(models.Model):
-    """As of the last scan or pruning, from the outcomes after `since`. It holds while that is `active_since`."""
+    """Estimated by the last scan or pruning. It is valid while `since` equals the memory's `active_since`."""
 
     memory = models.OneToOneField(Memory, models.PROTECT, primary_key=True)
     space = models.ForeignKey(Space, models.PROTECT)
@@ -142,7 +146,7 @@ class Credit(models.Model):
 
 
 class FoldedTasks(models.Model):
-    """What is left of the tasks that were served the same, once the log has let them go."""
+    """Totals for the tasks that were served the same memories, kept for credit after retention has deleted them."""
 
     id = models.UUIDField(primary_key=True)
     space = models.ForeignKey(Space, models.PROTECT)

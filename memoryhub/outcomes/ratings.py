@@ -1,4 +1,4 @@
-"""An outcome for one memory, from a caller that holds no retrieval id."""
+"""Rating one memory, for callers that have no retrieval id, such as Mem0's feedback route."""
 
 from uuid import UUID
 
@@ -19,16 +19,16 @@ from memoryhub.spaces.models import Space
 
 @transaction.atomic
 def rate(space: Space, memory: Memory, utility: float | None, *, actor: Actor) -> None:
-    """Reports on the actor's last search that served a version of it. None takes that report back.
+    """Report on the actor's last search that served a version of the memory. A `utility` of None takes that back.
 
-    A retrieval has one utility. If there is no search, or its other memories were rated differently, this one gets
-    a retrieval of its own.
+    A retrieval has only one utility. So if there was no such search, or its other memories were rated differently, a
+    retrieval is logged for this memory alone.
     """
     chain = chain_ids(memory)
     searches = Retrieval.objects.filter(space=space, actor=actor.name, task_id=None, served__overlap=chain)
     search = searches.select_for_update(no_key=True).order_by("-at", "-id").first()
 
-    def say(retrieval_id: UUID, utility: float, used: list[UUID], replaced: Outcome | None = None) -> None:
+    def report_on(retrieval_id: UUID, utility: float, used: list[UUID], replaced: Outcome | None = None) -> None:
         kept = {"input": replaced.input, "execution": replaced.execution} if replaced else {}
         outcome = Report(utility=utility, used=used, **kept)
         report(space, outcome, actor=actor, retrieval_id=retrieval_id)
@@ -37,14 +37,14 @@ def rate(space: Space, memory: Memory, utility: float | None, *, actor: Actor) -
     if search and (earlier := Outcome.objects.filter(retrieval=search).first()):
         others = [id for id in (search.served if earlier.used is None else earlier.used) if id != rated]
         if utility is not None and (not others or utility == earlier.utility):
-            return say(search.id, utility, [*others, rated], earlier)
-        say(search.id, earlier.utility, others, earlier)
+            return report_on(search.id, utility, [*others, rated], earlier)
+        report_on(search.id, earlier.utility, others, earlier)
     elif search and utility is not None:
-        return say(search.id, utility, [rated])
+        return report_on(search.id, utility, [rated])
     if utility is None:
         return None
     if not search and not memory.is_active:
         raise NotFound(f"This memory is {memory.state}, and no search by this key served it.")
     id, query = uuid7(), search.query if search else None
     retrieval_log.record(retrieval_log.Asked(space, id, actor, [memory.scope], query), [rated])
-    return say(id, utility, [rated])
+    return report_on(id, utility, [rated])

@@ -79,24 +79,26 @@ class Report(Input):
 @dataclass(frozen=True)
 class Recorded:
     retrieval_ids: list[UUID]
-    """Those that the report covers."""
+    """The retrievals that the report covers."""
     task: UUID
     """The task's first retrieval."""
     task_id: str | None
     memories: set[UUID]
-    """Those that it may count for, or have stopped counting for."""
-    firmed: list[Parent]
-    """Those that it newly names as used, or no longer rules out, for whatever was written after the retrieval."""
+    """The memories that the task may now count for, or may have stopped counting for."""
+    confirmed_parents: list[Parent]
+    """The memories that it newly names as used, or no longer rules out, as parents of what the task then wrote."""
 
 
 class SingledOut(NamedTuple):
+    """An outcome that can be put down to one memory in particular."""
+
     served_at: datetime
     trust: str
     utility: float
 
 
 def record(space: Space, report: Report, *, actor: Actor, retrieval_id: UUID | None, task_id: str | None) -> Recorded:
-    """Call within a transaction."""
+    """Store the report, in place of any earlier one on the same retrievals. Call this within a transaction."""
     log = Retrieval.objects.filter(space=space).only("at", "served", "task_id").order_by("at", "id")
     named = log.filter(pk=retrieval_id) if retrieval_id else log.none()
     if retrieval_id:
@@ -110,8 +112,8 @@ def record(space: Space, report: Report, *, actor: Actor, retrieval_id: UUID | N
             raise NotFound(f"This space's log has no retrieval {retrieval_id}.")
         raise NotFound("no logged search has this task id", field="task_id")
     served = {id for retrieval in covered for id in retrieval.served}
-    remembered = [id for id in dict.fromkeys(report.used or ()) if id not in served]
-    for id in remembered:  # An agent may use what an earlier turn was served.
+    used_earlier = [id for id in dict.fromkeys(report.used or ()) if id not in served]
+    for id in used_earlier:  # An agent may use what an earlier turn was served.
         if retrieval_id or not task.filter(served__contains=[id]).exists():
             raise Invalid(f"names {id}, which was not served", field="used")
 
@@ -119,26 +121,26 @@ def record(space: Space, report: Report, *, actor: Actor, retrieval_id: UUID | N
         report = report.model_copy(update={"input": None, "execution": None})
 
     earlier = Outcome.objects.in_bulk([retrieval.id for retrieval in covered])
-    memories = served.union(remembered, *(outcome.used or () for outcome in earlier.values()))
+    memories = served.union(used_earlier, *(outcome.used or () for outcome in earlier.values()))
     others = _other_reports(space, task_id, covered, memories)
     earlier |= Outcome.objects.defer("input", "execution").in_bulk([retrieval.id for retrieval in others])
     if any(rank(outcome.trust) > rank(actor.trust) for outcome in earlier.values()):
         raise Conflict("A more trusted caller has already reported on this task.")
-    outcomes = _store(space, report, actor, covered, turn, remembered)
+    outcomes = _store(space, report, actor, covered, turn, used_earlier)
     before, after = (_counted([*covered, *others], reports) for reports in (earlier, earlier | outcomes))
     Delta.objects.bulk_create([*_deltas(space, before, -1, unless=after), *_deltas(space, after, +1, unless=before)])
     if report.execution or any(earlier[id].execution for id in outcomes if id in earlier):
         queue_routine_job(space, "collect", delay=2, since=outcomes[covered[0].id].at.isoformat())
-    firmed = [
+    confirmed_parents = [
         Parent(id, retrieval.id)
         for retrieval in covered
-        for id in _firmed(retrieval, earlier.get(retrieval.id), outcomes[retrieval.id])
+        for id in _newly_used(retrieval, earlier.get(retrieval.id), outcomes[retrieval.id])
     ]
-    return Recorded(list(outcomes), first.id, task_id, memories, firmed)
+    return Recorded(list(outcomes), first.id, task_id, memories, confirmed_parents)
 
 
 def singled_out(space: Space, recorded: Recorded, memories: Collection[UUID]) -> dict[UUID, SingledOut]:
-    """For each of these, the task's latest report that named it in `used`, or that covered no other memory."""
+    """For each memory, the task's latest report that named it in `used`, or that covered no other memory."""
     parameters = {"space": space.pk, "id": recorded.task, "task": recorded.task_id, "memories": list(memories)}
     return {id: SingledOut(*report) for id, *report in sql.rows(_SINGLED_OUT, parameters)}
 
@@ -174,7 +176,12 @@ def _other_reports(
 
 
 def _store(
-    space: Space, report: Report, actor: Actor, covered: Sequence[Retrieval], turn: int | None, remembered: list[UUID]
+    space: Space,
+    report: Report,
+    actor: Actor,
+    covered: Sequence[Retrieval],
+    turn: int | None,
+    used_earlier: list[UUID],
 ) -> dict[UUID, Outcome]:
     now = clock.now()
     outcomes = [
@@ -193,13 +200,13 @@ def _store(
     first = outcomes[0]
     first.input, first.execution = report.input, report.execution
     if first.used is not None:
-        first.used += remembered
+        first.used += used_earlier
     replaced = ["at", "actor", "trust", "utility", "used", "input", "execution", *(["turn"] if turn else [])]
     Outcome.objects.bulk_create(outcomes, update_conflicts=True, unique_fields=["retrieval"], update_fields=replaced)
     return {outcome.retrieval_id: outcome for outcome in outcomes}
 
 
-def _firmed(retrieval: Retrieval, earlier: Outcome | None, outcome: Outcome) -> set[UUID]:
+def _newly_used(retrieval: Retrieval, earlier: Outcome | None, outcome: Outcome) -> set[UUID]:
     if earlier is None or earlier.used is None:
         return set(outcome.used or ())
     return set(retrieval.served if outcome.used is None else outcome.used).difference(earlier.used)

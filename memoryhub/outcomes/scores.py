@@ -1,4 +1,11 @@
-"""Keeping the counters in step with the log."""
+"""Keeping each memory's counters in step with the log of retrievals and outcomes.
+
+A search or a report does not update counters, because many of them would then wait for the same rows. It inserts a
+`Delta`. Every two seconds a worker folds the deltas into each memory's `Score` and the space's hourly `Tally`.
+
+A score has two sets of counters: the totals, and the `fresh_` ones for the time since the memory last became active.
+The pruning rules use the fresh ones, so that a memory which a person brings back gets a new start.
+"""
 
 from collections.abc import Collection, Sequence
 from uuid import UUID
@@ -39,7 +46,7 @@ _FOLD = """
                    AS fresh_gain
         FROM drained, unnest(memory_ids) AS served (id)
         JOIN ledger_memory AS memory USING (id),
-        LATERAL (SELECT (at >= memory.active_since IS TRUE)::int AS fresh) AS spell
+        LATERAL (SELECT (at >= memory.active_since IS TRUE)::int AS fresh) AS period
         GROUP BY memory.id
     ), scores AS (
         UPDATE recall_score AS score SET
@@ -54,7 +61,7 @@ _FOLD = """
                        sums.fresh_gain + kept * greatest(score.fresh_gain, 1e-30) * power(0.5::float, least(
                            900, date_part('epoch', %(now)s - coalesce(score.folded_at, %(now)s)) / %(half_life)s
                        ))
-                FROM (SELECT (score.fresh_since = sums.active_since IS TRUE)::int AS kept) AS spell
+                FROM (SELECT (score.fresh_since = sums.active_since IS TRUE)::int AS kept) AS period
             ),
             fresh_since = sums.active_since,
             folded_at = %(now)s
@@ -63,8 +70,9 @@ _FOLD = """
     SELECT count(*) FROM drained
 """
 
-# In a first spell, the totals are the spell's own. Of a later one, only what has been counted since is known.
-_REJOIN = """
+# For a memory's first period of being active, the fresh counters equal the totals. For a later period, the earlier
+# counts are lost, so it keeps what has been counted since.
+_RESTORE_FRESH = """
     UPDATE recall_score AS score SET
         fresh_since = active_since,
         fresh_retrievals = CASE WHEN is_first THEN retrievals ELSE fresh_retrievals END,
@@ -77,7 +85,7 @@ _REJOIN = """
         )
     FROM ledger_memory AS memory, LATERAL (SELECT NOT EXISTS (
         SELECT FROM ledger_event WHERE memory_id = memory.id AND after = 'active' AND at < active_since
-    ) AS is_first) AS spell
+    ) AS is_first) AS period
     WHERE memory.id = ANY(%(ids)s) AND score.memory_id = memory.id
     AND coalesce(fresh_since, folded_at) > active_since
 """
@@ -105,13 +113,13 @@ def fold(space: Space) -> None:
 
 @transaction.atomic
 def rejoin_spells(space: Space, ids: Collection[UUID]) -> None:
-    """After an undo has put `active_since` back: what was counted before a memory's last return counts again."""
+    """Call this after an undo has moved `active_since` back, so that the earlier evidence counts as fresh again."""
     sql.lock(sql.Lock.SCORES, space.pk)
-    sql.execute(_REJOIN, {"ids": list(ids), "half_life": HALF_LIFE.total_seconds()})
+    sql.execute(_RESTORE_FRESH, {"ids": list(ids), "half_life": HALF_LIFE.total_seconds()})
 
 
 def update(space: Space) -> None:
-    """The counters, and credit too."""
+    """Bring the counters up to date, and estimate credit again."""
     from memoryhub.outcomes.credit import update_credit  # SciPy is slow to import, and only workers need it.
 
     fold(space)
