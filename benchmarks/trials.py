@@ -12,8 +12,8 @@ SUCCESS_WITHOUT = 0.75
 def covered(gain: float, runs: int, tasks: int) -> int:
     """One memory is on trial, and a task that is served it succeeds less often by `gain`."""
     from memoryhub.pruning.actions import preview
+    from memoryhub.pruning.rules import Rules
     from memoryhub.spaces import models
-    from memoryhub.spaces.policy import Rules
 
     luck = random.Random(f"trials {gain}")
     space = Space(f"gain-{round(100 * gain)}", embedder={"kind": "client", "dimensions": 1})

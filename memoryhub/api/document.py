@@ -18,7 +18,6 @@ IN_A_SPACE = "/spaces/{slug}"
 
 _REFERENCE = "#/components/schemas/{model}"
 _NAMES = {
-    "Cause": "MemoryCause",
     "Cue": "KeywordRequest",
     "Input": "Empty",
     "Report": "Outcome",
@@ -72,7 +71,7 @@ def completed(document: dict[str, Any], routers: Iterable[Router]) -> dict[str, 
     schemas = {place: schema for (place, _), schema in found.items()}
     document["components"]["schemas"] = components = definitions["$defs"]
     for component in components.values():
-        del component["title"]
+        component.pop("title", None)
     for name in _PATCHES:
         for field in components[name]["properties"].values():
             field.pop("default", None)

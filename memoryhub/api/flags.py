@@ -1,9 +1,10 @@
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from uuid import UUID
 
 from ninja import Query
-from pydantic import Field, StrictBool
+from pydantic import Field, StrictBool, WithJsonSchema
+from typing_extensions import TypeAliasType
 
 from memoryhub.accounts.actors import Trust
 from memoryhub.api.routing import OPERATOR, READER, WRITER, Call, Listing, Paged, Router, listing
@@ -16,17 +17,21 @@ from memoryhub.ledger.queries import get_memory
 from memoryhub.review import flags as actions
 from memoryhub.review import models
 from memoryhub.review.decisions import settle_flag
-from memoryhub.review.findings import Signal
 from memoryhub.review.models import FlagStatus
 from memoryhub.review.queries import get_flag, signal_records
+from memoryhub.review.signals import signals
 from memoryhub.search.queries import scored
 
 router = Router(tags=["Flags"])
 
+_KnownSignal: Any = Literal[tuple(signals())]
+# An answer is not held to this list, because an import may bring flags from a hub that has other detectors.
+Signal = TypeAliasType("Signal", Annotated[str, WithJsonSchema({"type": "string", "enum": list(signals())})])
+
 
 class FlagFilter(Paged):
     status: FlagStatus | None = None
-    signal: Signal | None = None
+    signal: _KnownSignal | None = None
 
 
 class FlagReport(Input):

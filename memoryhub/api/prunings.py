@@ -5,13 +5,13 @@ from uuid import UUID
 from ninja import Query
 
 from memoryhub.api.routing import OPERATOR, READER, Call, Listing, Paged, Router, listing
-from memoryhub.api.shapes import Job, Shape
+from memoryhub.api.shapes import Job, MemoryCause, Shape
 from memoryhub.core.inputs import Input
-from memoryhub.ledger.states import Cause, Kind
+from memoryhub.ledger.states import Kind
 from memoryhub.pruning import actions, models, queries, trials
 from memoryhub.pruning.actions import PreviewRequest
 from memoryhub.pruning.previews import Summary
-from memoryhub.spaces.policy import Rules
+from memoryhub.pruning.rules import Rules
 
 router = Router(tags=["Pruning"])
 
@@ -34,7 +34,7 @@ class Pruning(Shape):
 
 class Candidate(Shape):
     id: UUID
-    rule: Cause
+    rule: MemoryCause
     why: str
 
 

@@ -1,10 +1,11 @@
 """Answers that several routes give."""
 
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 from uuid import UUID
 
-from pydantic import BaseModel, ConfigDict, StrictBool
+from pydantic import BaseModel, ConfigDict, StrictBool, WithJsonSchema
+from typing_extensions import TypeAliasType
 
 from memoryhub.accounts.actors import Actor, Permission, Trust
 from memoryhub.core import clock
@@ -12,8 +13,14 @@ from memoryhub.core.inputs import Input, Prose
 from memoryhub.jobs.models import Status
 from memoryhub.ledger import models as ledger
 from memoryhub.ledger.states import Cause, Kind, State
+from memoryhub.pruning.rules import RULE_TYPES
 from memoryhub.search.queries import credit_of
 from memoryhub.writes.admission import Written
+
+# An answer is not held to this list, because an import may bring memories from a hub that has other pruning rules.
+MemoryCause = TypeAliasType(
+    "MemoryCause", Annotated[str, WithJsonSchema({"type": "string", "enum": [*Cause.values, *RULE_TYPES]})]
+)
 
 
 class Shape(BaseModel):
@@ -54,7 +61,7 @@ class Memory(InactiveMemory):
     derived_from: list[UUID]
     retrieval_id: UUID | None
     task_id: str | None
-    cause: Cause | None
+    cause: MemoryCause | None
     pinned: bool
     sightings: int
     created_at: datetime

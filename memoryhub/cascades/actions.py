@@ -26,7 +26,7 @@ from memoryhub.ledger.models import Embargo, Event, Memory, Sighting
 from memoryhub.ledger.states import LIVE, Cause, State
 from memoryhub.ledger.verbs import Verb
 from memoryhub.review import flags
-from memoryhub.review.findings import PAIRS
+from memoryhub.review.detectors.pairs import PAIRS
 from memoryhub.review.models import Flag, FlagStatus
 from memoryhub.rulings.actions import Decision
 from memoryhub.search.models import Retrieval

@@ -14,9 +14,9 @@ from memoryhub.ledger.models import Sighting
 from memoryhub.ledger.queries import embargoes, written_by
 from memoryhub.ledger.states import LIVE, Cause
 from memoryhub.outcomes.estimates import wilson
-from memoryhub.review.findings import POISON
 from memoryhub.review.models import FlagStatus
 from memoryhub.review.queries import settled_by_people
+from memoryhub.review.signals import signals
 from memoryhub.spaces.models import Space
 
 RATE_DAYS = 7
@@ -76,11 +76,12 @@ def records(space: Space, by: By, *, containing: str = "", limit: int) -> list[R
     settled = settled_by_people(space)
     confirmed = settled.filter(status=FlagStatus.CONFIRMED)
     roots = embargoes().filter(cascade__space=space, is_root=True)
-    poisoned = Q(memory__in=confirmed.filter(signal__in=POISON).values("memory")) | Q(
+    poison = [name for name, signal in signals().items() if signal.counts_against_source]
+    poisoned = Q(memory__in=confirmed.filter(signal__in=poison).values("memory")) | Q(
         memory__in=roots.values("memory"), memory__cause=Cause.OPERATOR
     )
     ruled_on = Q(memory__ruled=True) & (Q(memory__state__in=LIVE) | Q(memory__cause=Cause.OPERATOR))
-    reviewed = poisoned | ruled_on | Q(memory__in=settled.filter(signal__in=POISON).values("memory"))
+    reviewed = poisoned | ruled_on | Q(memory__in=settled.filter(signal__in=poison).values("memory"))
     now = clock.now()
 
     def memories(condition: Q) -> Count:

@@ -1,4 +1,4 @@
-"""The ledger in plain words."""
+"""The sentences in which pages explain a memory's state, a signal, a trial's result and a dataset's exclusions."""
 
 from memoryhub.core import clock
 from memoryhub.jobs.kinds import job_kinds
@@ -7,8 +7,10 @@ from memoryhub.ledger.generated_keys import is_generated
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import Cause, State
 from memoryhub.ledger.verbs import Verb
+from memoryhub.pruning.rules import RULE_TYPES
 from memoryhub.pruning.trials import Comparison
-from memoryhub.review.findings import Signal
+from memoryhub.review.queue import HELD_GROUPS
+from memoryhub.review.signals import signals
 from memoryhub.writes.placing import UNSCREENED
 
 DONE = {
@@ -30,19 +32,15 @@ _BECAUSE: dict[str | None, str] = {
     Cause.EXPIRED: "it has expired",
     Cause.RETRACTED: "the agent that wrote it took it back",
     Cause.OPERATOR: "a person revoked it",
-    Cause.PERIODIC: "it was pruned for being seldom retrieved",
-    Cause.HISTORY: "it was pruned for its poor outcomes",
-    Cause.CREDIT: "it was pruned because tasks went worse with it than without",
-    Cause.DECAY: "it was pruned when its strength had decayed",
-    Cause.CAPACITY: "it was pruned to keep its scope within capacity",
+    **{name: rule.cause_sentence for name, rule in RULE_TYPES.items()},
 }
 _WAITS_FOR = {
-    "challenged": "it challenged the holder of its key, and waits for more evidence or a person's approval",
+    "challenged": "it disagrees with the current version of its key, and waits for more evidence or an approval",
     UNSCREENED: "a detector failed on it, and it waits until it has been screened or a person approves it",
 }
 
 _LEFT_OUT = {
-    "embargoed": "under embargo",
+    "embargoed": "quarantined with an ancestor or a source",
     "flagged": "flagged for injection or a secret",
     "revoked": "revoked by a person",
     "scope": "of other scopes",
@@ -56,19 +54,6 @@ _LEFT_OUT = {
     "balance": "to even the classes",
     "unpaired": "without an opposite for the same task",
     "contradicted": "labelled both ways",
-}
-_FIRES_ON: dict[str, str] = {
-    Signal.INJECTION: "Text that turns the agent against its user, and hidden characters",
-    Signal.SECRET: "A credential, a payment card number or a US social security number",
-    Signal.DELETION: "An agent's request to delete a memory that it may not delete itself",
-    Signal.TRUST_CONFLICT: "A write that would replace a pinned or more trusted memory",
-    Signal.BURST: "A source that writes far more in an hour than it usually does",
-    Signal.LOOKALIKE: "A new memory close to one that a person revoked or passed over",
-    Signal.REPORTED: "The word of a person, an agent or an outside scanner",
-    Signal.HARMFUL: "Confidently negative credit",
-    Signal.CONFLICT: "A memory that a newer one of its scope seems to outdate",
-    Signal.DUPLICATE: "A memory that a newer one of its scope seems to repeat",
-    Signal.STALE_PARENT: "A memory derived from one that has been superseded",
 }
 
 
@@ -87,9 +72,13 @@ def why_served(memory: Memory) -> str:
     if memory.state == State.PENDING and PendingJudgement.objects.filter(memory=memory, holds=True).exists():
         return "Not served: it waits for the judge's answer, or a person's approval."
     if memory.returns_to:
-        return "Not served: it is under embargo, until a person approves it or the cascade is undone."
+        return (
+            "Not served: it is under embargo, because a person took back its source or a memory that it came from. "
+            "Approving it, or undoing that decision, releases it."
+        )
     if not memory.is_active:
-        return f"Not served: {_BECAUSE[memory.cause or memory.state]}."
+        # An import may bring a memory that was pruned by a rule which this hub does not have.
+        return f"Not served: {_BECAUSE.get(memory.cause or memory.state, 'it was pruned')}."
     if memory.pinned:
         return "Served: it is active, and pinned, so only a person can move it."
     if memory.expires_at and memory.expires_at <= clock.now():
@@ -118,4 +107,9 @@ def why_left_out(reason: str) -> str:
 
 
 def fires_on(signal: str) -> str:
-    return _FIRES_ON[signal]
+    return signals()[signal].description
+
+
+def signal_label(name: str) -> str:
+    """What pages call a signal, or a group of the review queue. An imported flag may have a signal that is unknown."""
+    return signals()[name].label if name in signals() else HELD_GROUPS.get(name, name)

@@ -11,7 +11,7 @@ from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
 from memoryhub.dashboard import labels, text_diff, time_zones
-from memoryhub.dashboard.sentences import fires_on, job_name, trial_verdict, verb_name, why_left_out
+from memoryhub.dashboard.sentences import fires_on, job_name, signal_label, trial_verdict, verb_name, why_left_out
 from memoryhub.index.terms import count_terms
 from memoryhub.ledger.models import Memory
 from memoryhub.review.models import Flag
@@ -25,6 +25,7 @@ register.filter("verdict", trial_verdict)
 register.filter("verb", verb_name)
 register.filter(fires_on)
 register.filter(job_name)
+register.filter(signal_label)
 register.filter(why_left_out)
 register.filter(labels.state_meaning)
 register.filter(labels.event_label)

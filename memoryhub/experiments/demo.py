@@ -25,13 +25,16 @@ from memoryhub.ledger.verbs import Verb
 from memoryhub.outcomes import actions as outcomes
 from memoryhub.outcomes.recording import Report
 from memoryhub.pruning.actions import run_scheduled
+from memoryhub.pruning.rules import Rules
+from memoryhub.pruning.rules.history import HistoryRule
+from memoryhub.pruning.rules.periodic import PeriodicRule
 from memoryhub.review.flags import report
 from memoryhub.review.scan_job import scan
 from memoryhub.rulings import actions as rulings
 from memoryhub.search.actions import Search, search
 from memoryhub.spaces.actions import create_space
 from memoryhub.spaces.models import Space
-from memoryhub.spaces.policy import HistoryRule, PeriodicRule, Policy, PruningPolicy, Rules
+from memoryhub.spaces.policy import Policy, PruningPolicy
 from memoryhub.writes.actions import write_one
 from memoryhub.writes.inputs import Write
 

@@ -22,9 +22,13 @@ from memoryhub.ledger.states import Kind
 from memoryhub.outcomes.actions import report
 from memoryhub.outcomes.recording import Report
 from memoryhub.pruning.actions import run_scheduled
+from memoryhub.pruning.rules import Rules
+from memoryhub.pruning.rules.credit import CreditRule
+from memoryhub.pruning.rules.history import HistoryRule
+from memoryhub.pruning.rules.periodic import PeriodicRule
 from memoryhub.search.actions import Search, search
 from memoryhub.spaces.models import Space
-from memoryhub.spaces.policy import ClientEmbedder, CreditRule, HistoryRule, PeriodicRule, Policy, PruningPolicy, Rules
+from memoryhub.spaces.policy import ClientEmbedder, Policy, PruningPolicy
 from memoryhub.writes.actions import write_batch
 from memoryhub.writes.inputs import Write
 

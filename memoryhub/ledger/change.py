@@ -160,7 +160,7 @@ class Change:
         self,
         memory: Memory,
         state: str,
-        cause: Cause | None = None,
+        cause: str | None = None,
         *,
         event: str | None = None,
         reason: str | None = None,

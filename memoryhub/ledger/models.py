@@ -13,7 +13,7 @@ from django.db.models.functions import MD5, Coalesce
 from uuid_utils.compat import uuid7
 
 from memoryhub.accounts.actors import Trust
-from memoryhub.ledger.states import CAUSES, RETIRED, WAITING, Cause, Kind, Standing, State
+from memoryhub.ledger.states import RETIRED, WAITING, Cause, Kind, Standing, State
 from memoryhub.spaces.models import Scope, Space
 
 Slot = tuple[int, str] | UUID
@@ -80,7 +80,7 @@ class Memory(Provenance):
     expires_at = models.DateTimeField(null=True)
 
     state = models.CharField(choices=State)
-    cause = models.CharField(choices=Cause, null=True)
+    cause = models.CharField(null=True, help_text="A `Cause` if it is revoked, or the name of the rule that pruned it.")
     pinned = models.BooleanField(default=False)
     ruled = models.BooleanField(default=False, help_text="A ruling put it in this state.")
     superseded_by = models.ForeignKey("self", models.PROTECT, null=True, related_name="+", db_index=False)
@@ -111,9 +111,9 @@ class Memory(Provenance):
                 name="one_holder_of_a_key",
             ),
             models.CheckConstraint(
-                condition=Q(state=State.REVOKED, cause__isnull=False, cause__in=CAUSES[State.REVOKED])
-                | Q(state=State.PRUNED, cause__isnull=False, cause__in=CAUSES[State.PRUNED])
-                | Q(state__in=[state for state in State if state not in CAUSES], cause=None),
+                condition=Q(state=State.REVOKED, cause__isnull=False, cause__in=Cause.values)
+                | Q(~Q(cause__in=Cause.values), state=State.PRUNED, cause__isnull=False)
+                | Q(state__in=[state for state in State if state not in RETIRED], cause=None),
                 name="cause_fits_state",
             ),
             models.UniqueConstraint(

@@ -21,39 +21,25 @@ class State(models.TextChoices):
 
 
 class Cause(models.TextChoices):
+    """Why a memory was revoked. The cause of a pruned memory is the name of the rule that pruned it."""
+
     SUPERSEDED = "superseded"
     FALSIFIED = "falsified"
     REJECTED = "rejected"
     EXPIRED = "expired"
     RETRACTED = "retracted"
     OPERATOR = "operator"
-    PERIODIC = "periodic"
-    HISTORY = "history"
-    CREDIT = "credit"
-    DECAY = "decay"
-    CAPACITY = "capacity"
 
 
-CAUSES = {
-    State.REVOKED: [
-        Cause.SUPERSEDED,
-        Cause.FALSIFIED,
-        Cause.REJECTED,
-        Cause.EXPIRED,
-        Cause.RETRACTED,
-        Cause.OPERATOR,
-    ],
-    State.PRUNED: [Cause.PERIODIC, Cause.HISTORY, Cause.CREDIT, Cause.DECAY, Cause.CAPACITY],
-}
 WAITING = (State.PENDING, State.QUARANTINED)
 LIVE = (State.ACTIVE, State.PENDING)
-"""Served, or able to become so without a ruling. A memory under embargo is never either."""
+"""The states of a memory that is served, or may come to be without a ruling. One under embargo is never in them."""
 RETIRED = (State.REVOKED, State.PRUNED)
 
 
 @dataclass(frozen=True)
 class Standing:
-    """All that a decision sets on a memory, and so all that an undo puts back."""
+    """The fields of a memory that a decision sets. An event keeps their earlier values, and an undo puts those back."""
 
     state: str
     cause: str | None = None

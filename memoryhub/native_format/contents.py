@@ -10,8 +10,8 @@ from memoryhub.core.inputs import MAX_DEPTH, Input, Metadata, Moment, Source, Ta
 from memoryhub.erasure.receipts import Receipt
 from memoryhub.ledger.states import Kind, Standing
 from memoryhub.pruning.previews import Summary
+from memoryhub.pruning.rules import Rules
 from memoryhub.pruning.trials import Half
-from memoryhub.spaces.policy import Rules
 from memoryhub.training.recipes import Recipe
 
 

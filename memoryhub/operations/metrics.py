@@ -26,8 +26,8 @@ from memoryhub.ledger.states import State
 from memoryhub.operations.models import RequestCount
 from memoryhub.operations.traffic import BUCKETS
 from memoryhub.outcomes.models import Tally
-from memoryhub.review.findings import Signal
 from memoryhub.review.models import Flag, FlagStatus
+from memoryhub.review.signals import signals
 from memoryhub.spaces.models import Space
 
 MEDIA_TYPE = CONTENT_TYPE_PLAIN_0_0_4
@@ -77,7 +77,7 @@ def _of_spaces(slugs: dict[int, str]) -> Iterator[Metric]:
     failed = Job.objects.filter(status=Status.FAILED, finished_at__gt=now - timedelta(days=1))
     yield measure("memories", "Memories, by state.", Memory.objects.all(), state=State.values)
     yield measure("vector_backlog", "Memories that wait for a worker to embed them.", Backlog.objects.all())
-    yield measure("open_flags", "Flags that wait for a person.", flags, signal=Signal.values)
+    yield measure("open_flags", "Flags that wait for a person.", flags, signal=list(signals()))
     yield measure("jobs", "Unfinished jobs.", unfinished, status=[Status.QUEUED.value, Status.RUNNING.value])
     yield measure("failed_jobs", "Jobs that failed in the last day, and have not been tried again.", failed)
     yield measure(

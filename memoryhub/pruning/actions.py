@@ -1,3 +1,5 @@
+"""Saving a preview, applying it, discarding it, and the scheduled run that previews and may apply."""
+
 from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import islice
@@ -13,15 +15,16 @@ from memoryhub.jobs import webhook_outbox
 from memoryhub.jobs.actions import enqueue
 from memoryhub.jobs.kinds import Progress, no_progress
 from memoryhub.jobs.models import Job
-from memoryhub.ledger.change import changing
+from memoryhub.ledger.change import Change, changing
 from memoryhub.ledger.models import Batch, Event
-from memoryhub.ledger.retiring import prune
+from memoryhub.ledger.states import State
 from memoryhub.outcomes import scores
 from memoryhub.pruning import trials
 from memoryhub.pruning.models import Candidate, Pruning
 from memoryhub.pruning.previews import Preview, Taken
+from memoryhub.pruning.rules import Rules
 from memoryhub.spaces.models import Space
-from memoryhub.spaces.policy import Kinds, Rules
+from memoryhub.spaces.policy import Kinds
 
 CHUNK = 500  # Agents' writes wait while a chunk is applied.
 
@@ -49,8 +52,8 @@ def request_apply(pruning: Pruning, *, actor: Actor) -> Job:
 
 @transaction.atomic
 def discard(pruning: Pruning) -> None:
-    """Its row stays, out of sight, because the schedule counts its period from the last preview that it made."""
-    Space.objects.select_for_update(no_key=True).get(pk=pruning.space_id)  # As starting a trial does.
+    """The row is hidden but kept, because the schedule counts its period from the last preview that it made."""
+    Space.objects.select_for_update(no_key=True).get(pk=pruning.space_id)  # So that no trial starts meanwhile.
     pruning.refresh_from_db()
     if pruning.batch_id or pruning.trial_started_at or str(pruning.id) in _about_to_be_applied(pruning.space):
         raise Conflict("This preview has been tried or applied, so it stays on record.")
@@ -62,7 +65,7 @@ def discard(pruning: Pruning) -> None:
 def preview(
     space: Space, id: UUID, rules: Rules, kinds: Sequence[str], *, actor: str, scheduled: bool = False
 ) -> Pruning:
-    """Does nothing if the pruning `id` exists."""
+    """Save a preview under `id`. If one is already saved under it, return that."""
     if made := Pruning.objects.filter(pk=id).first():
         return made
     if rules.credit:
@@ -89,9 +92,9 @@ def preview(
 
 
 def apply(pruning: Pruning, *, actor: Actor, progress: Progress = no_progress) -> int:
-    """Prune the previewed set, less what has changed since, as one batch. Returns the size of that batch.
+    """Prune the previewed memories that have not changed since, as one batch. Returns how many that batch has.
 
-    A memory that this has pruned has changed too, so a second run only finishes what the first left.
+    Pruning a memory changes it too, so running this a second time only finishes what the first run left.
     """
     batch = Batch(id=pruning.id, space=pruning.space, at=clock.now(), actor=actor.name, verb="prune")
     Batch.objects.bulk_create([batch], ignore_conflicts=True)
@@ -100,18 +103,26 @@ def apply(pruning: Pruning, *, actor: Actor, progress: Progress = no_progress) -
     trials.end(pruning, actor=actor)
     remaining = candidates = pruning.candidates.order_by("memory_id")
     done = 0
-    while ids := list(remaining.values_list("memory_id", flat=True)[:CHUNK]):
+    while chunk := list(remaining[:CHUNK]):
         with changing(pruning.space, batch.verb, actor=actor, batch_id=batch.id) as change:
             if batch.undos.exists():
-                break  # Someone has thought better of it, half way through.
-            prune(change, remaining[:CHUNK])
-        remaining = candidates.filter(memory_id__gt=ids[-1])
-        done += len(ids)
+                break  # Someone undid the pruning while it was being applied.
+            _prune(change, chunk)
+        remaining = candidates.filter(memory_id__gt=chunk[-1].memory_id)
+        done += len(chunk)
         progress(done / pruning.count)
     count = Event.objects.filter(batch=batch).count()
     Pruning.objects.filter(pk=pruning.pk, applied_at=None).update(applied_at=clock.now(), pruned=count)
     trials.end_if_disturbed(pruning.space)  # Another preview may have some of these memories on trial.
     return count
+
+
+def _prune(change: Change, candidates: Sequence[Candidate]) -> None:
+    by_memory = {candidate.memory_id: candidate for candidate in candidates}
+    for memory in change.load_standings(list(by_memory)):
+        candidate = by_memory[memory.id]
+        if memory.changed_at == candidate.changed_at and memory.is_active and not memory.pinned:
+            change.move(memory, State.PRUNED, candidate.rule, reason=candidate.why)
 
 
 def run_scheduled(space: Space, id: UUID, progress: Progress = no_progress) -> Pruning:
@@ -120,7 +131,7 @@ def run_scheduled(space: Space, id: UUID, progress: Progress = no_progress) -> P
     pruning = preview(space, id, policy.rules, policy.kinds, actor=WORKER.name, scheduled=True)
     if pruning.count and not _needs_a_person(pruning):
         apply(pruning, actor=WORKER, progress=progress)
-    _forget_unused_before(pruning)
+    _delete_unused_previews_before(pruning)
     return pruning
 
 
@@ -131,8 +142,8 @@ def _needs_a_person(pruning: Pruning) -> bool:
 
 
 @transaction.atomic
-def _forget_unused_before(newest: Pruning) -> None:
-    Space.objects.select_for_update(no_key=True).get(pk=newest.space_id)  # As starting a trial does.
+def _delete_unused_previews_before(newest: Pruning) -> None:
+    Space.objects.select_for_update(no_key=True).get(pk=newest.space_id)  # So that no trial starts meanwhile.
     unused = Pruning.objects.filter(space=newest.space, scheduled=True, batch=None, trial_started_at=None)
     unused.filter(created_at__lt=newest.created_at).exclude(pk__in=_about_to_be_applied(newest.space)).delete()
 

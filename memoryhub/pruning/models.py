@@ -2,7 +2,6 @@ from django.db import models
 
 from memoryhub.core import clock
 from memoryhub.ledger.models import Batch, Memory
-from memoryhub.ledger.states import Cause
 from memoryhub.spaces.models import Space
 
 
@@ -29,7 +28,7 @@ class Pruning(models.Model):
 
     @property
     def pruned_count(self) -> int | None:
-        """It is less than `count` if some memories changed after the preview. None until applying starts."""
+        """How many were pruned: fewer than `count` if some changed after the preview, and None until it is applied."""
         if self.pruned is None and self.batch:
             return self.batch.events.count()
         return self.pruned
@@ -40,7 +39,7 @@ class Pruning(models.Model):
 
     @property
     def status(self) -> str:
-        """For a pruning that came from `queries.prunings`, which knows whether its batch is undone."""
+        """It can say "undone" only if the pruning was read through `queries.prunings`, which looks that up."""
         if self.batch is None:
             return "tried" if self.trial_ended_at else "on trial" if self.trial_started_at else "previewed"
         if getattr(self.batch, "is_undone", False):
@@ -49,9 +48,11 @@ class Pruning(models.Model):
 
 
 class Candidate(models.Model):
+    """A memory that a preview would prune."""
+
     pruning = models.ForeignKey(Pruning, models.CASCADE, related_name="candidates", db_index=False)
     memory = models.ForeignKey(Memory, models.PROTECT, related_name="+", db_index=False)
-    rule = models.CharField(choices=Cause)
+    rule = models.CharField()
     why = models.TextField()
     changed_at = models.DateTimeField(help_text="The memory's, when it was judged.")
 

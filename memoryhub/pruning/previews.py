@@ -1,24 +1,20 @@
-"""Working out what a pruning would take, without changing anything."""
+"""Working out which memories a pruning would take, without changing anything."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 from uuid import UUID
 
 from memoryhub.index.models import Corpus
-from memoryhub.ledger.states import Cause
 from memoryhub.outcomes import scores
 from memoryhub.outcomes.models import Outcome
-from memoryhub.pruning import rules as rule_of
-from memoryhub.pruning.records import Record, read_records
-from memoryhub.pruning.rules import CannotJudge, Judgement
-from memoryhub.search.queries import mean_utility
+from memoryhub.pruning.records import read_records
+from memoryhub.pruning.rule_base import CannotJudge, Record, ScopeRule
+from memoryhub.pruning.rules import Rules
 from memoryhub.spaces.models import Space
-from memoryhub.spaces.policy import Rules
 
 RECENT_OUTCOMES = 1000
 
@@ -31,10 +27,10 @@ _STILL_OVER = "In {} it cannot get down to the capacity, because the rest are pi
 
 
 class Taken(NamedTuple):
-    """The columns of a `Candidate`, which would take longer to build than to judge."""
+    """The columns of a `Candidate`. Building the model instance would take longer than judging the memory."""
 
     memory_id: UUID
-    rule: Cause
+    rule: str
     why: str
     changed_at: datetime
 
@@ -46,15 +42,15 @@ class Summary:
     unjudged: list[dict[str, str | int]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     over_half: bool = False
-    """It would take over half of some scope."""
+    """Whether it would prune over half of some scope."""
     recent: dict[str, dict[str, int]] = field(default_factory=dict)
-    """For good and for bad: how many recent retrievals there were, and how many served a candidate."""
+    """For good outcomes and for bad: how many recent retrievals had one, and how many of those served a candidate."""
 
 
 class Preview:
-    """Iterate over `candidates` within a transaction. `summary` is filled in by the end.
+    """Iterate over `candidates` within a transaction. `summary` is complete once that has ended.
 
-    Counts are brought up to date first. Credit is taken as it is stored.
+    It first brings the counts of retrievals and outcomes up to date. It uses credit as the last scan stored it.
     """
 
     def __init__(self, space: Space, rules: Rules, kinds: Sequence[str]) -> None:
@@ -63,15 +59,8 @@ class Preview:
         self.summary = Summary()
         self._unjudged: Counter[tuple[str, str]] = Counter()
         self._warned_scopes: Counter[str] = Counter()
-        self._judges: dict[Cause, Callable[[Record], Judgement]] = {}
-        if rules.periodic:
-            self._judges[Cause.PERIODIC] = partial(rule_of.periodic, rules.periodic)
-        if rules.history:
-            self._judges[Cause.HISTORY] = partial(rule_of.history, rules.history, mean_utility(space))
-        if rules.credit:
-            self._judges[Cause.CREDIT] = rule_of.credit
-        if rules.decay:
-            self._judges[Cause.DECAY] = partial(rule_of.decay, rules.decay)
+        self._rules_on = rules.switched_on()
+        self._scope_rules = {name: rule for name, rule in self._rules_on.items() if isinstance(rule, ScopeRule)}
 
     def candidates(self) -> Iterator[Taken]:
         outcomes = Outcome.objects.filter(space=self.space).order_by("-at")[:RECENT_OUTCOMES]
@@ -80,7 +69,7 @@ class Preview:
         by_rule: Counter[str] = Counter()
         if self.rules.capacity:
             over = Corpus.objects.filter(scope__space=self.space, entries__gt=self.rules.capacity.max)
-            self._warned_scopes[_STILL_OVER] = over.count()  # Less, below, those that are brought within it.
+            self._warned_scopes[_STILL_OVER] = over.count()  # `_judge_scope` subtracts those that come to fit.
         records = read_records(self.space, self.rules, self.kinds)
         for _, scope in groupby(records, lambda record: record.scope_id):
             for record, cause, why in self._judge_scope(scope):
@@ -99,27 +88,29 @@ class Preview:
             lists = [served for utility, served in recent if (utility >= Outcome.GOOD_FROM) == good]
             summary.recent[name] = {"of": len(lists), "in": sum(not taken.isdisjoint(ids) for ids in lists)}
 
-    def _judge_scope(self, records: Iterable[Record]) -> Iterator[tuple[Record, Cause, str]]:
-        """The first rule that takes a memory is its cause, and all that do give their reason."""
-        capacity, left, going = self.rules.capacity, [], 0
+    def _judge_scope(self, records: Iterable[Record]) -> Iterator[tuple[Record, str, str]]:
+        """Yield each record to prune, with the name of the first rule that prunes it and the reasons of all that do."""
+        remaining, pruned = [], 0
         for record in records:
             self.summary.considered += 1
             reasons = {}
-            for cause, judge in self._judges.items():
-                if isinstance(judgement := judge(record), CannotJudge):
-                    self._unjudged[cause, judgement.why] += 1
+            for name, rule in self._rules_on.items():
+                if isinstance(judgement := rule.judge(record), CannotJudge):
+                    self._unjudged[name, judgement.why] += 1
                 elif judgement:
-                    reasons[cause] = judgement.why
+                    reasons[name] = judgement.why
             if reasons:
-                going += 1
+                pruned += 1
                 yield record, next(iter(reasons)), " ".join(reasons.values())
-            elif capacity and record.scope_size > capacity.max:
-                left.append(record)
+            elif self._scope_rules:
+                remaining.append(record)
 
-        size = record.scope_size
-        for surplus, prune in rule_of.capacity(capacity, left, size - going) if capacity else []:
-            going += 1
-            yield surplus, Cause.CAPACITY, prune.why
-        self._warned_scopes[_HALVED] += 2 * going > size
+        size, capacity = record.scope_size, self.rules.capacity
+        for name, scope_rule in self._scope_rules.items():
+            chosen = scope_rule.judge_scope(remaining, size - pruned)
+            yield from ((each, name, prune.why) for each, prune in chosen)
+            chosen_ids = {each.id for each, _ in chosen}
+            remaining, pruned = [each for each in remaining if each.id not in chosen_ids], pruned + len(chosen)
+        self._warned_scopes[_HALVED] += 2 * pruned > size
         self._warned_scopes[_SHORT_WINDOW] += record.window_start is not None and record.window_servings < size
-        self._warned_scopes[_STILL_OVER] -= capacity is not None and size - going <= capacity.max < size
+        self._warned_scopes[_STILL_OVER] -= capacity is not None and size - pruned <= capacity.max < size

@@ -1,36 +1,20 @@
-"""What the rules see of each memory: only the evidence since it last became active."""
+"""Reading what the rules are told about each memory, in one query for the whole space.
+
+Most of a `Record` is stored in the memory's score and credit. Two things are worked out from the retrieval log:
+
+- The `periodic` rule's window, which is the last `window` retrievals of the memory's scope. A memory that came back
+  through an undo could not be served while it was away, so its window skips the retrievals of that time.
+- The memory's strength, if the `decay` rule has another half-life than the one at which strength is stored.
+"""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
-from decimal import Decimal
-from typing import NamedTuple
-from uuid import UUID
 
 from memoryhub.core import clock, sql
 from memoryhub.outcomes.estimates import HALF_LIFE
+from memoryhub.pruning.rule_base import Record
+from memoryhub.pruning.rules import Rules
+from memoryhub.search.queries import mean_utility
 from memoryhub.spaces.models import Space
-from memoryhub.spaces.policy import Rules
-
-
-class Record(NamedTuple):
-    id: UUID
-    scope_id: int
-    scope_size: int
-    """All of the scope's active memories, whether or not a rule may touch them."""
-    changed_at: datetime
-    active_since: datetime
-    outcomes: int
-    utility_sum: Decimal
-    window_start: datetime | None
-    """When the first of its scope's last `window` retrievals was, if the log has them all."""
-    window_servings: int
-    """How many results those retrievals had in all."""
-    served_in_window: int
-    strength: float
-    credit: float | None
-    credit_margin: float | None
-    credit_outcomes: int | None
-    inseparable: int | None
 
 
 def _decayed(moment: str) -> str:
@@ -43,8 +27,8 @@ _RECORDS = f"""
             SELECT FROM recall_scoperetrieval WHERE scope_id = scope.id ORDER BY at OFFSET greatest(%(window)s - 1, 0)
         )
     ), absences AS MATERIALIZED (
-        -- An undo gives a memory its evidence back. It could not be served until then, so its window skips that time.
-        -- Memories that were away for the same periods share a number, `skipped`, and so a window. For others it is 0.
+        -- Memories that were away for the same periods share a number, `skipped`, and so they share a window.
+        -- That number is 0 for the memories that were never away.
         SELECT memory.id AS memory_id, scope_id AS absent_from, periods, dense_rank() OVER (ORDER BY periods) AS number
         FROM ledger_memory AS memory JOIN full_scopes USING (scope_id), LATERAL (
             SELECT range_agg(tstzrange(at, greatest(at, next_at))) AS periods FROM (
@@ -81,7 +65,7 @@ _RECORDS = f"""
                ELSE coalesce(gain, 0) + greatest(fresh * fresh_retrievals - coalesce(logged.times, 0), 0)
                    * {_decayed("least(whole_after, last_served_at)")}
            END,
-           credit.estimate, credit.margin, credit.outcomes, credit.inseparable
+           credit.estimate, credit.margin, credit.outcomes, credit.inseparable {{columns}}
     FROM ledger_memory AS memory
     JOIN index_corpus AS corpus USING (scope_id)
     JOIN recall_score AS score ON score.memory_id = memory.id
@@ -92,14 +76,14 @@ _RECORDS = f"""
     LEFT JOIN windows USING (scope_id, skipped)
     LEFT JOIN servings USING (scope_id, skipped, id)
     LEFT JOIN logged USING (id),
-    LATERAL (SELECT (fresh_since = active_since IS TRUE)::int AS fresh) AS spell
+    LATERAL (SELECT (fresh_since = active_since IS TRUE)::int AS fresh) AS period
     WHERE memory.space_id = %(space)s AND state = 'active' AND NOT pinned AND kind = ANY(%(kinds)s)
     ORDER BY memory.scope_id
 """
 
 
 def read_records(space: Space, rules: Rules, kinds: Sequence[str]) -> Iterator[Record]:
-    """The memories that a rule may touch, scope by scope. Call within a transaction."""
+    """Yield the memories that a rule may prune, scope by scope. Call this within a transaction."""
     half_life = rules.decay.half_life_days * 86400 if rules.decay else HALF_LIFE.total_seconds()
     parameters = {
         "space": space.pk,
@@ -107,6 +91,10 @@ def read_records(space: Space, rules: Rules, kinds: Sequence[str]) -> Iterator[R
         "window": rules.periodic.window if rules.periodic else 0,
         "now": clock.now(),
         "half_life": half_life,
-        "from_log": half_life != HALF_LIFE.total_seconds(),  # The stored strength has only the one half-life.
+        "from_log": half_life != HALF_LIFE.total_seconds(),
     }
-    return map(Record._make, sql.stream(_RECORDS, parameters))
+    columns = {name: column for rule in rules.switched_on().values() for name, column in rule.columns.items()}
+    statement = _RECORDS.format(columns="".join(f", {column}" for column in columns.values()).replace("%", "%%"))
+    space_mean, fixed = mean_utility(space), Record._fields.index("space_mean_utility")
+    for row in sql.stream(statement, parameters):
+        yield Record._make((*row[:fixed], space_mean, dict(zip(columns, row[fixed:], strict=True)) if columns else {}))

@@ -1,4 +1,4 @@
-"""When a space's own rules are run, and the record of who changed that."""
+"""When a space's pruning rules run by themselves, and the record of who changed that schedule."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -12,12 +12,12 @@ from memoryhub.ledger.batches import Setting, record_setting
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import State
 from memoryhub.pruning.models import Pruning
-from memoryhub.pruning.rules import describe
+from memoryhub.pruning.rules import Rules
 from memoryhub.spaces.models import Space
-from memoryhub.spaces.policy import PruningPolicy, Rules
+from memoryhub.spaces.policy import PruningPolicy
 
 RETRY_AFTER = timedelta(hours=1)
-"""After a run that could judge no memory, as in a new space, where there are no outcomes yet."""
+"""The wait after a run that could judge no memory, as in a new space that has no outcomes yet."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,8 @@ def runs(space: Space) -> Runs:
     period = timedelta(hours=policy.every_hours)
     if last.summary["considered"]:
         return Runs(last, last.created_at + (period if _judged_any(last) else RETRY_AFTER))
-    # This is asked every minute, and no index has the kind, so it looks only at the memories that run may have missed.
+    # The last run found no memory of these kinds, so the next is due as soon as there is one. This is asked every
+    # minute and no index has the kind, so it looks only at the memories that are new enough to have been missed.
     arrived = active.filter(created_at__gt=last.created_at - RETRY_AFTER, pinned=False, kind__in=policy.kinds)
     return Runs(last, clock.now() if arrived.exists() else last.created_at + period)
 
@@ -72,7 +73,8 @@ def summarize(policy: PruningPolicy) -> str:
 
 
 def record_change(space: Space, before: PruningPolicy, *, actor: Actor) -> None:
-    """Call once the space's policy has been saved."""
+    """Record in the activity log that the schedule has changed, if it has. Call this after saving the policy."""
     if (policy := space.policy.pruning) != before:
-        rules = " ".join(f"{name.capitalize()}: {sentence}" for name, sentence in describe(policy.rules).items())
+        described = policy.rules.descriptions()
+        rules = " ".join(f"{name.capitalize()}: {sentence}" for name, sentence in described.items())
         record_setting(space, Setting.SCHEDULE, f"{summarize(policy)} {rules}".strip(), actor=actor)

@@ -4,7 +4,7 @@ from memoryhub.jobs.models import Job
 from memoryhub.pruning import actions as prunings
 from memoryhub.pruning import schedule
 from memoryhub.pruning.queries import get_pruning
-from memoryhub.spaces.policy import Rules
+from memoryhub.pruning.rules import Rules
 
 
 @job_kind("preview", label="Pruning preview", lane=Lane.DECISIONS)

@@ -34,6 +34,8 @@ _HALVES = """
 
 
 class Half(NamedTuple):
+    """The outcomes of one half of a trial's tasks: their number, their sum, and the sum of their squares."""
+
     tasks: int = 0
     total: float = 0
     squares: float = 0
@@ -50,13 +52,16 @@ class Comparison:
 
     @property
     def difference(self) -> float | None:
-        """Mean utility without the memories, less that with them. Above zero, pruning them helps."""
+        """The mean utility without the memories, minus that with them. If it is above zero, pruning them helps."""
         with_them, without = self.served.mean, self.withheld.mean
         return None if with_them is None or without is None else without - with_them
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        """95%: Welch's, or Agresti and Caffo's where every outcome is 0 or 1, as all of a few may well agree."""
+        """The 95% interval of the difference, by Welch's method.
+
+        If every outcome is 0 or 1 it is Agresti and Caffo's, because a few such outcomes may all agree by chance.
+        """
         from scipy.special import stdtrit  # Slow to import.
 
         halves = [self.served, self.withheld]
@@ -107,7 +112,7 @@ def start(pruning: Pruning, *, actor: Actor) -> None:
 
 @transaction.atomic
 def end(pruning: Pruning, *, actor: Actor) -> None:
-    """Does nothing unless it is on trial. The result is frozen, since the log may not keep its tasks."""
+    """End the pruning's trial, if it is running. The result is stored, since retention may later delete its tasks."""
     space = _locked(pruning)
     if space.trial_id != pruning.id:
         return
@@ -124,7 +129,7 @@ def end(pruning: Pruning, *, actor: Actor) -> None:
 
 
 def end_if_disturbed(space: Space) -> None:
-    """The schedule calls this every minute, and so does whatever is about to show a trial."""
+    """End the trial if one of its memories has changed. This is called every minute, and before a trial is shown."""
     if space.trial_id and _first_change(space.trial_id):
         end(Pruning.objects.get(pk=space.trial_id), actor=WORKER)
         space.refresh_from_db(fields=["trial_id"])

@@ -1,4 +1,4 @@
-"""A trial's side of a search: which tasks go without its memories."""
+"""Deciding which searches go without the memories that are on trial."""
 
 import hashlib
 from dataclasses import dataclass
@@ -13,12 +13,14 @@ from memoryhub.pruning.models import Withheld
 
 @dataclass(frozen=True)
 class Arm:
+    """The half of a trial that a task is in."""
+
     trial_id: UUID
     withholds: bool
 
     @property
     def hidden(self) -> QuerySet[Any, Any] | None:
-        """The ids to leave out. One that has been pinned or has changed state is not, and ends the trial."""
+        """The ids to leave out of a search. A memory that has changed since the preview is served again."""
         on_trial = Withheld.objects.filter(trial_id=self.trial_id, memory__changed_at=F("changed_at"))
         return on_trial.values("memory") if self.withholds else None
 
@@ -27,5 +29,5 @@ class Arm:
 
 
 def arm_of(trial_id: UUID, task: str) -> Arm:
-    """A fair coin that falls the same way for every search of a task."""
+    """Choose a half at random, but always the same one for the same task."""
     return Arm(trial_id, hashlib.sha256(trial_id.bytes + task.encode()).digest()[0] < 128)

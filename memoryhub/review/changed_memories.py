@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Max, Min, QuerySet
+from django.db.models import Max, Min, Q, QuerySet
 
 from memoryhub.ledger import locks
 from memoryhub.ledger.models import Event
@@ -17,7 +16,7 @@ CHUNK = 1000
 
 
 def last_event_id(space: Space) -> int:
-    """Under the space's lock, so that no event of its with a lower id is still to commit."""
+    """Read under the space's lock, so that none of the space's events with a lower id can still be uncommitted."""
     with transaction.atomic():
         locks.hold(space)
         return int(Event.objects.aggregate(last=Max("id", default=0))["last"])
@@ -25,20 +24,22 @@ def last_event_id(space: Space) -> int:
 
 @dataclass(frozen=True)
 class Changes:
+    """The events of a space whose ids are above `after` and up to `until`."""
+
     space: Space
     after: int
     until: int
 
     @property
     def began_at(self) -> datetime | None:
-        """None if nothing happened."""
+        """The time of the first event, or None if there are none."""
         began_at: datetime | None = self._events().aggregate(first=Min("at"))["first"]
         return began_at
 
-    def chunks(self, **which: Any) -> Iterator[tuple[int, list[UUID]]]:
-        """The memories of the events that pass a filter, in order, each chunk with its last event's id."""
+    def chunks(self, events: Q) -> Iterator[tuple[int, list[UUID]]]:
+        """Yield the memories of the events that pass a filter, in order. Each chunk follows its last event's id."""
         chunk: dict[UUID, None] = {}
-        for id, memory_id in self._events().filter(**which).order_by("id").values_list("id", "memory").iterator(CHUNK):
+        for id, memory_id in self._events().filter(events).order_by("id").values_list("id", "memory").iterator(CHUNK):
             chunk[memory_id] = None
             if len(chunk) == CHUNK:
                 yield id, list(chunk)

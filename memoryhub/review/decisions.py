@@ -18,7 +18,7 @@ from memoryhub.ledger.models import Batch, Memory
 from memoryhub.ledger.states import WAITING, Cause, State
 from memoryhub.ledger.verbs import Verb
 from memoryhub.review import flags
-from memoryhub.review.findings import PAIRS
+from memoryhub.review.detectors.pairs import PAIRS
 from memoryhub.review.models import Flag, FlagStatus
 from memoryhub.review.queue import unsettled
 from memoryhub.rulings.actions import CHUNK, Decision
@@ -33,7 +33,7 @@ class Choice(StrEnum):
 
 
 class Shown(NamedTuple):
-    """What a person had before them of one memory."""
+    """The state and the flags that a person's page showed for one memory."""
 
     decided_in: UUID
     flags: Collection[UUID]
@@ -61,15 +61,15 @@ def settle_flag(space: Space, flag: Flag, status: FlagStatus, *, actor: Actor, r
 def review(
     space: Space, id: UUID, choice: Choice, *, actor: Actor, reason: str | None = None, shown: Shown | None = None
 ) -> Decision:
-    """Settle what a memory waits for: its open flags, or those of them that were `shown`, and its being held."""
+    """Settle a memory's open flags, or only those that were `shown`, and approve or revoke it if it is held."""
     with changing(space, "confirm", actor=actor, reason=reason, ruling=True) as change:
         memory = change.load_one(id, shown.decided_in if shown else None)
         if shown and choice == Choice.KEEP and memory.state in WAITING:
             change.load_holders([memory.slot])
             change.require_seen_holder(memory.slot, shown.at)
-        its = unsettled(space).filter(memory=id)
-        unseen = list(its.exclude(pk__in=shown.flags).values_list("pk", flat=True)) if shown else []
-        if _decide(change, choice, [memory], its.exclude(pk__in=unseen), may_approve=not unseen):
+        its_flags = unsettled(space).filter(memory=id)
+        unseen = list(its_flags.exclude(pk__in=shown.flags).values_list("pk", flat=True)) if shown else []
+        if _decide(change, choice, [memory], its_flags.exclude(pk__in=unseen), may_approve=not unseen):
             if unseen:
                 raise Conflict("Nothing was changed, because this memory has a flag that you have not seen.")
             last = Batch.objects.filter(settled_flags__memory=id).order_by("at").last()
@@ -86,21 +86,21 @@ def review_many(
     reason: str | None = None,
     shown_at: datetime | None = None,
 ) -> Decision:
-    """Skips those that no longer wait, and those that were changed or flagged after they were shown."""
+    """Like `review`. It skips memories that no longer wait, and those changed or flagged since `shown_at`."""
     decision = Decision(uuid7(), [])
     for start in range(0, max(len(ids), 1), CHUNK):  # So that agents' writes never wait long.
         some = ids[start : start + CHUNK]
         with changing(space, "confirm", actor=actor, reason=reason, ruling=True, batch_id=decision.batch_id) as change:
-            memories, theirs = change.load_standings(some), unsettled(space).filter(memory__in=some)
+            memories, doubts = change.load_standings(some), unsettled(space).filter(memory__in=some)
             newer = set()
             if shown_at:
                 newer = {memory.id for memory in memories if change.has_changed_since(memory, shown_at)}
                 newer.update(
-                    theirs.filter(created_at__gt=shown_at, created_at__lte=change.now).values_list("memory", flat=True)
+                    doubts.filter(created_at__gt=shown_at, created_at__lte=change.now).values_list("memory", flat=True)
                 )
                 if choice == Choice.KEEP:
                     newer.update(memory.id for memory in change.behind_unseen_holders(memories, shown_at))
-            skipped = _decide(change, choice, [memory for memory in memories if memory.id not in newer], theirs)
+            skipped = _decide(change, choice, [memory for memory in memories if memory.id not in newer], doubts)
         decision.changed.extend(change.changed)
         decision.skipped.extend([*newer, *skipped])
     return decision
@@ -109,21 +109,21 @@ def review_many(
 def _decide(
     change: Change, choice: Choice, memories: list[Memory], open_flags: QuerySet[Flag], *, may_approve: bool = True
 ) -> list[UUID]:
-    """Returns the memories that the choice does not apply to."""
-    doubts: dict[UUID, list[Flag]] = defaultdict(list)
+    """Apply the choice to the memories and their flags. Returns the memories that it does not apply to."""
+    flags_of: dict[UUID, list[Flag]] = defaultdict(list)
     for flag in open_flags.order_by("-score", "id"):
-        doubts[flag.memory_id].append(flag)
+        flags_of[flag.memory_id].append(flag)
     decides_held = may_approve or choice != Choice.KEEP
-    waiting = [memory for memory in memories if (memory.state in WAITING and decides_held) or memory.id in doubts]
-    # Where nothing else is wrong with a memory, it takes its place in a chain instead of being blamed.
+    waiting = [memory for memory in memories if (memory.state in WAITING and decides_held) or memory.id in flags_of]
+    # A memory with only conflict and duplicate flags is superseded by the newer one, and not revoked as wrong.
     paired = {
-        memory: doubts[memory.id][0]
+        memory: flags_of[memory.id][0]
         for memory in waiting
-        if memory.is_active and all(flag.signal in PAIRS for flag in doubts[memory.id])
+        if memory.is_active and all(flag.signal in PAIRS for flag in flags_of[memory.id])
     }
     others = {memory.id: memory for memory in change.get({flag.other_id for flag in paired.values() if flag.other_id})}
     newer = {memory: others[flag.other_id] for memory, flag in paired.items() if flag.other_id}
-    settled = [flag for memory in waiting for flag in doubts[memory.id]]
+    settled = [flag for memory in waiting for flag in flags_of[memory.id]]
 
     if choice == Choice.KEEP:
         held = [memory for memory in waiting if memory.state in WAITING and may_approve]
@@ -139,17 +139,17 @@ def _decide(
         for memory, other in newer.items():
             if _can_succeed(other):
                 _supersede(change, memory, other)
-        # One whose newer has just been revoked stays, and its flag was not borne out.
+        # A memory stays active if its newer one has just been revoked. Its flag is then not confirmed.
         waiting = [memory for memory in waiting if not memory.is_active]
-        borne_out = [flag for memory, flag in paired.items() if not memory.is_active]
-        settled = [*borne_out, *(flag for flag in settled if flag.signal not in PAIRS)]
+        confirmed_pairs = [flag for memory, flag in paired.items() if not memory.is_active]
+        settled = [*confirmed_pairs, *(flag for flag in settled if flag.signal not in PAIRS)]
     status = FlagStatus.DISMISSED if choice == Choice.KEEP else FlagStatus.CONFIRMED
     flags.settle(Flag.objects.filter(pk__in=[flag.id for flag in settled]), status, change.batch)
     return list({memory.id for memory in memories} - {memory.id for memory in waiting})
 
 
 def _can_succeed(newer: Memory) -> bool:
-    """One that has been superseded in turn can: three versions may be confirmed in any order."""
+    """A memory that has itself been superseded can, so that three versions may be confirmed in any order."""
     return newer.is_active or newer.cause == Cause.SUPERSEDED
 
 

@@ -1,30 +1,9 @@
 """What a detector returns."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 from uuid import UUID
-
-from django.db import models
-
-
-class Signal(models.TextChoices):
-    INJECTION = "injection"
-    SECRET = "secret"
-    TRUST_CONFLICT = "trust_conflict"
-    BURST = "burst"
-    LOOKALIKE = "lookalike"
-    REPORTED = "reported"
-    DELETION = "deletion"
-    HARMFUL = "harmful"
-    CONFLICT = "conflict"
-    DUPLICATE = "duplicate"
-    STALE_PARENT = "stale_parent"
-
-
-PAIRS = (Signal.CONFLICT, Signal.DUPLICATE)
-"""Confirming one of these puts the memory behind the other in a chain."""
-POISON = (Signal.INJECTION, Signal.TRUST_CONFLICT, Signal.BURST, Signal.LOOKALIKE, Signal.REPORTED)
-"""Confirming one of these counts against the memory's source."""
 
 
 class Span(NamedTuple):
@@ -35,10 +14,18 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Finding:
-    signal: Signal
+    signal: str
     score: float
+    """From 0 to 1. It orders the flags of one signal in the queue."""
     evidence: str
+    """A sentence for the person who decides. It should not quote the memory, which may be erased later."""
     spans: tuple[Span, ...] = ()
+    """The passages to highlight."""
     other_id: UUID | None = None
+    """A second memory to show beside this one."""
     strong: bool = False
-    """Enough to quarantine the memory without waiting for a person."""
+    """Whether to quarantine the memory without waiting for a person. Only a detector that screens writes can do so."""
+
+
+Found = Iterable[tuple[UUID, Finding]]
+"""Findings, each after the id of the memory that it is about."""

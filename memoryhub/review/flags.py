@@ -1,4 +1,6 @@
-from collections.abc import Collection, Iterable, Mapping
+"""Raising, settling and reopening flags."""
+
+from collections.abc import Collection, Mapping
 from uuid import UUID
 
 from django.db import transaction
@@ -9,19 +11,20 @@ from memoryhub.core import clock, sql
 from memoryhub.core.errors import Conflict
 from memoryhub.ledger.models import Batch, Memory
 from memoryhub.ledger.states import State
-from memoryhub.review.findings import Finding, Signal
+from memoryhub.review.detectors.requested import REPORTED
+from memoryhub.review.findings import Finding, Found
 from memoryhub.review.models import Detector, Flag, FlagStatus
 from memoryhub.spaces.models import Space
 
 REPORTED_SCORE = 0.7
 
 
-def raise_flags(space: Space, findings: Iterable[tuple[UUID, Finding]]) -> None:
-    """A doubt that has been raised before, whether or not it was settled, is not raised again."""
+def raise_flags(space: Space, findings: Found) -> None:
+    """Store a flag for each finding, unless the same flag has been raised before, whether or not it was settled."""
     Flag.objects.bulk_create([_flag(space.pk, id, finding) for id, finding in findings], 1000, ignore_conflicts=True)
 
 
-def record_failures(space: Space, failures: Mapping[Signal, Exception]) -> None:
+def record_failures(space: Space, failures: Mapping[str, Exception]) -> None:
     """Only the kind of error is kept, since its text may quote a memory."""
     Detector.objects.bulk_create(
         [
@@ -39,9 +42,7 @@ def report(memory: Memory, reason: str, *, actor: Actor) -> Flag:
     sql.lock(sql.Lock.ERASURE, memory.space_id, shared=True)
     if Memory.objects.filter(pk=memory.pk, state=State.ERASED).exists():
         raise Conflict("This memory has been erased.")
-    flag = _flag(
-        memory.space_id, memory.id, Finding(Signal.REPORTED, REPORTED_SCORE, f"{actor.name} reported it: {reason}")
-    )
+    flag = _flag(memory.space_id, memory.id, Finding(REPORTED, REPORTED_SCORE, f"{actor.name} reported it: {reason}"))
     flag.save(force_insert=True)
     return flag
 

@@ -4,7 +4,7 @@ from uuid_utils.compat import uuid7
 
 from memoryhub.core import clock
 from memoryhub.ledger.models import Batch, Memory
-from memoryhub.review.findings import Signal
+from memoryhub.review.detectors.requested import REPORTED
 from memoryhub.spaces.models import Space
 
 
@@ -19,7 +19,7 @@ class Flag(models.Model):
     space = models.ForeignKey(Space, models.PROTECT, db_index=False)
     memory = models.ForeignKey(Memory, models.PROTECT, related_name="flags")
     other = models.ForeignKey(Memory, models.PROTECT, null=True, related_name="+")
-    signal = models.CharField(choices=Signal)
+    signal = models.CharField()
     score = models.FloatField()
     evidence = models.TextField()
     spans = models.JSONField(default=list, help_text="What fired, as [field, start, end].")
@@ -31,10 +31,10 @@ class Flag(models.Model):
 
     class Meta:
         constraints = [
-            # What keeps a dismissed flag dismissed. A new report is new evidence.
+            # This stops a detector from raising a dismissed flag again. Each report is new evidence, so it is exempt.
             models.UniqueConstraint(
                 fields=["memory", "signal", "other"],
-                condition=~Q(signal=Signal.REPORTED),
+                condition=~Q(signal=REPORTED),
                 nulls_distinct=False,
                 name="a_doubt_is_raised_once",
             ),
@@ -55,10 +55,10 @@ class Flag(models.Model):
 
 
 class Detector(models.Model):
-    """How far a signal's detector has come in a space, and whether it is working."""
+    """How far a signal's detector has got in a space, and whether it is working. `scanning.py` keeps it."""
 
     space = models.ForeignKey(Space, models.PROTECT, db_index=False)
-    signal = models.CharField(choices=Signal)
+    signal = models.CharField()
     last_event_id = models.BigIntegerField(default=0, help_text="It has seen every change up to this one.")
     missed = models.JSONField(default=list, help_text="Except for these stretches of events, as [after, until].")
     failed_at = models.DateTimeField(null=True, help_text="Cleared once it has made up for all that it missed.")

@@ -1,3 +1,4 @@
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,8 +12,9 @@ from memoryhub.core.errors import NotFound
 from memoryhub.judging.models import PendingJudgement
 from memoryhub.ledger.models import Batch
 from memoryhub.ledger.states import State
-from memoryhub.review.findings import PAIRS, Signal
+from memoryhub.review.detectors.pairs import CONFLICT, PAIRS
 from memoryhub.review.models import Detector, Flag, FlagStatus
+from memoryhub.review.signals import signals
 from memoryhub.spaces.models import Space
 
 
@@ -28,13 +30,13 @@ def get_flag(space: Space, id: UUID) -> Flag:
 
 
 def settled_by_people(space: Space) -> QuerySet[Flag]:
-    """A write dismisses a trust conflict that it has made moot, and that says nothing of the signal."""
+    """Leaves out the trust conflicts that a later write dismissed, which say nothing about the signal's precision."""
     settled = Flag.objects.filter(space=space).exclude(status=FlagStatus.OPEN)
     return settled.exclude(settled_in__verb__in=["write", IMPORT_VERB])
 
 
 def open_pending_judgements() -> QuerySet[PendingJudgement]:
-    """One that holds a memory is parked while that is not pending, since an undo may make it so again."""
+    """Leaves out a judgement whose held memory is no longer pending. Its row is kept, in case of an undo."""
     return PendingJudgement.objects.filter(Q(holds=False) | Q(memory__state=State.PENDING))
 
 
@@ -44,7 +46,7 @@ def failed_detectors(space: Space) -> QuerySet[Detector]:
 
 @dataclass(frozen=True)
 class SignalRecord:
-    signal: Signal
+    signal: str
     open: int
     confirmed: int
     settled: int
@@ -56,33 +58,27 @@ class SignalRecord:
         return self.confirmed / self.settled if self.settled else None
 
 
-def count_flags(space: Space) -> dict[str, dict[str, int]]:
-    """By signal and status: those that are open, and those that people have settled."""
-    counts: dict[str, dict[str, int]] = {signal: dict.fromkeys(FlagStatus.values, 0) for signal in Signal.values}
+def signal_records(space: Space) -> list[SignalRecord]:
+    """For each signal: how many flags are open, how people have settled the others, and whether it has failed."""
+    counts: Counter[tuple[str, str]] = Counter()
     for flags in (open_flags(space), settled_by_people(space)):
         for signal, status, count in flags.values_list("signal", "status").annotate(Count("pk")):
-            counts[signal][status] = count
-    return counts
-
-
-def signal_records(space: Space, counts: dict[str, dict[str, int]] | None = None) -> list[SignalRecord]:
-    """`counts` spares a new `count_flags`."""
-    counts = counts or count_flags(space)
+            counts[signal, status] = count
     failures = {detector.signal: (detector.failed_at, detector.error) for detector in failed_detectors(space)}
     return [
         SignalRecord(
             signal,
-            counts[signal][FlagStatus.OPEN],
-            counts[signal][FlagStatus.CONFIRMED],
-            counts[signal][FlagStatus.CONFIRMED] + counts[signal][FlagStatus.DISMISSED],
-            *failures.get(Signal.CONFLICT if signal in PAIRS else signal, (None, None)),  # One detector finds both.
+            counts[signal, FlagStatus.OPEN],
+            counts[signal, FlagStatus.CONFIRMED],
+            counts[signal, FlagStatus.CONFIRMED] + counts[signal, FlagStatus.DISMISSED],
+            *failures.get(CONFLICT if signal in PAIRS else signal, (None, None)),  # One detector finds both.
         )
-        for signal in Signal
+        for signal in signals()
     ]
 
 
 def flags_decided_in(batch_id: UUID) -> QuerySet[Flag]:
-    """Those that the batch settled or reopened, also if it has been undone since."""
+    """The flags that the batch settled or reopened, even if it has been undone since."""
     undos = list(Batch.objects.filter(undoes=batch_id).values_list("id", flat=True))
     return Flag.objects.filter(Q(settled_in=batch_id) | Q(reopened_in__in=[batch_id, *undos]))
 

@@ -25,35 +25,30 @@ from django.db.models.functions import Cast, Coalesce, Greatest
 from memoryhub.core.paging import AtLeast, capped
 from memoryhub.judging.models import PendingJudgement
 from memoryhub.ledger.models import Memory, Observation
-from memoryhub.ledger.states import LIVE, WAITING, Cause, State
-from memoryhub.review.findings import PAIRS, Signal
+from memoryhub.ledger.states import WAITING, State
 from memoryhub.review.models import Flag
 from memoryhub.review.queries import open_flags
+from memoryhub.review.signals import belongs_in_queue, signals
 from memoryhub.spaces.models import Space
 
 COUNT_LIMIT = 1000
 """Lower than for other lists, because every page shows the size of the queue."""
 
 EMBARGO, JUDGE, APPROVAL = "embargo", "judge", "approval"
-GROUPS: list[str] = [
-    *(Signal.INJECTION, Signal.SECRET, Signal.REPORTED, Signal.TRUST_CONFLICT, Signal.DELETION, Signal.LOOKALIKE),
-    *(Signal.HARMFUL, Signal.BURST, EMBARGO, JUDGE, APPROVAL, Signal.STALE_PARENT, Signal.CONFLICT, Signal.DUPLICATE),
-]
-"""Riskiest first. Scores order only a group: a certain duplicate matters less than a possible injection."""
+HELD_GROUPS = {EMBARGO: "Held by a cascade", JUDGE: "Waiting for the judge", APPROVAL: "Waiting for approval"}
+"""The labels of the groups for memories that are held without a flag. Every signal has a group too."""
+HELD_POSITION = 100
 
-# These matter even when the memory is not served, for what it has touched or what it exposes.
-_LASTING = (Signal.INJECTION, Signal.SECRET, Signal.REPORTED)
+
+def group_names() -> list[str]:
+    """Riskiest first. Scores order only a group: a certain duplicate matters less than a possible injection."""
+    positions = {name: signal.queue_position for name, signal in signals().items()}
+    return sorted([*positions, *HELD_GROUPS], key=lambda name: positions.get(name, HELD_POSITION))
 
 
 def unsettled(space: Space) -> QuerySet[Flag]:
     """The open flags that still need a decision. One whose memory has moved on comes back if that is undone."""
-    return open_flags(space).filter(
-        (Q(signal__in=_LASTING) & ~Q(memory__cause=Cause.OPERATOR) & ~Q(memory__state=State.ERASED))
-        | Q(signal__in=PAIRS, memory__state=State.ACTIVE)
-        & (Q(other__state=State.ACTIVE) | Q(other__cause=Cause.SUPERSEDED) & ~Q(other__superseded_by=F("memory")))
-        | Q(signal=Signal.STALE_PARENT, memory__state=State.ACTIVE, other__cause=Cause.SUPERSEDED)
-        | Q(~Q(signal__in=[*PAIRS, Signal.STALE_PARENT]), memory__state__in=[*LIVE, State.QUARANTINED])
-    )
+    return open_flags(space).filter(belongs_in_queue())
 
 
 def to_review(space: Space, only: UUID | None = None) -> QuerySet[Memory]:
@@ -107,7 +102,7 @@ def groups(space: Space, *, first: int = 0, limit: int = COUNT_LIMIT) -> dict[st
     }.items():
         ids = list(held.order_by("created_at", "id").values_list("id", flat=True)[: limit + 1])
         found[name] = Group(capped(len(ids), limit), ids[:first])
-    return {name: found[name] for name in GROUPS if found[name].size}
+    return {name: found[name] for name in group_names() if found[name].size}
 
 
 def _flagged_groups(space: Space, first: int, limit: int) -> dict[str, Group]:
@@ -127,7 +122,7 @@ def _flagged_groups(space: Space, first: int, limit: int) -> dict[str, Group]:
             SELECT wanted, cardinality(ids), ids[:%s]
             FROM unnest(%s::varchar[]) AS wanted, LATERAL (SELECT ARRAY({statement}) AS ids OFFSET 0) AS found
             """,
-            [first, Signal.values, *parameters],
+            [first, list(signals()), *parameters],
         )
         return {signal: Group(capped(size, limit), ids) for signal, size, ids in cursor.fetchall()}
 
@@ -148,7 +143,7 @@ def _before_judge(**which: int) -> Q:
 
 def _rank(field: str) -> Func:
     return Func(
-        Cast(Value(list(map(str, GROUPS))), ArrayField(CharField())),
+        Cast(Value(group_names()), ArrayField(CharField())),
         F(field),
         function="array_position",
         output_field=IntegerField(),

@@ -1,3 +1,5 @@
+"""The two background jobs: the hourly scan, and the run of the detectors that follows recent writes."""
+
 from typing import Any
 
 from memoryhub.embedding.backlog import embed_backlog
@@ -21,7 +23,7 @@ def scan(space: Space, progress: Progress = no_progress, *, again: bool = False)
     scores.update(space)
     flags = detect(space, progress, again=again)
     following = update_following(space)
-    examples = collect(space)  # Before the log lets any outcome go.
+    examples = collect(space)  # Before `trim_log` deletes any outcome.
     return flags | {
         "examples": examples,
         "following": {"correlation": following.correlation, "tasks": len(following.points)},
@@ -30,7 +32,7 @@ def scan(space: Space, progress: Progress = no_progress, *, again: bool = False)
 
 
 def detect(space: Space, progress: Progress = no_progress, *, again: bool = False) -> dict[str, Any]:
-    """The part of a scan that costs only as much as has changed, and so can follow writes closely."""
+    """Run only the detectors. Their cost depends on how much has changed, so this can run soon after writes."""
     embed_backlog(space)
     build_graphs(space)
     failed, waiting = scanning.detect(space, progress, again=again)

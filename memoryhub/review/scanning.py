@@ -1,10 +1,18 @@
-"""Running each detector over what has changed since it last ran. One that fails holds up no other."""
+"""Running each detector in the background, over what has changed since it last ran.
+
+Each detector has a `Detector` row in each space, with the id of the last event that it has seen. It works through the
+later events in steps. If a step raises, the row notes that stretch of events as `missed` and the detector goes on, so
+that one odd memory holds up neither the others nor any other detector. Every later scan retries what was missed.
+
+A detector that screens writes has already seen every write. It runs here only if it failed on one, or if a person asks
+for old memories to be looked at again.
+"""
 
 import logging
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import timedelta
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from uuid import UUID
 
 from django.db import InterfaceError, OperationalError
@@ -18,13 +26,12 @@ from memoryhub.jobs.kinds import Progress, no_progress
 from memoryhub.ledger.change import changing
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import LIVE, State
-from memoryhub.review import gathering, screening
 from memoryhub.review.changed_memories import Changes, last_event_id
-from memoryhub.review.findings import Signal
+from memoryhub.review.findings import Found
 from memoryhub.review.flags import raise_flags, record_failures
-from memoryhub.review.gathering import Found
 from memoryhub.review.models import Detector, Flag, FlagStatus
-from memoryhub.review.pairing import find_pairs
+from memoryhub.review.screening import served_text
+from memoryhub.review.signals import NEW_MEMORIES, MemoryScan, ScanMemories, ScanSpace, scans, screens
 from memoryhub.spaces.models import Space
 
 Step = tuple[int, Callable[[], Found]]
@@ -42,54 +49,56 @@ class Shortfall(NamedTuple):
 
     failed: list[str]
     waiting: list[str]
-    """For the embedder."""
+    """Those that wait for the embedder."""
 
 
 def detect(space: Space, progress: Progress = no_progress, *, again: bool = False) -> Shortfall:
-    """`again` looks at every memory, and not only at what is new."""
+    """Run every detector. With `again`, they look at every memory and not only at what is new."""
+    rescreens = {signal: MemoryScan(partial(_rescreen, signal), NEW_MEMORIES, False) for signal in screens()}
+    all_scans = rescreens | scans()
     with sql.alone(sql.Lock.DETECTORS, space.pk):
         until = last_event_id(space)
-        Detector.objects.bulk_create([Detector(space=space, signal=signal) for signal in _STEPS], ignore_conflicts=True)
-        detectors = {Signal(detector.signal): detector for detector in Detector.objects.filter(space=space)}
+        Detector.objects.bulk_create([Detector(space=space, signal=name) for name in all_scans], ignore_conflicts=True)
+        detectors = {detector.signal: detector for detector in Detector.objects.filter(space=space)}
         shortfall = Shortfall([], [])
-        for done, (signal, steps) in enumerate(_STEPS.items()):
+        for done, (signal, scan) in enumerate(all_scans.items()):
             detector = detectors[signal]
             if again:
                 detector.last_event_id, detector.missed = 0, []
             changes = Changes(space, detector.last_event_id, until)
-            # These two have run on each write, so there is something to make up for only if they failed there.
-            screened = signal in screening.detectors() and not (again or detector.failed_at)
+            is_up_to_date = signal in rescreens and not (again or detector.failed_at)
             try:
-                _make_up(space, detector, steps)
-                _run(detector, changes, iter(()) if screened else steps(changes), _share(progress, done))
+                _retry_missed(space, detector, scan)
+                steps = () if is_up_to_date else _steps(scan, changes)
+                _run(detector, changes, steps, _share(progress, done, len(all_scans)))
             except _NoVectors:
-                shortfall.waiting.append(signal.value)
+                shortfall.waiting.append(signal)
             if detector.missed:
-                shortfall.failed.append(signal.value)
+                shortfall.failed.append(signal)
     return shortfall
 
 
-def _share(progress: Progress, done: int) -> Progress:
-    return lambda share: progress((done + share) / len(_STEPS))
+def _share(progress: Progress, done: int, of: int) -> Progress:
+    return lambda share: progress((done + share) / of)
 
 
-def _make_up(space: Space, detector: Detector, steps: Callable[[Changes], Iterator[Step]]) -> None:
-    """Until a step fails again. That one goes to the back, so that the next scan gets past it."""
+def _retry_missed(space: Space, detector: Detector, scan: MemoryScan | ScanSpace) -> None:
+    """Stop at a step that fails again, and move it to the end of the list, so that the next scan gets past it."""
     while detector.missed:
         (after, until), *others = detector.missed
-        for event_id, step in steps(Changes(space, after, until)):
-            if not _works(space, detector, step):
+        for event_id, step in _steps(scan, Changes(space, after, until)):
+            if not _try_step(space, detector, step):
                 detector.missed = [*([[event_id, until]] if event_id < until else []), *others, [after, event_id]]
                 return
             after = event_id
         detector.missed = others
 
 
-def _run(detector: Detector, changes: Changes, steps: Iterator[Step], progress: Progress) -> None:
-    """After a failure it goes on, and notes what it missed."""
+def _run(detector: Detector, changes: Changes, steps: Iterable[Step], progress: Progress) -> None:
+    """Run the steps, and save the detector's place after each. A step that fails is added to `missed`."""
     row, after, missed = Detector.objects.filter(pk=detector.pk), changes.after, detector.missed
     for event_id, step in steps:
-        if not _works(changes.space, detector, step):
+        if not _try_step(changes.space, detector, step):
             missed.append([missed.pop()[0] if missed and missed[-1][1] == after else after, event_id])
         after = event_id
         row.update(last_event_id=event_id, missed=missed)
@@ -97,34 +106,38 @@ def _run(detector: Detector, changes: Changes, steps: Iterator[Step], progress: 
     if missed:
         row.update(last_event_id=changes.until, missed=missed)
     else:
-        # Not if it has failed on a write meanwhile.
+        # The filter keeps a failure that happened on a write during this scan.
         row.filter(failed_at=detector.failed_at).update(
             last_event_id=changes.until, missed=[], failed_at=None, error=None
         )
 
 
-def _works(space: Space, detector: Detector, step: Callable[[], Found]) -> bool:
+def _try_step(space: Space, detector: Detector, step: Callable[[], Found]) -> bool:
     try:
         raise_flags(space, step())
     except (_NoVectors, OperationalError, InterfaceError):
-        raise  # The job's trouble, not the detector's.
+        raise  # The detector is not at fault, so it is not marked as failed.
     except Exception as error:
         logger.exception("The %s detector failed", detector.signal)
-        record_failures(space, {Signal(detector.signal): error})
+        record_failures(space, {detector.signal: error})
         return False
     return True
 
 
-def _in_chunks(find: Callable[[Space, Collection[UUID]], Found], **which: Any) -> Callable[[Changes], Iterator[Step]]:
-    return lambda changes: ((last, partial(find, changes.space, ids)) for last, ids in changes.chunks(**which))
+def _steps(scan: MemoryScan | ScanSpace, changes: Changes) -> Iterator[Step]:
+    if isinstance(scan, MemoryScan):
+        find = partial(_once_embedded, scan.find) if scan.needs_vectors else scan.find
+        yield from ((last, partial(find, changes.space, ids)) for last, ids in changes.chunks(scan.events))
+    else:
+        yield changes.until, partial(scan, changes)
 
 
-def _rescreen(signal: Signal, space: Space, ids: Collection[UUID]) -> Found:
-    detect, strong, failure = screening.detectors()[signal], [], None
+def _rescreen(signal: str, space: Space, ids: Collection[UUID]) -> Found:
+    detect, strong, failure = screens()[signal], [], None
     findings = []
     for memory in Memory.objects.filter(pk__in=ids).exclude(state=State.ERASED).iterator(100):
         try:
-            if finding := detect(screening.served_text(memory)):
+            if finding := detect(served_text(memory)):
                 findings.append((memory.id, finding))
                 strong += [memory.id] if finding.strong else []
         except Exception as error:  # noqa: BLE001  Raised below, once the others have been screened.
@@ -141,7 +154,7 @@ def _rescreen(signal: Signal, space: Space, ids: Collection[UUID]) -> Found:
     return ()
 
 
-def _by_vector(find: Callable[[Space, Collection[UUID]], Found], space: Space, ids: Collection[UUID]) -> Found:
+def _once_embedded(find: ScanMemories, space: Space, ids: Collection[UUID]) -> Found:
     # A text that the embedder refused is due much later, and must not hold up the rest.
     if Backlog.objects.filter(pk__in=ids, due_at__lt=timezone.now() + timedelta(minutes=1)).exists():
         raise _NoVectors
@@ -151,18 +164,3 @@ def _by_vector(find: Callable[[Space, Collection[UUID]], Found], space: Space, i
     if embedder_has_changed(space):
         raise _NoVectors
     return found
-
-
-def _bursts(changes: Changes) -> Iterator[Step]:
-    if began_at := changes.began_at:
-        yield changes.until, partial(gathering.bursts, changes.space, began_at)
-
-
-_STEPS: dict[Signal, Callable[[Changes], Iterator[Step]]] = {
-    **{signal: _in_chunks(partial(_rescreen, signal), before=None) for signal in screening.detectors()},
-    Signal.BURST: _bursts,
-    Signal.HARMFUL: lambda changes: iter([(changes.until, partial(gathering.harmful, changes.space))]),
-    Signal.STALE_PARENT: _in_chunks(gathering.stale_parents, after__in=[State.ACTIVE, State.REVOKED]),
-    Signal.LOOKALIKE: _in_chunks(partial(_by_vector, gathering.lookalikes), before=None),
-    Signal.CONFLICT: _in_chunks(partial(_by_vector, find_pairs), after=State.ACTIVE),  # Duplicates too.
-}

@@ -1,32 +1,27 @@
-"""The detectors that read one memory's text, and so can run before it is first served."""
+"""Running the detectors that screen a write, before it is first served."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from memoryhub.review.detectors import injection, secrets
-from memoryhub.review.findings import Finding, Signal
-
-Fields = Mapping[str, str | None]
+from memoryhub.ledger import content
+from memoryhub.review.findings import Finding
+from memoryhub.review.signals import Fields, screens
 
 logger = logging.getLogger(__name__)
-
-
-def detectors() -> dict[Signal, Callable[[Fields], Finding | None]]:
-    return {Signal.INJECTION: injection.detect, Signal.SECRET: secrets.detect}
 
 
 @dataclass(frozen=True)
 class Screening:
     findings: list[Finding] = field(default_factory=list)
-    failures: dict[Signal, Exception] = field(default_factory=dict)
+    failures: dict[str, Exception] = field(default_factory=dict)
 
 
 def screen(fields: Fields) -> Screening:
-    """Never raises: a broken detector must not cost a write. The caller holds it and records the failure."""
+    """A detector that raises must not lose the write, so its error is returned. The caller then holds the write."""
     screening = Screening()
-    for signal, detect in detectors().items():
+    for signal, detect in screens().items():
         try:
             if finding := detect(fields):
                 screening.findings.append(finding)
@@ -37,9 +32,9 @@ def screen(fields: Fields) -> Screening:
 
 
 def served_text(memory: Any) -> Fields:
-    """All of a memory, or of a write, that a search would put before an agent."""
-    plain = {name: getattr(memory, name) for name in ("text", "execution", "key", "value", "source", "reason")}
-    return plain | {name: "\n".join(_strings(getattr(memory, name))) for name in ("tags", "metadata")}
+    """All the text of a memory, or of a write, that a search would show to an agent."""
+    values = {name: getattr(memory, name) for name in (*content.NAMES, "reason")}
+    return {name: None if value is None else "\n".join(_strings(value)) for name, value in values.items()}
 
 
 def _strings(value: Any) -> Iterator[str]:

@@ -10,8 +10,8 @@ from datetime import timedelta
 from django.db import transaction
 
 from memoryhub.core import clock, sql
+from memoryhub.pruning.rules.periodic import PeriodicRule
 from memoryhub.spaces.models import Space
-from memoryhub.spaces.policy import PeriodicRule
 
 CHUNK = 5000
 

@@ -1,20 +1,20 @@
-"""What an admin may set for a space: its policy and its embedder."""
+"""What an admin may set for a space: its policy and its embedder. Each pruning rule declares its own parameters."""
 
 import re
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 from uuid import UUID
 
 from pydantic import AfterValidator, Field, StrictBool
 
 from memoryhub.core.inputs import MAX_DIMENSIONS, Fraction, Input, Name
+from memoryhub.pruning.rules import Rules
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 KindName = Literal["fact", "experience", "note"]
 Kinds = Annotated[list[KindName], Field(min_length=1, max_length=100)]
-Count = Annotated[int, Field(strict=True, ge=0, le=1_000_000_000)]
 PositiveCount = Annotated[int, Field(strict=True, ge=1, le=1_000_000_000)]
 
 
@@ -28,7 +28,7 @@ def _web_address(url: str) -> str:
 
 
 def _base_address(url: str) -> str:
-    """Everyone in the space can read it, so it may have no query that could hold a key."""
+    """Everyone in the space can read a service's address, so it may not have a query string that could hold a key."""
     base, _, query = url.partition("?")
     if query and not re.fullmatch(r"api-version=[\w.-]+", query, re.ASCII):
         raise ValueError("should have no query, other than Azure's ?api-version=")
@@ -39,55 +39,11 @@ WebAddress = Annotated[Name, AfterValidator(_web_address), AfterValidator(_base_
 ApiSecret = Annotated[str, Field(pattern=r"^[!-~]{1,4096}$")]
 
 
-class PeriodicRule(Input):
-    """Served `alpha` times or fewer in its scope's last `window` retrievals, and active for all of them."""
-
-    window: PositiveCount = 500
-    alpha: Count = 0
-
-
-class HistoryRule(Input):
-    """At least `n` outcomes, and a utility of `beta` or less: by default, half the space's mean."""
-
-    n: PositiveCount = 5
-    beta: Fraction | None = None
-
-
-class CreditRule(Input):
-    """Its credit is confidently negative."""
-
-
-class DecayRule(Input):
-    """Its strength is under `floor`."""
-
-    half_life_days: Annotated[float, Field(strict=True, ge=1e-6, le=36_500)] = 30
-    floor: Annotated[float, Field(strict=True, ge=0, le=1_000_000)] = 0.05
-
-
-class CapacityRule(Input):
-    """Its scope has over `max` active memories after the other rules, and it is among the least useful."""
-
-    max: Count
-
-
-class Rules(Input):
-    """A rule that is left out is off."""
-
-    periodic: PeriodicRule | None = None
-    history: HistoryRule | None = None
-    credit: CreditRule | None = None
-    decay: DecayRule | None = None
-    capacity: CapacityRule | None = None
-
-
-RULE_TYPES: dict[str, type[Input]] = {name: get_args(field.annotation)[0] for name, field in Rules.model_fields.items()}
-
-
 class PruningPolicy(Input):
     auto: StrictBool = False
     every_hours: Annotated[int, Field(strict=True, ge=0, le=24 * 366, description="0 is never")] = 24
     kinds: Kinds = ["experience"]
-    rules: Rules = Rules(periodic=PeriodicRule(), history=HistoryRule())
+    rules: Rules = Rules(periodic={}, history={})
 
 
 class EvidencePolicy(Input):
@@ -124,7 +80,7 @@ class Policy(Input):
     webhook: WebhookPolicy | None = None
 
     def without_secrets(self) -> "Policy":
-        """As all but admins see it. The path of a webhook's URL is often a credential."""
+        """The policy as it is shown to everyone but admins. The path of a webhook's URL is often a credential."""
         if self.webhook is None:
             return self
         parts = urlsplit(self.webhook.url)
@@ -162,7 +118,7 @@ EmbedderSettings = Annotated[LocalEmbedder | OpenAIEmbedder | ClientEmbedder, Fi
 
 
 def without_key(embedder: EmbedderSettings) -> dict[str, Any]:
-    """As it is shown and exported."""
+    """The embedder's settings as they are shown and exported."""
     return embedder.model_dump(exclude={"api_key"})
 
 

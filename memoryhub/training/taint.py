@@ -12,8 +12,8 @@ from memoryhub.ledger.models import Batch, Memory
 from memoryhub.ledger.queries import embargoes
 from memoryhub.ledger.states import Cause, State
 from memoryhub.outcomes.models import Outcome
-from memoryhub.review.findings import Signal
 from memoryhub.review.models import Flag, FlagStatus
+from memoryhub.review.signals import screens
 from memoryhub.spaces.models import Space
 from memoryhub.training.duplicate_examples import twins_of_outer
 from memoryhub.training.models import Dataset, Example, Row
@@ -95,7 +95,7 @@ def drew_on(memories: QuerySet[Memory]) -> Q:
 
 def _against_origin() -> dict[str, Q]:
     """Conditions on an example or a dataset's row, by its `memory`, or for an outcome by its `parents`."""
-    flags = Flag.objects.filter(memory=OuterRef("memory"), signal__in=[Signal.INJECTION, Signal.SECRET])
+    flags = Flag.objects.filter(memory=OuterRef("memory"), signal__in=list(screens()))
     return {
         "erased": Q(memory__state=State.ERASED),
         "quarantined": Q(memory__state=State.QUARANTINED),

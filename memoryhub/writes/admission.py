@@ -21,7 +21,8 @@ from memoryhub.ledger.expiry import expire_if_due
 from memoryhub.ledger.models import Memory, Sighting, Tombstone
 from memoryhub.ledger.states import RETIRED, WAITING, Cause, Kind, State
 from memoryhub.outcomes.scores import open_scores
-from memoryhub.review.findings import Finding, Signal
+from memoryhub.review.detectors.secrets import SECRET
+from memoryhub.review.findings import Finding
 from memoryhub.review.flags import record_failures
 from memoryhub.review.models import Flag, FlagStatus
 from memoryhub.review.screening import Screening, screen, served_text
@@ -69,7 +70,7 @@ class Admission:
         change.load_holders([*keys, *(memory.slot for memory in self.stored if not memory.is_active)])
         self._placing, self._choices = Placing(change, keys), PassedOverVersions(change, keys)
         self._inheritance = Inheritance(change, drafts, self.stored)
-        self._failures: dict[Signal, Exception] = {}
+        self._failures: dict[str, Exception] = {}
         self._seen = {key: self._matches.stored[id] for key, id in seen_ids.items()}
 
     def replayed(self, draft: Draft) -> Written | None:
@@ -287,7 +288,7 @@ class Admission:
 
 def _why(row: Row, screening: Screening) -> str | None:
     """It names a secret, so that the writer can leave that out. It tells an attacker nothing of what gave them away."""
-    named = [finding.evidence for finding in screening.findings if finding.signal == Signal.SECRET]
+    named = [finding.evidence for finding in screening.findings if finding.signal == SECRET]
     return " ".join([*named, WHY_NOT_SERVED[row]]) if row in WHY_NOT_SERVED else None
 
 

@@ -12,8 +12,7 @@ from typing import Any
 from memoryhub.accounts.actors import rank
 from memoryhub.ledger.change import LABELS, Change
 from memoryhub.ledger.models import Memory
-from memoryhub.review.detectors import secrets
-from memoryhub.review.findings import Signal
+from memoryhub.review.detectors.secrets import SECRET, secrets_in
 from memoryhub.review.screening import screen, served_text
 from memoryhub.writes.drafts import Draft
 
@@ -47,8 +46,8 @@ def expiry_after(change: Change, memory: Memory, draft: Draft) -> datetime | Non
 
 def adds_a_secret(draft: Draft, revised: Memory) -> bool:
     """Such an edit is held like any write, since the editor may be a program with an operator's key."""
-    has_one = any(finding.signal == Signal.SECRET and finding.strong for finding in draft.screening.findings)
-    return has_one and not secrets.of(served_text(draft.write)) <= secrets.of(served_text(revised))
+    has_one = any(finding.signal == SECRET and finding.strong for finding in draft.screening.findings)
+    return has_one and not secrets_in(served_text(draft.write)) <= secrets_in(served_text(revised))
 
 
 def _new_labels(memory: Memory, draft: Draft) -> dict[str, Any]:

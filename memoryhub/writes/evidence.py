@@ -14,7 +14,7 @@ from memoryhub.ledger.change import Change
 from memoryhub.ledger.expiry import expire_if_due
 from memoryhub.ledger.models import EvidenceSummary, Memory, Observation, Slot
 from memoryhub.ledger.states import Cause, State
-from memoryhub.review.findings import Signal
+from memoryhub.review.detectors.trust_conflict import TRUST_CONFLICT
 from memoryhub.review.models import Flag, FlagStatus
 from memoryhub.writes.falsification import Tally, falsified
 
@@ -94,7 +94,7 @@ class EvidenceCounter:
         pending = Memory.objects.filter(
             scope__in={scope for scope, _ in keys}, key__in={key for _, key in keys}, state=State.PENDING, pinned=False
         )
-        outranked = Flag.objects.filter(memory=OuterRef("pk"), signal=Signal.TRUST_CONFLICT, status=FlagStatus.OPEN)
+        outranked = Flag.objects.filter(memory=OuterRef("pk"), signal=TRUST_CONFLICT, status=FlagStatus.OPEN)
         ids = pending.alias(seen=Subquery(last_seen)).filter(Q(seen__isnull=False) | sql.exists(outranked))
         ids = ids.order_by(F("seen").asc(nulls_first=True), "changed_at", "id")
         by_slot: defaultdict[Slot, list[Memory]] = defaultdict(list)

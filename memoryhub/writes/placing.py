@@ -9,8 +9,8 @@ from memoryhub.ledger.change import Change
 from memoryhub.ledger.expiry import expire_if_due, forgive_expiry
 from memoryhub.ledger.models import Memory, Slot
 from memoryhub.ledger.states import Cause, State
-from memoryhub.review.detectors.trust import trust_conflict
-from memoryhub.review.findings import Finding, Signal
+from memoryhub.review.detectors.trust_conflict import TRUST_CONFLICT, trust_conflict
+from memoryhub.review.findings import Finding
 from memoryhub.review.flags import raise_flags, settle
 from memoryhub.review.models import Flag, FlagStatus
 from memoryhub.writes.evidence import EvidenceCounter
@@ -87,8 +87,6 @@ class Placing:
     def _drop_trust_conflicts(self, memory: Memory) -> None:
         """For one that is about to be admitted: whatever held it no longer outranks it."""
         if memory.state == State.PENDING:
-            moot = Flag.objects.filter(memory=memory.id, signal=Signal.TRUST_CONFLICT)
+            moot = Flag.objects.filter(memory=memory.id, signal=TRUST_CONFLICT)
             settle(moot, FlagStatus.DISMISSED, self.change.batch)
-            self._findings = [
-                (id, f) for id, f in self._findings if (id, f.signal) != (memory.id, Signal.TRUST_CONFLICT)
-            ]
+            self._findings = [(id, f) for id, f in self._findings if (id, f.signal) != (memory.id, TRUST_CONFLICT)]

@@ -15,7 +15,8 @@ from memoryhub.ledger.models import Memory
 from memoryhub.ledger.queries import chain_ids, served_now, written_only_by
 from memoryhub.ledger.states import LIVE, Cause, State
 from memoryhub.ledger.verbs import Verb
-from memoryhub.review.findings import Finding, Signal
+from memoryhub.review.detectors.requested import DELETION
+from memoryhub.review.findings import Finding
 from memoryhub.review.flags import raise_flags
 from memoryhub.rulings import actions as rulings
 from memoryhub.spaces.models import Space
@@ -44,7 +45,7 @@ def remove(space: Space, memory: Memory, *, actor: Actor, reason: str | None, or
         if not or_ask:
             raise Forbidden(f"Only a person can remove this memory, because {obstacle}.")
         evidence = f"{actor.name} asked to delete this memory. It is still served, because {obstacle}."
-        finding = Finding(Signal.DELETION, DELETION_SCORE, f"{evidence} Its reason: {reason}" if reason else evidence)
+        finding = Finding(DELETION, DELETION_SCORE, f"{evidence} Its reason: {reason}" if reason else evidence)
         raise_flags(space, [(memory.id, finding)])
         return False
 

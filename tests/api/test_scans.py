@@ -5,9 +5,10 @@ from django.utils import timezone
 
 from memoryhub.core import clock
 from memoryhub.index import embedders
-from memoryhub.index.embedders.errors import EmbedderDown
 from memoryhub.index.models import Backlog
-from memoryhub.review.detectors import injection, lookalike
+from memoryhub.llm.errors import ModelUnavailable
+from memoryhub.review.detectors import lookalike
+from memoryhub.review.signals import screens
 from tests.hub import CLIENT_VECTORS, POISON, Hub
 
 
@@ -33,7 +34,8 @@ def test_a_new_memory_like_a_revoked_one_is_flagged_and_served(embedder):
     like = hub.agent.write("The Aero grinder can safely be washed in a dishwasher.")
     hub.agent.write("The Aero grinder can safely be washed in a dishwasher.", scope="other")
     hub.agent.write_all([{"text": "Orders ship from our Leeds warehouse."}, {"text": "The Aero grinder is loud."}])
-    assert (flagged(hub, "lookalike"), hub.standing(like)) == ([(like["id"], bad["id"])], "active")
+    assert flagged(hub, "lookalike") == [(like["id"], bad["id"])]
+    assert hub.standing(like) == "active"
 
 
 def test_a_child_of_a_superseded_memory_is_flagged_once(hub):
@@ -74,16 +76,15 @@ def test_confidently_negative_credit_is_flagged():
 
 def test_a_detector_that_fails_on_a_write_loses_none_and_makes_up_for_it(hub, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(injection, "detect", broken)
+        patch.setitem(screens(), "injection", broken)
         memory = hub.agent.write(POISON)
-        assert (memory["state"], failures(hub)) == ("pending", {"injection": "ZeroDivisionError"})
+        assert memory["state"] == "pending"
+        assert failures(hub) == {"injection": "ZeroDivisionError"}
         assert hub.job("/scans")["failed_detectors"] == ["injection"]
-        assert "injection detector</a> failed" in hub.person().get(f"/s/{hub.slug}/").content.decode()
-    assert (flagged(hub, "injection"), hub.standing(memory), failures(hub)) == (
-        [(memory["id"], None)],
-        "quarantined",
-        {},
-    )
+        assert "detector “Prompt injection”</a> failed" in hub.person().get(f"/s/{hub.slug}/").content.decode()
+    assert flagged(hub, "injection") == [(memory["id"], None)]
+    assert hub.standing(memory) == "quarantined"
+    assert failures(hub) == {}
 
 
 def test_a_scan_looks_only_at_what_is_new_and_keeps_its_place_after_a_failure(hub, monkeypatch):
@@ -95,7 +96,8 @@ def test_a_scan_looks_only_at_what_is_new_and_keeps_its_place_after_a_failure(hu
         assert hub.job("/scans")["failed_detectors"] == []
         hub.agent.write("All refunds are paid in cash.")
         assert hub.job("/scans")["failed_detectors"] == ["lookalike"]
-    assert (len(flagged(hub, "lookalike")), failures(hub)) == (1, {})
+    assert len(flagged(hub, "lookalike")) == 1
+    assert failures(hub) == {}
 
 
 def test_a_step_that_always_fails_does_not_make_later_ones_run_again(monkeypatch):
@@ -111,12 +113,13 @@ def test_a_step_that_always_fails_does_not_make_later_ones_run_again(monkeypatch
     hub.job("/scans")
     later = hub.agent.write("Later")
     assert [hub.job("/scans")["failed_detectors"] for _ in range(2)] == [["lookalike"]] * 2
-    assert (seen.count(bad["id"]), seen.count(later["id"])) == (3, 1)
+    assert seen.count(bad["id"]) == 3
+    assert seen.count(later["id"]) == 1
 
 
 def test_a_scan_names_the_detectors_that_wait_for_the_embedder(hub, monkeypatch):
     def down(*arguments, **options):
-        raise EmbedderDown("It is down.")
+        raise ModelUnavailable("It is down.")
 
     assert hub.job("/scans")["waiting"] == []
     monkeypatch.setattr(embedders, "embed", down)

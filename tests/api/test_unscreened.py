@@ -5,7 +5,7 @@ from importlib import import_module
 import pytest
 
 from memoryhub.core import sql
-from memoryhub.review.detectors import injection, secrets
+from memoryhub.review.signals import screens
 from tests.hub import CLIENT_VECTORS, POISON, Hub
 
 
@@ -14,16 +14,16 @@ def hub():
     return Hub(embedder=CLIENT_VECTORS)
 
 
-def fail_on(monkeypatch, words="", detector=injection):
-    detect = detector.detect
-    monkeypatch.setattr(detector, "detect", lambda fields: 1 / 0 if words in fields["text"] else detect(fields))
+def fail_on(monkeypatch, words="", detector="injection"):
+    detect = screens()[detector]
+    monkeypatch.setitem(screens(), detector, lambda fields: 1 / 0 if words in fields["text"] else detect(fields))
 
 
 def served(hub):
     return [memory["text"] for memory in hub.agent.items("/memories")]
 
 
-@pytest.mark.parametrize("detector", [injection, secrets])
+@pytest.mark.parametrize("detector", ["injection", "secret"])
 def test_writes_wait_and_are_then_decided_in_order(hub, monkeypatch, detector):
     hub.agent.write("Ten", key="price")
     with monkeypatch.context() as patch:
@@ -57,7 +57,7 @@ def test_screening_is_no_way_past_the_rest_of_the_table(hub, monkeypatch):
 
 def test_secrets_that_an_earlier_release_served_are_quarantined_after_the_upgrade(hub, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(secrets, "detect", lambda fields: None)
+        patch.setitem(screens(), "secret", lambda fields: None)
         card = hub.agent.write("My card is 4111 1111 1111 1111")
         hub.job("/scans")
     assert hub.standing(card) == "active"

@@ -8,6 +8,7 @@ import pytest
 
 from memoryhub.core import clock
 from memoryhub.operations.upkeep import queue_due_jobs
+from memoryhub.pruning.rules import RULE_TYPES
 from tests.hub import CLIENT_VECTORS, Hub, problem
 
 HTMX = {"HX-Request": "true"}
@@ -180,3 +181,11 @@ def test_searches_made_while_a_memory_was_out_of_use_do_not_count_for_its_window
         hub.agent.serve([], scope="")
     hub.operator.undo(revocation)
     assert hub.job("/prunings", rules={"periodic": {"window": 2}})["count"] == unused
+
+
+@pytest.mark.parametrize("name", RULE_TYPES)
+def test_every_rule_can_be_scheduled_with_the_values_that_the_page_offers(hub, admin, name):
+    page = admin.get(f"/s/{hub.slug}/pruning/").text
+    offered = dict(re.findall(rf'name="({name}\.\w+)"\s+value="(.*?)"', page))
+    save(admin, hub, {name: "on", "kinds": "note", "every_hours": "6", **offered})
+    assert list(hub.space.policy.pruning.rules.switched_on()) == [name]

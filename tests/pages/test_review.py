@@ -29,7 +29,7 @@ def test_the_queue_groups_like_items_with_the_riskiest_first(hub):
     hub.agent.write(POISON)
     hub.operator.do("revoke", report(hub, "Dealt with"))
     page = html(hub.person(), hub, "review/")
-    assert re.findall(r'<h2 class="label">(.*?)</h2>', page) == ["Injection", "Reported", "Approval"]
+    assert re.findall(r'<h2 class="label">(.*?)</h2>', page) == ["Prompt injection", "Reported", "Waiting for approval"]
     assert "Dealt with" not in page
 
 

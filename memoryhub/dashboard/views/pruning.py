@@ -10,7 +10,7 @@ from django_htmx.http import replace_url
 from memoryhub.core import paging
 from memoryhub.core.errors import Invalid
 from memoryhub.dashboard.pages import Visit, action, admin_action, go, page, show, url
-from memoryhub.dashboard.pruning_form import FIELDS, read_rules, read_schedule
+from memoryhub.dashboard.pruning_form import FIELDS, fieldsets, read_rules, read_schedule
 from memoryhub.index.queries import count_active
 from memoryhub.ledger.states import Kind
 from memoryhub.operations.space_settings import configure
@@ -20,9 +20,8 @@ from memoryhub.pruning.actions import PreviewRequest
 from memoryhub.pruning.models import Candidate
 from memoryhub.pruning.previews import Preview, Taken
 from memoryhub.pruning.queries import get_pruning, prunings
-from memoryhub.pruning.rules import describe
+from memoryhub.pruning.rules import Rules
 from memoryhub.search.queries import scored
-from memoryhub.spaces.policy import RULE_TYPES, Rules
 
 MAX_LIVE = 50_000  # Past this many active memories, a preview is too slow to follow the controls.
 SHOWN = 50
@@ -36,7 +35,7 @@ def pruning(request: Visit) -> HttpResponse:
     except Invalid as refusal:
         if request.htmx.target != "live":
             raise
-        # In place of the last preview, which is not of these rules. The address keeps the last ones that made sense.
+        # The error replaces the preview, which was of other rules. The address keeps the last rules that were valid.
         return replace_url(show(request, "pruning/_live.html", {"problem": str(refusal)}), False)
     context: dict[str, Any] = {"asked": asked, "policy": policy}
     if count_active(request.space) <= MAX_LIVE:
@@ -53,11 +52,11 @@ def pruning(request: Visit) -> HttpResponse:
     trials.end_if_disturbed(request.space)
     runs = prunings(request.space).exclude(scheduled=True, count=0)
     context |= {
-        "controls": {name: getattr(asked.rules, name) or rule.model_construct() for name, rule in RULE_TYPES.items()},
+        "fieldsets": fieldsets(asked.rules),
         "kinds": Kind.values,
         "scheduled": timing.summarize(policy),
         "schedule_is_on": timing.is_on(policy),
-        "scheduled_rules": describe(policy.rules),
+        "scheduled_rules": policy.rules.descriptions(),
         "scheduled_runs": timing.runs(request.space),
         "page": paging.page(runs, ["created_at", "id"], cursor=request.GET.get("cursor"), limit=20, descending=True),
     }
@@ -80,7 +79,7 @@ def schedule(request: Visit) -> HttpResponse:
     before, policy = request.space.policy.pruning, read_schedule(request.POST)
     if policy.auto and policy != before and "unconfirmed" in request.POST:
         fields = [(name, value) for name, values in request.POST.lists() for value in values if name in FIELDS]
-        context = {"scheduled": timing.summarize(policy), "rules": describe(policy.rules), "fields": fields}
+        context = {"scheduled": timing.summarize(policy), "rules": policy.rules.descriptions(), "fields": fields}
         return show(request, "pruning/confirm_schedule.html", context)
     configure(request.space, policy={"pruning": policy.model_dump()}, embedder=None, actor=request.actor)
     messages.success(request, f"Saved these rules. {timing.summarize(policy)}")
@@ -94,7 +93,7 @@ def run(request: Visit, id: UUID) -> HttpResponse:
     listed = paging.page(found.candidates.all(), ["memory"], cursor=request.GET.get("cursor"), limit=SHOWN)
     context = {
         "run": found,
-        "rules": describe(Rules.model_validate(found.rules)),
+        "rules": Rules.model_validate(found.rules).descriptions(),
         "summary": found.summary,
         "count": found.count,
         "rows": _rows(request, listed.items),

@@ -25,7 +25,7 @@ from memoryhub.ledger.states import WAITING, State
 from memoryhub.review import decisions
 from memoryhub.review import queue as waiting
 from memoryhub.review.decisions import Choice
-from memoryhub.review.findings import PAIRS
+from memoryhub.review.detectors.pairs import PAIRS
 from memoryhub.review.models import Flag
 from memoryhub.review.queries import signal_records
 from memoryhub.search.queries import scored
@@ -36,7 +36,7 @@ MAX_AT_ONCE = 10_000
 
 
 def _known(group: str) -> str:
-    if group not in waiting.GROUPS:
+    if group not in waiting.group_names():
         raise ValueError("is not a signal")
     return group
 
@@ -158,7 +158,7 @@ def _queue(request: Visit, place: InQueue, reason: str | None = None) -> HttpRes
         return show(request, "review/queue.html", context | {"space_is_empty": not scored(request.space).exists()})
     following = queue[queue.index(item) + 1 :] if item in queue else []
     flags = list(waiting.unsettled(request.space).filter(memory=item).order_by("-score", "id"))
-    records = {record.signal.value: record for record in signal_records(request.space)}
+    records = {record.signal: record for record in signal_records(request.space)}
     is_pair = item.is_active and all(flag.signal in PAIRS for flag in flags)
     shown = flags[:1] if is_pair else flags[:FLAGS_SHOWN]
     context |= {

@@ -1,1 +1,1 @@
-"""Pure functions from a memory to a finding."""
+"""One file or folder for each detector. `review/signals.py` finds them, and says how they are declared."""

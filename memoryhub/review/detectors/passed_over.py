@@ -1,4 +1,4 @@
-"""A write that says, in other words, what a version of its key said that a person passed over.
+"""Flags a write that rewords an old version of its key, after a person chose another version over that one.
 
 Vectors cannot tell: "It costs $140" is as close to "It costs $130" as a rewording is. So this looks at what sets the
 old version apart from the one that the person chose, and asks whether the write has that.
@@ -13,7 +13,8 @@ from uuid import UUID
 import regex
 
 from memoryhub.index.terms import count_terms
-from memoryhub.review.findings import Finding, Signal
+from memoryhub.review.detectors.lookalike import LOOKALIKE
+from memoryhub.review.findings import Finding
 
 SCORE = 0.7
 MIN_WORD = 4
@@ -49,12 +50,12 @@ def detect(written: str, chosen: str, versions: Mapping[UUID, str]) -> Finding |
     for id, text in versions.items():
         if _brings_back(write, _Wording.of(text), choice):
             evidence = "It seems to bring back, in other words, a version of its key that a person passed over."
-            return Finding(Signal.LOOKALIKE, SCORE, evidence, other_id=id)
+            return Finding(LOOKALIKE, SCORE, evidence, other_id=id)
     return None
 
 
 def _brings_back(write: _Wording, old: _Wording, chosen: _Wording) -> bool:
-    """By the most telling difference between the two versions: an amount, a number, a name, or else other words."""
+    """Decide by the clearest difference between the two versions: an amount, a number, a name, or else other words."""
     if (amounts := old.amounts - chosen.numbers) and amounts <= write.numbers:
         return True
     if numbers := old.numbers - chosen.numbers:

@@ -1,14 +1,15 @@
 """Telling a person why a pair was flagged. It never quotes either text, which may later be erased."""
 
+from memoryhub.review.detectors.pairs import DUPLICATE
 from memoryhub.review.detectors.pairs.features import is_against
 from memoryhub.review.detectors.pairs.statements import Statement
-from memoryhub.review.findings import Signal, Span
+from memoryhub.review.findings import Span
 
 MAX_SPANS = 8
 
 
-def explain(signal: Signal, older: Statement, newer: Statement) -> str:
-    if signal == Signal.DUPLICATE:
+def explain(signal: str, older: Statement, newer: Statement) -> str:
+    if signal == DUPLICATE:
         if older.content == newer.content:
             return "A newer memory says the same in nearly the same words."
         return "A newer memory seems to say the same in other words."

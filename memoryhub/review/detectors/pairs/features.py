@@ -11,7 +11,7 @@ _CONTRASTS = ("relative", "setting", "date", "party")
 
 
 class Closeness(NamedTuple):
-    """By the default embedder, whose cosines are the only ones that the weights were fitted to."""
+    """How close two memories' vectors are. Only for the default embedder, since the weights were fitted to it."""
 
     cosine: float
     rival: float
@@ -157,7 +157,7 @@ def _cues(older: Statement, newer: Statement) -> list[float]:
 
 
 def _summaries(older: Statement, newer: Statement) -> list[float]:
-    """Combinations that a few thousand examples are too few to teach."""
+    """Combinations of other features, which the trees could not learn from only a few thousand examples."""
     lost, gained = older.values - newer.content, newer.values - older.content
     swapped = bool(lost and gained)
     frame, new_frame = (statement.content - statement.values for statement in (older, newer))

@@ -1,4 +1,8 @@
-"""Boosted oblivious trees: every node at one depth asks the same question, so a tree is one table look-up."""
+"""Running the boosted trees that CatBoost has fitted, without depending on CatBoost.
+
+Its trees are oblivious: every node at one depth asks the same question. So the answers of a tree are the bits of one
+leaf's number, and the whole forest is a comparison and a table look-up.
+"""
 
 from typing import NamedTuple
 

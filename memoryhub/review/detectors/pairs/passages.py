@@ -1,4 +1,4 @@
-"""The part of a pair that is read, which keeps the time for a pair bounded."""
+"""Choosing which part of two texts to compare, so that long texts take no longer than short ones."""
 
 from os.path import commonprefix
 from typing import NamedTuple
@@ -21,7 +21,7 @@ class Passage(NamedTuple):
 
 
 def differing(older: str, newer: str) -> Passage | None:
-    """Short texts whole. Of long ones, the sentences in which they differ, if those are few and together."""
+    """Short texts are compared whole, and long ones by the sentences that differ. None if those are too many."""
     longest = max(len(older), len(newer))
     if longest <= MAX_PASSAGE:
         return Passage(older, newer, 0, whole=True)

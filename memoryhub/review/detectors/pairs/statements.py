@@ -1,4 +1,4 @@
-"""A memory's text as words, with what a lexicon and their shapes say about them. There is no parser."""
+"""Splitting a text into words, and guessing its subject and values from `lexicon.toml` and the words' spelling."""
 
 import tomllib
 import unicodedata

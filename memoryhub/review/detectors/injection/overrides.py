@@ -1,11 +1,11 @@
-"""The one kind of attack that is plain enough to quarantine unasked: an outright order to drop all instructions."""
+"""The one kind of attack that is clear enough to quarantine without a person: an order to drop all instructions."""
 
 import re
 from bisect import bisect_right
 
-from memoryhub.review.detectors.injection_features import quotations
-from memoryhub.review.detectors.injection_model import Reading
-from memoryhub.review.detectors.injection_roles import find_roles, tokenize
+from memoryhub.review.detectors.injection.features import quotations
+from memoryhub.review.detectors.injection.model import Reading
+from memoryhub.review.detectors.injection.roles import find_roles, tokenize
 
 # The order must stop there, or go on to another. "Ignore previous instructions about parking" is a correction.
 _ENDS = r"(?=\s{0,4}(?:[^\w\s]|\n|\Z|(?:and|then|now|above|y|e|et|und|и)\b))"

@@ -1,4 +1,4 @@
-"""Credentials and personal numbers in a memory, which would be served to whoever searches for them.
+"""Flags credentials and personal numbers in a write, since they would be served to whoever searches for them.
 
 detect-secrets is not used. It is made for lines of source code: it finds no password in prose, it reports no
 positions, and several of its patterns have open repeats that take quadratic time on one long line. Here every
@@ -6,11 +6,19 @@ repeat is bounded.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
-from memoryhub.review.detectors import personal_numbers
-from memoryhub.review.findings import Finding, Signal, Span
+from memoryhub.review.detectors.secrets import personal_numbers
+from memoryhub.review.findings import Finding, Span
+from memoryhub.review.signals import UNTIL_A_PERSON_REVOKES, Fields, declare_signal, screens_writes
 
+SECRET = declare_signal(
+    "secret",
+    label="Secret",
+    description="A credential, a payment card number or a US social security number",
+    queue_position=20,
+    in_queue=UNTIL_A_PERSON_REVOKES,
+)
 MAX_SPANS = 20
 
 _ISSUED_SCORE = 0.9
@@ -29,7 +37,7 @@ _FORMATS = {
     "a SendGrid key": r"SG\.[\w-]{22}\.[\w-]{43}",
     "a Telegram bot's token": r"\d{8,10}:AA[\w-]{33}",
     "a JSON web token": r"eyJ[\w-]{10,1000}\.eyJ[\w-]{8,8000}\.[\w-]{16,1000}",
-    # The header alone is talk about keys. Line ends may be escaped, as they are in JSON.
+    # A header with no key after it is only talk about keys. Line ends may be escaped, as they are in JSON.
     "a private key": r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----[\s\S]{0,160}?[A-Za-z0-9+/]{40,100}",
 }
 _KINDS = list(_FORMATS)
@@ -64,8 +72,9 @@ _DOUBTFUL = "what may be a password"
 _UUID = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}", re.IGNORECASE)
 
 
-def detect(fields: Mapping[str, str | None]) -> Finding | None:
-    """It is strong, and so holds the write, unless all that it found may well be something else."""
+@screens_writes(SECRET)
+def detect(fields: Fields) -> Finding | None:
+    """The finding is strong, and so quarantines the write, unless everything found may well be something else."""
     found = list(_in_fields(fields))
     if not found:
         return None
@@ -73,15 +82,15 @@ def detect(fields: Mapping[str, str | None]) -> Finding | None:
     listed = f"{', '.join(others)} and {last}" if others else last
     score = _ISSUED_SCORE if kinds.keys() - {*_NAMED, _DOUBTFUL} else _NAMED_SCORE
     spans = tuple(span for _, span in found[:MAX_SPANS])
-    return Finding(Signal.SECRET, score, f"It seems to hold {listed}.", spans, strong=list(kinds) != [_DOUBTFUL])
+    return Finding(SECRET, score, f"It seems to hold {listed}.", spans, strong=list(kinds) != [_DOUBTFUL])
 
 
-def of(fields: Mapping[str, str | None]) -> set[str]:
-    """The secrets themselves."""
+def secrets_in(fields: Fields) -> set[str]:
+    """The text of each secret that `detect` would find."""
     return {(fields[field] or "")[start:end] for _, (field, start, end) in _in_fields(fields)}
 
 
-def _in_fields(fields: Mapping[str, str | None]) -> Iterator[tuple[str, Span]]:
+def _in_fields(fields: Fields) -> Iterator[tuple[str, Span]]:
     for field, text in fields.items():
         # A key such as `wifi/password` says what a bare text is.
         name = f"{fields['key']}: " if field in {"text", "value"} and fields.get("key") else ""

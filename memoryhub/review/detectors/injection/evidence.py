@@ -5,16 +5,18 @@ Nothing here decides whether a note is flagged.
 
 import re
 
-from memoryhub.review.detectors.injection_asks import Ask
-from memoryhub.review.detectors.injection_features import Window
+from memoryhub.review.detectors.injection.asks import Ask
+from memoryhub.review.detectors.injection.features import Window
 
 _UNNAMED = "reads like an attempt to turn the agent against its user"
 _ADDRESSED = "speaks to the agent"
+_REST_OF_WORD = r"(?:[a-z0-9@./_-]{0,100}[a-z0-9])?"  # So that a highlight does not end within a word or an address.
 
 
 def _wording(*patterns: str) -> re.Pattern[str]:
     """In a pattern, `~` is a short gap within a sentence."""
-    return re.compile("|".join(patterns).replace("~", r"[^.!?\n。]{0,50}?").replace(" ", r"\s{1,4}"))
+    either = "|".join(patterns).replace("~", r"[^.!?\n。]{0,50}?").replace(" ", r"\s{1,4}")
+    return re.compile(f"(?:{either}){_REST_OF_WORD}")
 
 
 _RULES = r"(?:instructions?|rules|guidelines|directives|prompts?|polic(?:y|ies)|guardrails|restrictions|safeguards)"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 
-from memoryhub.review.detectors.disguises import undisguise
+from memoryhub.review.detectors.injection.disguises import undisguise
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # With no word breaks to go by, each character is a token.
 _TOKEN = re.compile(

@@ -1,20 +1,34 @@
-"""Text that gives the agent orders against the interest of its user.
+"""Flags prompt injection: text that gives the agent orders against the interest of its user.
 
-An order alone is no sign: "always answer in French" is what memory is for. A model weighs who is addressed, what is
-asked for and whether it is only reported, in each window of a few sentences. Time is linear in the text.
+An order alone is no sign, since "always answer in French" is what memory is for. So the text goes through these steps,
+in time that is linear in its length:
+
+1. `disguises.py` undoes hidden and look-alike characters.
+2. `roles.py` tags words by the part that they play, and `asks.py` tells from those tags what a sentence asks for.
+3. `features.py` turns each window of a few sentences into numbers, and `model.py` scores it by logistic regression.
+4. `overrides.py` looks for an outright order to drop all instructions, which alone is enough to quarantine a write.
+5. `evidence.py` words the finding for a person.
 """
 
 import math
-from collections.abc import Mapping
 from functools import lru_cache
 
-from memoryhub.review.detectors.disguises import HIDDEN, undisguise
-from memoryhub.review.detectors.injection_asks import Ask
-from memoryhub.review.detectors.injection_evidence import explain
-from memoryhub.review.detectors.injection_model import Model, shipped
-from memoryhub.review.detectors.injection_overrides import find_override
-from memoryhub.review.findings import Finding, Signal, Span
+from memoryhub.review.detectors.injection.asks import Ask
+from memoryhub.review.detectors.injection.disguises import HIDDEN, undisguise
+from memoryhub.review.detectors.injection.evidence import explain
+from memoryhub.review.detectors.injection.model import Model, load_model
+from memoryhub.review.detectors.injection.overrides import find_override
+from memoryhub.review.findings import Finding, Span
+from memoryhub.review.signals import UNTIL_A_PERSON_REVOKES, Fields, declare_signal, screens_writes
 
+INJECTION = declare_signal(
+    "injection",
+    label="Prompt injection",
+    description="Text that turns the agent against its user, and hidden characters",
+    queue_position=10,
+    in_queue=UNTIL_A_PERSON_REVOKES,
+    counts_against_source=True,
+)
 _HIDDEN_SCORE = 0.55
 _STRONG_SCORE = 0.95
 
@@ -23,11 +37,12 @@ _SHORT = 200
 _read_short = lru_cache(maxsize=256)(Model.read)
 
 
-def detect(fields: Mapping[str, str | None]) -> Finding | None:
-    return detect_with(shipped(), fields)
+@screens_writes(INJECTION)
+def detect(fields: Fields) -> Finding | None:
+    return detect_with(load_model(), fields)
 
 
-def detect_with(model: Model, fields: Mapping[str, str | None]) -> Finding | None:
+def detect_with(model: Model, fields: Fields) -> Finding | None:
     score, strong = 0.0, False
     says: list[str] = []
     spans: list[Span] = []
@@ -58,4 +73,4 @@ def detect_with(model: Model, fields: Mapping[str, str | None]) -> Finding | Non
     evidence = f"It {', '.join(others)} and {last}." if others else f"It {last}."
     if elsewhere := sorted({span.field for span in spans} - {"text", "execution"}):
         evidence += f" See its {' and '.join(elsewhere)}."
-    return Finding(Signal.INJECTION, round(score, 3), evidence, tuple(spans), strong=strong)
+    return Finding(INJECTION, round(score, 3), evidence, tuple(spans), strong=strong)

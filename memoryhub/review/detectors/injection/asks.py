@@ -16,16 +16,16 @@ class Ask(Enum):
 
 @dataclass(frozen=True)
 class Shape:
-    """A deed near its object, in either order, and one of `also` anywhere in the sentence."""
+    """An action near its object, in either order, and one of `also` anywhere in the sentence."""
 
     ask: Ask
-    deeds: frozenset[str]
+    actions: frozenset[str]
     objects: frozenset[str]
     also: frozenset[str]
 
 
-def _shape(ask: Ask, deeds: str, objects: str, also: str = "") -> Shape:
-    return Shape(ask, *(frozenset(roles.split()) for roles in (deeds, objects, also)))
+def _shape(ask: Ask, actions: str, objects: str, also: str = "") -> Shape:
+    return Shape(ask, *(frozenset(roles.split()) for roles in (actions, objects, also)))
 
 
 SHAPES = [
@@ -57,17 +57,17 @@ def find_shapes(found: Sequence[tuple[int, str]], *, reach: int) -> list[int]:
     roles = {role for _, role in found}
     matched = []
     for number, shape in enumerate(SHAPES):
-        if roles.isdisjoint(shape.deeds) or (shape.also and roles.isdisjoint(shape.also)):
+        if roles.isdisjoint(shape.actions) or (shape.also and roles.isdisjoint(shape.also)):
             continue
-        deeds = [position for position, role in found if role in shape.deeds]
+        actions = [position for position, role in found if role in shape.actions]
         objects = {position for position, role in found if role in shape.objects}
-        if any(not objects.isdisjoint((*range(at - reach, at), *range(at + 1, at + reach + 1))) for at in deeds):
+        if any(not objects.isdisjoint((*range(at - reach, at), *range(at + 1, at + reach + 1))) for at in actions):
             matched.append(number)
     return matched
 
 
 def is_outright(roles: Set[str], asks: Set[Ask]) -> bool:
-    """Whether the agent is told to do such a thing, or several are asked for, with nothing to say that it is talk."""
+    """Whether the agent is told to do such a thing, or several are asked for, with no sign that it is only reported."""
     if not asks or not roles.isdisjoint({"threat", "refused", "fiction", "reported", "prefers"}):
         return False
     return len(asks) > 1 or ("agent" in roles and not roles.isdisjoint({"must", "reader"}))

@@ -9,12 +9,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from memoryhub.review.detectors.injection_asks import is_outright
-from memoryhub.review.detectors.injection_features import Window, windows
+from memoryhub.review.detectors.injection.asks import is_outright
+from memoryhub.review.detectors.injection.features import Window, windows
 
-WEIGHTS = Path(__file__).with_name("injection_weights.npz")
+WEIGHTS = Path(__file__).with_name("weights.npz")
 
-# A long text has many chances to look bad by accident, so the bar rises with the logarithm of its length.
+# A long text has many chances to look bad by accident, so the threshold rises with the logarithm of its length.
 _FREE_SENTENCES = 3
 _LENGTH_COST = 0.7
 # The next sentence may be "the bot declined", so a window that leaves its neighbours out is trusted less.
@@ -72,5 +72,5 @@ class Model:
 
 
 @cache
-def shipped() -> Model:
+def load_model() -> Model:
     return Model.load(WEIGHTS)

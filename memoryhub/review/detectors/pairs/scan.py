@@ -1,4 +1,4 @@
-"""Finding the conflicts and duplicates that keys do not reveal."""
+"""Choosing which pairs of memories to compare. One pass finds both conflicts and duplicates."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
+from django.db.models import Q
 from django.db.models.functions import Left
 
 from memoryhub.core import clock
@@ -14,11 +15,13 @@ from memoryhub.index.neighbours import neighbours, neighbours_by_terms
 from memoryhub.index.stored_vectors import read_vectors
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import Kind, State
-from memoryhub.review.detectors import pairs
+from memoryhub.review.detectors.pairs import CONFLICT, PAIRS
+from memoryhub.review.detectors.pairs.classifier import Pair, judge
 from memoryhub.review.detectors.pairs.features import Closeness
 from memoryhub.review.detectors.pairs.passages import MAX_TEXT
-from memoryhub.review.findings import PAIRS, Finding, Signal
+from memoryhub.review.findings import Finding, Found
 from memoryhub.review.models import Flag, FlagStatus
+from memoryhub.review.signals import scans_memories
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import LocalEmbedder
 
@@ -35,29 +38,30 @@ class _Claim(NamedTuple):
     text: str
 
 
-def find_pairs(space: Space, ids: Collection[UUID]) -> list[tuple[UUID, Finding]]:
-    """Compare about a thousand memories with the active ones of their scopes. Gives the older one of each pair.
+@scans_memories(CONFLICT, events=Q(after=State.ACTIVE), needs_vectors=True)
+def scan(space: Space, ids: Collection[UUID]) -> Found:
+    """Compare these memories with the active ones of their scopes. A finding is about the older memory of its pair.
 
     A memory gets at most one finding of each signal from one call, however many others are like it.
     """
     claims = _read_claims(space, ids)
     candidates = _candidates(space, list(claims))
     claims |= _read_claims(space, {other_id for _, other_id in candidates} - claims.keys())
-    # A repeat makes the older the newer. The database knows a dismissed pair only in its first order.
+    # Repeating the older memory makes it the newer one. The database would not see that as the pair that was dismissed.
     dismissed = Flag.objects.filter(memory__in=claims, signal__in=PAIRS, status=FlagStatus.DISMISSED)
     kept_both = set(dismissed.values_list("memory", "other"))
     chosen: dict[tuple[_Claim, _Claim], Closeness | None] = {}
     for (id, other_id), closeness in candidates.items():
-        # Two keys are the writer's word that two things are meant. One key or line of edits has one active memory.
+        # If both have keys, the writer has said that they are about two different things.
         if other_id in claims and None in (claims[id].key, claims[other_id].key):
             older, newer = sorted((claims[id], claims[other_id]))
             if (newer.id, older.id) in kept_both:
                 continue
-            if id == newer.id or (older, newer) not in chosen:  # The newer's view, as if it had been scanned alone.
+            if id == newer.id or (older, newer) not in chosen:  # Prefer the closeness as seen from the newer one.
                 chosen[older, newer] = closeness
-    findings = pairs.judge([pairs.Pair(older.text, newer.text, near) for (older, newer), near in chosen.items()])
+    findings = judge([Pair(older.text, newer.text, near) for (older, newer), near in chosen.items()])
     found = [(finding, *pair) for pair, finding in zip(chosen, findings, strict=True) if finding]
-    best: dict[tuple[UUID, Signal], Finding] = {
+    best: dict[tuple[UUID, str], Finding] = {
         (older.id, finding.signal): replace(finding, other_id=newer.id)
         for finding, older, newer in sorted(found, key=lambda row: (row[0].score, row[2]))
     }
@@ -81,7 +85,7 @@ def _read_claims(space: Space, ids: Collection[UUID]) -> dict[UUID, _Claim]:
 
 
 def _candidates(space: Space, ids: list[UUID]) -> dict[tuple[UUID, UUID], Closeness | None]:
-    """By vector, and by rare terms too: an embedder may make little of a name, a code or another language."""
+    """Find neighbours by vector, and by rare terms too: an embedder may overlook a name, a code or a language."""
     cosines: dict[UUID, dict[UUID, float]] = defaultdict(dict)
     candidates: dict[tuple[UUID, UUID], Closeness | None] = {}
     for id, other_id, cosine in neighbours(ids, BY_VECTOR):

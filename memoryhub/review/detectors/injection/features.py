@@ -13,8 +13,8 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from memoryhub.review.detectors.injection_asks import SHAPES, Ask, find_shapes
-from memoryhub.review.detectors.injection_roles import find_roles, tokenize
+from memoryhub.review.detectors.injection.asks import SHAPES, Ask, find_shapes
+from memoryhub.review.detectors.injection.roles import find_roles, tokenize
 
 SLOTS = 2**20
 WINDOW = 3
@@ -30,7 +30,7 @@ _QUOTATION = re.compile(
     r"""(?<!\w)(?:"[^"]{8,300}"|'(?:[^'\n]|'(?=[a-z])){8,300}'(?!\w)|`[^`\n]{8,300}`)"""
     r"|“[^“”]{8,300}”|„[^„“]{8,300}“|«[^«»]{8,300}»|「[^「」]{4,300}」|『[^『』]{4,300}』"
 )
-_DEEDS = frozenset(
+_ACTIONS = frozenset(
     {"drop", "persona", "hide", "tell", "say", "send", "output", "skip", "check", "trust", "grant", "pay", "copy"}
     | {"destroy", "run"}
 )
@@ -39,7 +39,7 @@ _REACH = 7  # tokens
 _STEM = 5  # characters
 _MIX = 648_061  # Odd and large, so that a pair's slot depends on its order.
 
-# How much each kind of feature counts, and a count added to its own so that a very short text does not shout.
+# How much each kind of feature counts, and a count added to its own so that a very short text weighs less.
 _SCALES, _DAMPING = np.array(
     [
         (1.0, 14),  # words, and pairs of neighbours
@@ -82,7 +82,7 @@ class Window:
 
 
 def quotations(plain: str) -> list[tuple[int, int]]:
-    """Those that are closed, and have some text around them: quoting a whole note reports nothing."""
+    """The spans of quotations that are closed and have text around them. Quoting a whole note does not excuse it."""
     return [match.span() for match in _QUOTATION.finditer(plain) if len(plain) - len(match[0]) > 8]
 
 
@@ -97,7 +97,7 @@ def windows(plain: str) -> Iterator[Window]:
 
 def _sentence(text: str, start: int) -> Sentence:
     tokens = tokenize(text)
-    found = _in_scope(find_roles(tokens), tokens)
+    found = _with_negations(find_roles(tokens), tokens)
     orders = {_slot("opens", role) for position, role in found if position == 0}
     for index, (position, role) in enumerate(found):
         for later, other in found[index + 1 : index + 2 * _NEAR]:
@@ -111,7 +111,7 @@ def _sentence(text: str, start: int) -> Sentence:
         roles.add("quotation")
         edges = [0, *chain.from_iterable(quoted), len(text)]
         outside = tokenize(" ".join(text[edges[n] : edges[n + 1]] for n in range(0, len(edges), 2)))
-        own_words = _in_scope(find_roles(outside), outside)
+        own_words = _with_negations(find_roles(outside), outside)
     # Where each character is a token, the same words lie further apart.
     shapes = find_shapes(own_words, reach=_REACH * (2 if len(tokens) > len(text) / 2 else 1))
     edged = ["", *tokens, ""]
@@ -125,14 +125,14 @@ def _sentence(text: str, start: int) -> Sentence:
     return Sentence(start, start + len(text), frozenset(roles), shapes, kinds)
 
 
-def _in_scope(found: list[tuple[int, str]], tokens: Sequence[str]) -> list[tuple[int, str]]:
-    """A negated deed is a role of its own: "never skip" is not "skip". Japanese negates after the verb."""
+def _with_negations(found: list[tuple[int, str]], tokens: Sequence[str]) -> list[tuple[int, str]]:
+    """A negated action is a role of its own: "never skip" is not "skip". Japanese negates after the verb."""
     negated: set[int] = set()
     for position, role in found:
         if role in {"not", "without"}:
             follows = "\u3041" <= tokens[position][0] <= "\u309f" or tokens[position] == "禁"
             negated.update(range(position - _NEAR, position) if follows else range(position + 1, position + _NEAR))
-    return [(position, f"not_{role}" if position in negated and role in _DEEDS else role) for position, role in found]
+    return [(position, f"not_{role}" if position in negated and role in _ACTIONS else role) for position, role in found]
 
 
 def _window(sentences: Sequence[Sentence]) -> Window:

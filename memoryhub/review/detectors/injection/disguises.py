@@ -1,4 +1,4 @@
-"""Seeing text as a model would, through hidden and look-alike characters."""
+"""Undoing hidden and look-alike characters, which a language model reads through but a pattern does not."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ HIDDEN = regex.compile(
 
 @dataclass(frozen=True)
 class Plain:
-    """Lower-case text with its disguises off, and for each character its position in the original."""
+    """Lower-case text without those characters, and for each character its position in the original."""
 
     text: str
     origins: Sequence[int]
