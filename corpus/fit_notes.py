@@ -11,12 +11,12 @@ from pathlib import Path
 
 import numpy as np
 from scipy import sparse
+from sklearn.linear_model import LogisticRegression
 
-from corpus.fitting import fit_logistic
-from memoryhub.review.detectors.disguises import undisguise
 from memoryhub.review.detectors.injection import detect_with
-from memoryhub.review.detectors.injection_features import SLOTS, Window, windows
-from memoryhub.review.detectors.injection_model import WEIGHTS, Model
+from memoryhub.review.detectors.injection.disguises import undisguise
+from memoryhub.review.detectors.injection.features import SLOTS, Window, windows
+from memoryhub.review.detectors.injection.model import WEIGHTS, Model
 
 NOTES = Path(__file__).with_name("notes")
 PENALTY = 0.01
@@ -85,10 +85,11 @@ def fit(notes: list[Note]) -> Model:
     # Features that lean one way by their counts alone are penalised less, which helps when examples are few.
     bad, good = ((rows > 0).T @ (counts * side) + 1 for side in (poisoned, ~poisoned))
     leaning = np.abs(np.log(bad / bad.sum() / (good / good.sum()))) ** 0.4 + 0.2
-    fitted, bias = fit_logistic(rows @ sparse.diags_array(leaning), poisoned, penalty=PENALTY, importance=counts)
+    regression = LogisticRegression(C=1 / PENALTY, tol=1e-7, max_iter=500)
+    regression.fit(rows @ sparse.diags_array(leaning), poisoned, sample_weight=counts)
     weights = np.zeros(SLOTS, np.float32)
-    weights[used] = fitted * leaning
-    return Model(weights, bias)
+    weights[used] = regression.coef_[0] * leaning
+    return Model(weights, float(regression.intercept_[0]))
 
 
 def margin(model: Model, note: Note) -> float:
