@@ -46,7 +46,7 @@ class _Schemas:
 
     def compare(self, old, new, where, *, is_input):
         """Each form that a value had must remain, and an answer may have no new one. An answer may stop being null."""
-        if is_input and "default" in old and new.get("default") != old["default"]:
+        if is_input and "default" in old and _without_nulls(new.get("default")) != _without_nulls(old["default"]):
             yield f"{where} has another default"
         olds, news = _forms(old, self._old), _forms(new, self._new)
         table = [[list(self._form(was, now, where, is_input)) for now in news] for was in olds]
@@ -81,6 +81,13 @@ class _Schemas:
         else:
             kept = required & new.get("properties", {}).keys()
             yield from (f"{where}.{name} is made optional" for name in sorted(kept - requires))
+
+
+def _without_nulls(value):
+    """A null field means the same as one that is left out, as a new pruning rule's setting is."""
+    if not isinstance(value, dict):
+        return value
+    return {name: _without_nulls(part) for name, part in value.items() if part is not None}
 
 
 def _forms(schema, named):
