@@ -120,11 +120,6 @@ def exists(found: QuerySet[Any]) -> Q:
     return Q(IsNull(Subquery(found.values("pk")[:1]), False))
 
 
-def inline(found: QuerySet[Any, Any]) -> str:
-    """Its SQL with its values quoted, to stand in a statement that has parameters of its own."""
-    return str(connection.ops.compose_sql(*found.query.sql_with_params())).replace("%", "%%")  # type: ignore[attr-defined]
-
-
 def array(ids: Collection[UUID]) -> Value:
     """Pass ids to an array lookup as one parameter. Given a list, Django compiles an expression for each id."""
     return Value(list(ids), ArrayField(models.UUIDField()))
