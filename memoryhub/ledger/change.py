@@ -1,7 +1,13 @@
-"""A change to the ledger, worked out in memory and then written in a few statements.
+"""The one way in which a memory changes state.
 
-Every write, ruling and undo goes through here, for one memory or ten thousand. That is what keeps
-a state, its event and its index row in one transaction.
+`changing` opens a transaction, takes the locks, and gives a `Change`. The caller loads memories into it and moves them
+between states, which only alters objects in memory and notes an event for each move. When the block ends, `save` writes
+the memories, their events and their rows in the search index together. So a state never changes without its event, and
+search never disagrees with the ledger.
+
+A memory's standing is all that a decision sets on it (see `states.Standing`). Each event keeps the standing that it
+replaced, and an undo puts that back. A slot is a place that at most one active memory can hold, which is usually a key
+in a scope, and the holder is that memory.
 """
 
 import json
@@ -21,7 +27,7 @@ from memoryhub.core import sql
 from memoryhub.core.errors import Conflict, NotFound
 from memoryhub.index import actions as index
 from memoryhub.jobs import webhook_outbox
-from memoryhub.ledger import locks
+from memoryhub.ledger import content, locks
 from memoryhub.ledger.models import Batch, Event, Memory, Sighting, Slot
 from memoryhub.ledger.queries import joined_slots, last_holder_ids
 from memoryhub.ledger.states import RETIRED, Cause, Standing, State
@@ -33,8 +39,6 @@ _MUTABLE = [
 ]
 STANDING = TypeAdapter(Standing)
 EDITED_IN_PLACE = "updated"
-LABELS = ("tags", "metadata", "source")
-"""What may change without making a new memory, so that it keeps its scores, evidence, flags and lineage."""
 
 
 @contextmanager
@@ -77,7 +81,10 @@ class Change:
         return list(dict.fromkeys(event.memory_id for event in self._events))
 
     def load(self, memories: QuerySet[Memory]) -> list[Memory]:
-        """One object for each memory, however often it is loaded. Whatever is set on it is saved."""
+        """Load memories into the change.
+
+        Each has one object however often it is loaded, and changes to its state are saved.
+        """
         loaded = list(memories.filter(space=self.space))
         for memory in loaded:
             if memory.id not in self._memories:
@@ -86,19 +93,25 @@ class Change:
         return [self._memories[memory.id] for memory in loaded]
 
     def load_standings(self, ids: Collection[UUID]) -> list[Memory]:
-        """Like `load`, without the content, in order of last observation."""
+        """Load memories without their content, in order of last observation."""
         if not ids:
             return []
         light = Memory.objects.only("scope", "key", "original", "created_at", *_MUTABLE)
         return self.load(light.filter(pk__in=ids).order_by("last_observed_at", "id"))
 
     def get(self, ids: Collection[UUID]) -> list[Memory]:
-        """In the order given, and including those that this change has made."""
+        """These memories in the order given, loading any that the change lacks.
+
+        That includes ones which it has made.
+        """
         self.load_standings([id for id in ids if id not in self._memories])
         return [self._memories[id] for id in ids]
 
     def load_one(self, id: UUID, seen: UUID | None = None) -> Memory:
-        """`seen` is the `decided_in` that a person had before them, so that they overrule nobody unawares."""
+        """Load one memory.
+
+        `seen` is its `decided_in` on a person's page, and if someone has changed it since, this refuses.
+        """
         if not (found := self.load_standings([id])):
             raise NotFound(f"This space has no memory {id}.")
         if seen and found[0].decided_in != seen:
@@ -107,7 +120,7 @@ class Change:
         return found[0]
 
     def load_holders(self, slots: Iterable[Slot]) -> None:
-        """Call before asking about these slots, or activating a memory in one."""
+        """Load the holders of these slots. Call it before asking about a slot, or activating a memory in one."""
         # Where a slot has lost its holder, the chain's active memory may be in another.
         joined = joined_slots([memory for memory in self._load_last_holders(slots) if not memory.is_active])
         self._load_last_holders(other for others in joined.values() for other in others)
@@ -135,7 +148,10 @@ class Change:
         return self.holder(slot) or self._last_holders.get(slot)
 
     def has_changed_since(self, memory: Memory, moment: datetime | None) -> bool:
-        """A time that is still to come is from before the clock stepped back."""
+        """Whether it has changed since that moment.
+
+        A time in the future is from before the clock stepped back, and does not count.
+        """
         return moment is not None and moment < memory.changed_at <= self.now
 
     def unseen_holder(self, slot: Slot, shown_at: datetime | None) -> Memory | None:
@@ -183,7 +199,7 @@ class Change:
         self.set_standing(memory, standing, event or cause or state, reason)
 
     def activate(self, memory: Memory, event: str, reason: str | None = None) -> None:
-        """Also revokes the active memory of its chain."""
+        """Make a memory active, and revoke the one that was active in its chain."""
         last_holder, is_chosen = self.last_holder(memory.slot), self.ruling and memory.state in RETIRED
         for holder in self.holders(memory.slot):
             self.move(holder, State.REVOKED, Cause.SUPERSEDED, reason=reason, superseded_by=memory)
@@ -196,7 +212,7 @@ class Change:
         self.set_standing(memory, standing, "pinned" if pinned else "unpinned")
 
     def edit_in_place(self, memory: Memory, fields: Mapping[str, Any]) -> None:
-        """Set some of its `LABELS` or its `expires_at`. The event keeps what they were, for an undo."""
+        """Set some of its `content.IN_PLACE` fields or its `expires_at`. The event keeps what they were, for an undo."""
         # An agent's edit is no decision, so it does not stand in the way of undoing one.
         standing = replace(memory.standing, decided_in=None) if self.ruling else memory.standing
         self.set_standing(memory, standing, EDITED_IN_PLACE)
@@ -206,7 +222,7 @@ class Change:
         }
         for name, value in fields.items():
             setattr(memory, name, value)
-        if fields.keys() & set(LABELS):
+        if fields.keys() & set(content.IN_PLACE):
             self._relabelled.add(memory)
 
     def set_standing(self, memory: Memory, standing: Standing, cause: str, reason: str | None = None) -> None:
@@ -250,7 +266,7 @@ class Change:
         sql.insert(self._sightings)
         sql.insert(self._events)
         for memory in self._relabelled:
-            Memory.objects.filter(pk=memory.pk).update(**{name: getattr(memory, name) for name in LABELS})
+            Memory.objects.filter(pk=memory.pk).update(**{name: getattr(memory, name) for name in content.IN_PLACE})
             index.set_tags(memory.id, memory.key, memory.tags)
         self._update_index(new, altered)
         if held := [event.memory_id for event in self._events if event.before != event.after == State.QUARANTINED]:

@@ -1,5 +1,8 @@
-"""The constraints here are joined by triggers in the migrations: content and events never change, and no
-state changes without an event."""
+"""The ledger's tables: memories, each write of one (a sighting), and each change of state (an event).
+
+Triggers in the migrations add to the constraints here. A memory's words and its events never change, except by erasure,
+and no state, tags or metadata change without an event.
+"""
 
 from datetime import datetime
 from uuid import UUID
@@ -253,7 +256,10 @@ class Event(models.Model):
 
 
 class Arrival(models.Model):
-    """A memory that a batch brought in with its own events. That batch has none for it, so its undo looks here."""
+    """A memory that a native import brought in with its own events.
+
+    The import's batch has no event for it, so its undo looks here.
+    """
 
     batch = models.ForeignKey(Batch, models.PROTECT, related_name="arrivals", db_index=False)
     memory = models.ForeignKey(Memory, models.PROTECT, related_name="+")
@@ -271,7 +277,7 @@ class Cascade(models.Model):
 
 
 class Embargo(models.Model):
-    """In force while its cascade stands and it has not been lifted."""
+    """Keeps one memory from being served, for as long as its cascade is not undone and no ruling has lifted it."""
 
     cascade = models.ForeignKey(Cascade, models.PROTECT, related_name="embargoes")
     memory = models.ForeignKey(Memory, models.PROTECT, related_name="embargoes", db_index=False)
@@ -302,7 +308,7 @@ class Observation(models.Model):
 
 
 class EvidenceSummary(models.Model):
-    """A holder's observations in sum. A new one starts when it becomes active again, or its trust rises."""
+    """The totals of a holder's observations. They start again when it becomes active again, or its trust rises."""
 
     memory = models.OneToOneField(Memory, models.PROTECT, primary_key=True)
     id = models.UUIDField(default=uuid7)
@@ -326,7 +332,7 @@ class Erasure(models.Model):
 
 
 class Tombstone(models.Model):
-    """The print of a text that was erased. It keeps an import from bringing the text back."""
+    """The fingerprint of a text that was erased. It keeps an import from bringing the text back."""
 
     space = models.ForeignKey(Space, models.PROTECT, db_index=False)
     memory = models.ForeignKey(Memory, models.PROTECT, related_name="tombstones")

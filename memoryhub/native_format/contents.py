@@ -1,4 +1,4 @@
-"""What the JSON fields of a native file must hold, or a page that reads one would fail long after the import."""
+"""Checking the JSON fields of a native file. Without this, a bad one would break a page long after the import."""
 
 from functools import partial
 from typing import Annotated, Any
@@ -15,7 +15,7 @@ from memoryhub.pruning.trials import Half
 from memoryhub.training.recipes import Recipe
 
 
-class _Replaced(Input):
+class _Replaced(Input, extra="allow"):
     tags: Tags = []
     metadata: Metadata = {}
     source: Source | None = None
@@ -42,7 +42,7 @@ _SHAPES: dict[str, Any] = {
 
 
 def json_type(table: str, field: str) -> Any:
-    """It only checks, so that what is stored is what the file has."""
+    """A type that checks the field without converting it, so that what is stored is exactly what the file has."""
     shape = TypeAdapter(_SHAPES.get(f"{table}.{field}", dict[str, Any]))
     return Annotated[dict[str, Any] | list[Any], AfterValidator(partial(_checked, shape))]
 

@@ -19,11 +19,14 @@ from memoryhub.training.duplicate_examples import twins_of_outer
 from memoryhub.training.models import Dataset, Example, Row
 
 _REVOKED = Q(memory__cause=Cause.OPERATOR)
-"""By a person. One that a newer version superseded, or that expired or was pruned, is only out of date."""
+"""Revoked by a person. A memory that was superseded, has expired or was pruned is only out of date."""
 
 
 def reasons_to_leave_out() -> dict[str, Q]:
-    """Conditions on an example. What is found against one of its twins counts against it too."""
+    """For each reason to keep an example out of datasets, a condition on it.
+
+    What counts against a twin counts against it too.
+    """
     repeats = twins_of_outer().filter(is_repeat=True)
     reasons = {name: found | Q(Exists(repeats.filter(found))) for name, found in _against_example().items()}
     reasons["flagged"] |= Q(memory=None) & ~Q(suspect=False)
@@ -37,7 +40,10 @@ def is_revoked() -> Q:
 
 
 def tainted(dataset: Dataset) -> list[UUID]:
-    """Members that have been caught since it was built. For an outcome, it is the memory that its task drew on."""
+    """The dataset's rows that have been flagged, quarantined or revoked since it was built.
+
+    For an outcome, that goes by the memories that its task drew on.
+    """
     caught = _caught_examples(dataset.space)
     origins: list[tuple[UUID | None, list[UUID]]] = list(
         dataset.rows.filter(_row_itself_is_caught()).values_list("memory", "parents").distinct()
@@ -55,7 +61,7 @@ def tainted(dataset: Dataset) -> list[UUID]:
 
 
 def is_tainted(space: Space, dataset: str) -> Exists:
-    """An annotation. `dataset` is the field of the outer query that names one of the space's."""
+    """An annotation that says whether a dataset is tainted. `dataset` is the field of the outer query that names it."""
     caught, condition = _caught_examples(space), _row_itself_is_caught()
     for label in (True, False):
         ids = [id for id, twins in caught.items() if any(twin.taints(label) for twin in twins)]
@@ -120,7 +126,10 @@ def _row_itself_is_caught() -> Q:
 
 
 def _revoked_for_a_fault() -> Q:
-    """The undo of an import revokes without finding fault with the text, which a corrected import may bring again."""
+    """Leaves out what the undo of an import revoked.
+
+    That finds no fault with the text, and a corrected import may bring it again.
+    """
     return _REVOKED & ~Q(Exists(Batch.objects.filter(pk=OuterRef("memory__decided_in"), undoes__isnull=False)))
 
 
@@ -133,7 +142,7 @@ def _served_earlier() -> QuerySet[ServedInTask]:
 
 
 def _not_ruled_out() -> QuerySet[ServedInTask]:
-    """Less those that an outcome says were not used."""
+    """The parents, without those that an outcome says were not used."""
     reports = Outcome.objects.filter(retrieval=OuterRef("retrieval_id"), used__isnull=False)
     return ServedInTask.objects.filter(~Exists(reports.exclude(_is_among(OuterRef("parent"), F("used")))))
 

@@ -1,4 +1,10 @@
-"""The locked half of a write: finding the same memory, consulting the table, and recording the result."""
+"""The part of a write that runs under its scope's lock.
+
+For each draft, `Admission.admit` finds the stored memory that it repeats, or makes a new one (`matching.py`), asks the
+write rules what becomes of it (`write_rules.py`), and carries that out (`placing.py`). Every write is recorded as a
+sighting, whatever its result. All of this happens on objects in memory, after a few queries at the start, so a thousand
+writes cost about as many statements as one.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -36,7 +42,7 @@ from memoryhub.writes.placing import Placing
 from memoryhub.writes.write_rules import RESULTS, WHY_NOT_SERVED, Case, Result, Row, decide, is_ruled_out
 
 PRESENT = timedelta(minutes=1)
-"""A write that was observed within this time of its arrival speaks of the present."""
+"""A write that was observed within this time of its arrival describes the present, and not the past."""
 
 
 @dataclass(frozen=True)
@@ -51,12 +57,15 @@ class Written:
 
 
 class Admission:
-    """Takes drafts in order, each seeing those before it, after loading all that they need at once."""
+    """Admits drafts in order, so that each sees the ones before it. It loads all that they need at the start."""
 
     def __init__(self, change: Change, drafts: Sequence[Draft], scopes: Mapping[str, Scope]) -> None:
         self.change, self.scopes, self.policy = change, scopes, change.space.policy
         self.unblocked: set[UUID] = set()
-        """Memories that one write may bring back, whatever its idempotency key and whichever ruling revoked them."""
+        """Revoked memories that a write may bring back once, even if a ruling revoked them.
+
+        An import sets this after its own undo.
+        """
         self._new: list[Memory] = []
         self._vectors: dict[UUID, Vector] = {}
         self._pending_judgements: dict[UUID, PendingJudgement] = {}
@@ -87,7 +96,10 @@ class Admission:
         return self._matches.of_same_text(draft)
 
     def admit(self, draft: Draft, *, revising: Memory | None = None, anew: bool = False) -> Written:
-        """With `anew`, an unblocked memory of the same text stays revoked, and the draft becomes a new one."""
+        """Decide on one write.
+
+        With `anew`, an unblocked memory of the same text stays revoked, and the draft becomes a new memory.
+        """
         if replayed := self.replayed(draft):
             return replayed
         self._drop_used_key(draft)
@@ -134,7 +146,7 @@ class Admission:
         gate.queue_for_judge(space, self._pending_judgements.values(), revived=self._revived)
         record_failures(space, self._failures)
         self._inheritance.save()
-        if embedder_has_changed(space):  # The drafts' vectors are the last embedder's.
+        if embedder_has_changed(space):  # The drafts' vectors came from the previous embedder.
             space, self._vectors = Space.objects.get(pk=space.pk), {}
         index.store_vectors(space, self._vectors)
         index.await_vectors(space, [memory.id for memory in self._new if memory.id not in self._vectors])
@@ -142,7 +154,7 @@ class Admission:
             queue_routine_job(space, "collect", delay=2, since=self.change.now.isoformat())
 
     def _repeated(self, draft: Draft, revising: Memory | None, *, anew: bool, imposed: bool) -> Memory | None:
-        """The stored memory that the draft is one more sighting of."""
+        """The stored memory that this draft repeats, if there is one."""
         matches = self._matches
         if imposed:
             return edits.version_for(self.change, matches.identical(draft), draft)
@@ -156,7 +168,10 @@ class Admission:
         return same if same and same.is_active else matches.stopped_elsewhere(draft) or same
 
     def _block(self, revoked: Memory, draft: Draft) -> Written:
-        """For its words under another key. That is on record, and changes nothing else about the revoked memory."""
+        """Block a write that has a revoked memory's words under another key.
+
+        It is recorded, and changes nothing else.
+        """
         revoked.sightings += 1
         observed_at = self._observed_at(draft, revoked)
         self.change.sight(new_rows.sighting(self.change, revoked, draft, observed_at, Result.BLOCKED))
@@ -165,7 +180,10 @@ class Admission:
         return Written(Result.BLOCKED, revoked, why=WHY_NOT_SERVED[Row.BLOCK])
 
     def _is_stopped(self, memory: Memory) -> bool:
-        """Whether an agent's edit back to its text must meet it, and cannot get past it with other tags."""
+        """Whether a ruling, a flag or a verdict has stopped this memory.
+
+        An agent's edit back to its text then meets the same fate.
+        """
         return (
             is_ruled_out(memory, self.change.last_holder(memory.slot))
             or memory.state == State.QUARANTINED
@@ -174,7 +192,10 @@ class Admission:
         )
 
     def _observed_at(self, draft: Draft, known: Memory | None) -> datetime:
-        """Never later than now, unless the clock has stepped back. A write of the present then still comes last."""
+        """When the write was observed, which is never later than now.
+
+        The exception is a clock that has stepped back: a write about the present must still count as the latest.
+        """
         write, now = draft.write, self.change.now
         observed_at = min(write.observed_at or now, now)
         slot = known.slot if known else (self.scopes[write.scope].pk, write.key or "")
@@ -182,7 +203,10 @@ class Admission:
         return latest if latest > now and observed_at > now - PRESENT else observed_at
 
     def _screening(self, memory: Memory, draft: Draft) -> Screening:
-        """Of what the memory would serve. What only a repeat says, in its reason or its tags, is never served."""
+        """The findings on what the memory would serve.
+
+        A repeat's own reason and tags are never served, so they do not count.
+        """
         screening = draft.screening
         if (screening.findings or not memory.is_active) and (held := served_text(memory)) != served_text(draft.write):
             screening = screen(held)
@@ -257,7 +281,7 @@ class Admission:
         memory.sightings += 1
         if rank(draft.trust) < rank(memory.trust):
             return
-        # Once its trust has risen, the memory's earlier sightings no longer make any write late.
+        # A write counts as late only against sightings that are as trusted as the memory now is.
         risen = draft.trust != memory.trust
         memory.last_observed_at = observed_at if risen else max(observed_at, memory.last_observed_at)
         memory.trust = draft.trust
@@ -266,7 +290,7 @@ class Admission:
             memory.verdict = draft.write.verdict
 
     def _impose(self, memory: Memory, revised: Memory, draft: Draft) -> Result:
-        """A person's edit, which skips the table."""
+        """Carry out a person's edit, to which the write rules do not apply."""
         if memory is revised and memory.is_active:
             return Result.DUPLICATE
         result = Result.REPROMOTED if memory.state in RETIRED else Result.SUPERSEDED
@@ -287,7 +311,10 @@ class Admission:
 
 
 def _why(row: Row, screening: Screening) -> str | None:
-    """It names a secret, so that the writer can leave that out. It tells an attacker nothing of what gave them away."""
+    """Why a write is not served.
+
+    It names the kind of any secret, so that the writer can leave that out, but never says what gave an injection away.
+    """
     named = [finding.evidence for finding in screening.findings if finding.signal == SECRET]
     return " ".join([*named, WHY_NOT_SERVED[row]]) if row in WHY_NOT_SERVED else None
 
@@ -302,7 +329,10 @@ def _written_before(change: Change, drafts: Sequence[Draft]) -> dict[str | None,
 
 
 def _erased_before(change: Change, drafts: Sequence[Draft]) -> dict[UUID, Memory]:
-    """An agent may be told the same thing again. A file, or a write dated before the erasure, repeats the past."""
+    """The erased memories whose text these drafts repeat.
+
+    Only imports and dated writes are checked, because an agent may really be told the same thing again.
+    """
     if not (dated := [draft.text_print for draft in drafts if change.actor == IMPORTER or draft.write.observed_at]):
         return {}
     tombstones = Tombstone.objects.filter(space=change.space, text_print__in=dated).select_related("memory")

@@ -10,7 +10,8 @@ from functools import partial
 from typing import Any
 
 from memoryhub.accounts.actors import rank
-from memoryhub.ledger.change import LABELS, Change
+from memoryhub.ledger import content
+from memoryhub.ledger.change import Change
 from memoryhub.ledger.models import Memory
 from memoryhub.review.detectors.secrets import SECRET, secrets_in
 from memoryhub.review.screening import screen, served_text
@@ -21,7 +22,7 @@ def version_for(change: Change, same_words: Memory | None, draft: Draft) -> Memo
     """The stored memory that an edit lands on. New labels that have to wait for a person need a new version."""
     if same_words is None or not _new_labels(same_words, draft):
         return same_words
-    screening = screen({name: text for name, text in served_text(draft.write).items() if name in LABELS})
+    screening = screen({name: text for name, text in served_text(draft.write).items() if name in content.IN_PLACE})
     needs_approval = not change.ruling and (
         draft.proposed or change.space.policy.admission == "review" or rank(draft.trust) < rank(same_words.trust)
     )
@@ -29,7 +30,10 @@ def version_for(change: Change, same_words: Memory | None, draft: Draft) -> Memo
 
 
 def apply_in_place(change: Change, memory: Memory, draft: Draft) -> None:
-    """An agent moves an expiry as any repeat does, without an event."""
+    """Change the memory's tags, metadata and source.
+
+    A person's new expiry is recorded too, while an agent's is set as a repeat's is.
+    """
     fields = _new_labels(memory, draft)
     if change.ruling and (expires_at := expiry_after(change, memory, draft)) != memory.expires_at:
         fields["expires_at"] = expires_at
@@ -38,20 +42,23 @@ def apply_in_place(change: Change, memory: Memory, draft: Draft) -> None:
 
 
 def expiry_after(change: Change, memory: Memory, draft: Draft) -> datetime | None:
-    """One that is left out stays, unless it has passed."""
+    """The memory's expiry after this write. If the write gives none, the old one stays unless it has passed."""
     if "expires_at" in draft.write.model_fields_set:  # Not into the past, or `as_of` would deny what was served.
         return draft.write.expires_at and max(draft.write.expires_at, change.now)
     return None if memory.expires_at and memory.expires_at <= change.now else memory.expires_at
 
 
 def adds_a_secret(draft: Draft, revised: Memory) -> bool:
-    """Such an edit is held like any write, since the editor may be a program with an operator's key."""
+    """Whether the edit brings in a secret.
+
+    It is then held like any write, since the editor may be a program with an operator's key.
+    """
     has_one = any(finding.signal == SECRET and finding.strong for finding in draft.screening.findings)
     return has_one and not secrets_in(served_text(draft.write)) <= secrets_in(served_text(revised))
 
 
 def _new_labels(memory: Memory, draft: Draft) -> dict[str, Any]:
-    """Compared as JSON, in which 1 is not true."""
-    given = {name: getattr(draft.write, name) for name in LABELS}
+    """The fields that the edit would change in place. They are compared as JSON, since in Python 1 equals True."""
+    given = {name: getattr(draft.write, name) for name in content.IN_PLACE}
     as_json = partial(json.dumps, sort_keys=True)
     return {name: value for name, value in given.items() if as_json(value) != as_json(getattr(memory, name))}

@@ -1,4 +1,9 @@
-"""Evidence mode: counting what supports a holder and what conflicts with it, and acting on the count."""
+"""Evidence mode, in which a key's active memory (its holder) is replaced only once enough speaks against it.
+
+A write that disagrees with the holder waits as a challenger, and counts as a conflict. An agreeing write or a good
+outcome counts as support, and a bad outcome as a conflict. When `falsification.py` says that the conflicts are too
+many, the holder is revoked and a challenger takes over.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -19,7 +24,7 @@ from memoryhub.review.models import Flag, FlagStatus
 from memoryhub.writes.falsification import Tally, falsified
 
 MAX_CHALLENGERS = 10
-"""That one key keeps pending. A value that changes with every write would otherwise leave one for each."""
+"""The most that one key keeps pending. A value that changes with every write would otherwise leave one for each."""
 
 
 class EvidenceCounter:
@@ -73,7 +78,7 @@ class EvidenceCounter:
             self.change.move(memory, State.REVOKED, Cause.SUPERSEDED, reason=reason, superseded_by=holder)
 
     def recount(self, holder: Memory) -> None:
-        """After a stored observation has been changed or withdrawn."""
+        """Count the holder's observations again, after one has been changed or withdrawn."""
         _recount(self.tenure(holder))
         self._judge(holder)
 
@@ -88,7 +93,7 @@ class EvidenceCounter:
 
     @cached_property
     def _challengers(self) -> defaultdict[Slot, list[Memory]]:
-        """The pending ones of each key, with the one seen last at the end."""
+        """The pending challengers of each key, with the most recently seen last."""
         keys = [slot for slot in self._keys if isinstance(slot, tuple)]
         last_seen = Observation.objects.filter(challenger=OuterRef("pk")).order_by("-id").values("id")[:1]
         pending = Memory.objects.filter(

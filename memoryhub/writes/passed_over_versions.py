@@ -1,4 +1,4 @@
-"""Defending a holder that a person chose against rewordings of the versions that they passed over."""
+"""Catching writes that reword a version which a person passed over when they chose another for its key."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -12,7 +12,7 @@ from memoryhub.review.findings import Finding
 from memoryhub.writes.inputs import Write
 
 MAX_VERSIONS = 50
-"""Of a key, the latest that a write is compared with."""
+"""How many of a key's latest versions a write is compared with."""
 
 _VERSIONS = f"""
     SELECT holder.id, concat_ws(E'\\n', holder.text, holder.execution), version.id, version.words
@@ -28,7 +28,7 @@ _VERSIONS = f"""
 
 
 class PassedOverVersions:
-    """For some keys, whose holders the change has loaded."""
+    """The passed-over versions of some keys. The change must have loaded those keys' holders."""
 
     def __init__(self, change: Change, keys: Collection[tuple[int, str]]) -> None:
         self.change = change

@@ -1,4 +1,4 @@
-"""Doing what a row of the table of writes says, for a write or for a judge's answer on one."""
+"""Putting a memory in the state that a write rule has decided, for a write or for a judge's answer."""
 
 from collections.abc import Collection, Iterable
 from uuid import UUID
@@ -23,7 +23,7 @@ _HELD_AS = {Row.CHALLENGE: "challenged", Row.UNSCREENED: UNSCREENED}
 
 
 class Placing:
-    """Within one change. The holders of `keys`, and of any other slot that is placed into, must be loaded."""
+    """Places memories within one change, which must have loaded the holders of their keys."""
 
     def __init__(self, change: Change, keys: Collection[Slot]) -> None:
         self.change = change
@@ -44,7 +44,10 @@ class Placing:
                 self._evidence_counter.doubted.add(memory.id)
 
     def place(self, row: Row, case: Case, reason: str | None, *, is_news: bool = True) -> None:
-        """A repeat that `is_news` is no less trusted, and no older, than what was known."""
+        """Do what the rule says.
+
+        `is_news` is true of a repeat that is no less trusted, and no older, than what was known.
+        """
         self._move(row, case, reason)
         if row is Row.TRUST_CONFLICT and case.last_holder:
             self._findings.append((case.memory.id, trust_conflict(case.memory, case.trust, case.last_holder)))
@@ -85,7 +88,7 @@ class Placing:
                 change.activate(memory, "judged" if case.judged else "admitted" if memory.state else "created", reason)
 
     def _drop_trust_conflicts(self, memory: Memory) -> None:
-        """For one that is about to be admitted: whatever held it no longer outranks it."""
+        """Dismiss the trust flags of a memory that is about to be admitted, since nothing outranks it any more."""
         if memory.state == State.PENDING:
             moot = Flag.objects.filter(memory=memory.id, signal=TRUST_CONFLICT)
             settle(moot, FlagStatus.DISMISSED, self.change.batch)
