@@ -212,7 +212,7 @@ class Change:
         self.set_standing(memory, standing, "pinned" if pinned else "unpinned")
 
     def edit_in_place(self, memory: Memory, fields: Mapping[str, Any]) -> None:
-        """Set some of its `content.IN_PLACE` fields or its `expires_at`. The event keeps what they were, for an undo."""
+        """Set `expires_at`, or fields of `content.IN_PLACE`. The event keeps what they were, for an undo."""
         # An agent's edit is no decision, so it does not stand in the way of undoing one.
         standing = replace(memory.standing, decided_in=None) if self.ruling else memory.standing
         self.set_standing(memory, standing, EDITED_IN_PLACE)
