@@ -121,7 +121,7 @@ def test_each_kind_of_break_in_a_command_or_the_client_is_found(name, place, val
         ("openapi", f"{IN_SPACE}/scans|post|operationId", "sweep"),
         ("openapi", f"{SCHEMAS}|Write|properties|colour", {"type": "string"}),
         ("openapi", f"{SCHEMAS}|Search|properties|k|maximum", 500),
-        ("openapi", f"{SCHEMAS}|PruningPolicy|properties|rules|default|new_rule", None),
+        ("openapi", f"{SCHEMAS}|PruningPolicy-Input|properties|rules|default|new_rule", None),
         ("openapi", f"{SCHEMAS}|Signal|enum", lambda was: [*was, "new"]),
         ("openapi", f"{SCHEMAS}|Job|properties|error|anyOf|1", GONE),
         ("commands", "memoryhub import|--quiet", {"required": False}),
