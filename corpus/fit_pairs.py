@@ -1,18 +1,21 @@
 """Fit the forests that judge pairs of memories, and write them into the package. See pairs/README.md."""
 
 import argparse
+import json
 import os
+import tempfile
 from collections import Counter
 from pathlib import Path
 
 import django
 import numpy as np
-from boosting import fit_forest
+from catboost import CatBoostClassifier
 from pair_scopes import AUTHORS, Scope, mixtures, register, stores, training_scopes
 
 from memoryhub.index.terms import count_terms
-from memoryhub.review.detectors import pairs
+from memoryhub.review.detectors.pairs import classifier
 from memoryhub.review.detectors.pairs.features import Closeness
+from memoryhub.review.detectors.pairs.forest import Forest
 
 BY_VECTOR, BY_TERMS = 5, 2  # As in a scan.
 RELATIONS = ("coexist", "conflict", "duplicate")
@@ -32,7 +35,7 @@ def embed(texts: list[str]) -> np.ndarray:
     return np.array([_vectors[text] for text in texts])
 
 
-def candidates(scope: Scope, forest: str) -> dict[tuple[int, int], pairs.Pair]:
+def candidates(scope: Scope, forest: str) -> dict[tuple[int, int], classifier.Pair]:
     """The pairs that a scan of the scope would judge."""
     vectors, terms = embed(scope.texts), [set(count_terms(text)) for text in scope.texts]
     cosines, counts, found = vectors @ vectors.T, Counter(term for own in terms for term in own), {}
@@ -44,13 +47,13 @@ def candidates(scope: Scope, forest: str) -> dict[tuple[int, int], pairs.Pair]:
         for other in nearest + by_terms:
             closeness = Closeness.among(cosines[one, other], [cosines[one, at] for at in nearest if at != other])
             older, newer = sorted((one, other))
-            found[older, newer] = pairs.Pair(
+            found[older, newer] = classifier.Pair(
                 scope.texts[older], scope.texts[newer], closeness if forest == "vectors" else None
             )
     return found
 
 
-def fit(authors: list[str]) -> pairs.Forests:
+def fit(authors: list[str]) -> classifier.Forests:
     scopes = [scope for author in authors for scope in training_scopes(author)] + [register(0), register(1)]
     forests = {}
     for name in ("vectors", "words"):
@@ -58,7 +61,7 @@ def fit(authors: list[str]) -> pairs.Forests:
         for scope in scopes:
             found = candidates(scope, name)
             unlabelled = KNOWN_TO_COEXIST if scope.sure else TAKEN_TO_COEXIST
-            for place, reading in zip(found, pairs.read_pairs(list(found.values())), strict=True):
+            for place, reading in zip(found, classifier.read_pairs(list(found.values())), strict=True):
                 relation = scope.relations.get(place)
                 if reading and reading.forest == name and (relation or scope.sure or not _may_clash(reading)):
                     examples.append(
@@ -69,21 +72,47 @@ def fit(authors: list[str]) -> pairs.Forests:
     return forests
 
 
-def _may_clash(reading: pairs.Reading) -> bool:
+def fit_forest(rows: np.ndarray, labels: np.ndarray, importance: np.ndarray) -> Forest:
+    """Fit CatBoost, and copy its trees into arrays, so that the hub needs only NumPy to run them."""
+    model = CatBoostClassifier(
+        loss_function="MultiClass",
+        iterations=300,
+        depth=5,
+        learning_rate=0.16,
+        random_strength=0,
+        bootstrap_type="No",
+        rsm=0.25,
+        border_count=15,
+        silent=True,
+        allow_writing_files=False,
+    ).fit(rows, labels, sample_weight=importance)
+    with tempfile.NamedTemporaryFile("r") as file:
+        model.save_model(file.name, format="json")
+        trees = json.loads(Path(file.name).read_bytes())["oblivious_trees"]
+    forest = Forest(
+        np.array([[split["float_feature_index"] for split in tree["splits"]] for tree in trees], np.int16),
+        np.array([[split["border"] for split in tree["splits"]] for tree in trees], np.float32),
+        np.array([tree["leaf_values"] for tree in trees], np.float32).reshape(len(trees), -1, len(RELATIONS)),
+    )
+    np.testing.assert_allclose(forest.chances(rows[::50]), model.predict_proba(rows[::50]), atol=1e-4)
+    return forest
+
+
+def _may_clash(reading: classifier.Reading) -> bool:
     """Two rows that each say where the user lives do conflict, and must not be taught as coexisting."""
     older, newer = reading.older, reading.newer
     return bool(reading.pattern) or (older.subject == newer.subject and not older.topics.isdisjoint(newer.topics))
 
 
-def flags(scope: Scope, forests: pairs.Forests, forest: str) -> dict[tuple[int, str], int]:
+def flags(scope: Scope, forests: classifier.Forests, forest: str) -> dict[tuple[int, str], int]:
     """For each older text and signal, the newer text that a scan would name."""
     found = candidates(scope, forest)
-    findings = zip(found, pairs.judge(list(found.values()), forests), strict=True)
+    findings = zip(found, classifier.judge(list(found.values()), forests), strict=True)
     ranked = sorted((finding.score, newer, older, finding.signal) for (older, newer), finding in findings if finding)
-    return {(older, str(signal)): newer for _, newer, older, signal in ranked}
+    return {(older, signal): newer for _, newer, older, signal in ranked}
 
 
-def measure(scopes: list[Scope], forests: pairs.Forests, forest: str) -> str:
+def measure(scopes: list[Scope], forests: classifier.Forests, forest: str) -> str:
     raised, right, real = Counter(), Counter(), Counter()
     for scope in scopes:
         real.update(scope.relations.values())
@@ -111,7 +140,7 @@ def write() -> None:
     arrays = {
         f"{name}_{part}": array for name, forest in fit(AUTHORS).items() for part, array in forest._asdict().items()
     }
-    np.savez_compressed(Path(pairs.__file__).with_name(pairs.WEIGHTS), **arrays)
+    np.savez_compressed(Path(classifier.__file__).with_name(classifier.WEIGHTS), **arrays)
 
 
 if __name__ == "__main__":
