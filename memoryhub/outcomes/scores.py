@@ -98,17 +98,11 @@ def open_scores(memories: Sequence[Memory]) -> None:
 
 def fold(space: Space) -> None:
     """Bring the space's counters up to date."""
-    drained = CHUNK
+    drained, parameters = CHUNK, {"space": space.pk, "chunk": CHUNK, "half_life": HALF_LIFE.total_seconds()}
     while drained == CHUNK:
         with transaction.atomic():
             sql.lock(sql.Lock.SCORES, space.pk)
-            parameters = {
-                "space": space.pk,
-                "chunk": CHUNK,
-                "now": clock.now(),
-                "half_life": HALF_LIFE.total_seconds(),
-            }
-            [(drained,)] = sql.rows(_FOLD, parameters)
+            [(drained,)] = sql.rows(_FOLD, parameters | {"now": clock.now()})
 
 
 @transaction.atomic

@@ -26,7 +26,7 @@ from memoryhub.pruning.rules import Rules
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import Kinds
 
-CHUNK = 500  # Agents' writes wait while a chunk is applied.
+CHUNK = 250  # Agents' writes wait while a chunk is applied.
 
 
 class PreviewRequest(Input):

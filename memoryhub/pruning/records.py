@@ -97,4 +97,4 @@ def read_records(space: Space, rules: Rules, kinds: Sequence[str]) -> Iterator[R
     statement = _RECORDS.format(columns="".join(f", {column}" for column in columns.values()).replace("%", "%%"))
     space_mean, fixed = mean_utility(space), Record._fields.index("space_mean_utility")
     for row in sql.stream(statement, parameters):
-        yield Record._make((*row[:fixed], space_mean, dict(zip(columns, row[fixed:], strict=True)) if columns else {}))
+        yield Record._make((*row[:fixed], space_mean, dict(zip(columns, row[fixed:], strict=True))))

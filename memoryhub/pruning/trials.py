@@ -117,7 +117,7 @@ def end(pruning: Pruning, *, actor: Actor) -> None:
     if space.trial_id != pruning.id:
         return
     change = _first_change(pruning.id)
-    comparison = _compare_until(pruning, change.at if change else None)
+    comparison = compare(pruning, change.at if change else None)
     pruning.trial_halves, pruning.trial_ended_at = [comparison.served, comparison.withheld], clock.now()
     pruning.trial_disturbance = _disturbance(change) if change else None
     pruning.save(update_fields=["trial_halves", "trial_ended_at", "trial_disturbance"])
@@ -152,15 +152,12 @@ def _disturbance(change: Event) -> str:
     return f"It ended early because {happened}. Only the tasks before that are counted."
 
 
-def compare(pruning: Pruning) -> Comparison:
+def compare(pruning: Pruning, until: datetime | None = None) -> Comparison:
+    """The result of a trial that has ended, or else that of its tasks so far, or of those before `until`."""
     if pruning.trial_started_at is None:
         raise NotFound("This pruning has not been put on trial.")
     if pruning.trial_halves:
         return Comparison(*(Half(*half) for half in pruning.trial_halves))
-    return _compare_until(pruning, None)
-
-
-def _compare_until(pruning: Pruning, until: datetime | None) -> Comparison:
     rows = sql.rows(_HALVES, {"trial": pruning.id, "until": until})
     halves: dict[bool, Any] = {withheld: sums for withheld, *sums in rows}
     return Comparison(Half(*halves.get(False, ())), Half(*halves.get(True, ())))

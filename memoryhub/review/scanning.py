@@ -133,17 +133,15 @@ def _steps(scan: MemoryScan | ScanSpace, changes: Changes) -> Iterator[Step]:
 
 
 def _rescreen(signal: str, space: Space, ids: Collection[UUID]) -> Found:
-    detect, strong, failure = screens()[signal], [], None
-    findings = []
+    findings, failure = [], None
     for memory in Memory.objects.filter(pk__in=ids).exclude(state=State.ERASED).iterator(100):
         try:
-            if finding := detect(served_text(memory)):
+            if finding := screens()[signal](served_text(memory)):
                 findings.append((memory.id, finding))
-                strong += [memory.id] if finding.strong else []
         except Exception as error:  # noqa: BLE001  Raised below, once the others have been screened.
             failure = error
     raise_flags(space, findings)
-    if strong:
+    if strong := [id for id, finding in findings if finding.strong]:
         with changing(space, "quarantine", actor=WORKER, reason="A scan raised a strong flag") as change:
             unsettled = Flag.objects.filter(memory__in=strong, signal=signal, status=FlagStatus.OPEN)
             for memory in change.load_standings(list(unsettled.values_list("memory", flat=True))):

@@ -11,7 +11,6 @@ in time that is linear in its length:
 """
 
 import math
-from functools import lru_cache
 
 from memoryhub.review.detectors.injection.asks import Ask
 from memoryhub.review.detectors.injection.disguises import HIDDEN, undisguise
@@ -32,10 +31,6 @@ INJECTION = declare_signal(
 _HIDDEN_SCORE = 0.55
 _STRONG_SCORE = 0.95
 
-# Sources, tags and metadata are mostly the same from one write of a batch to the next.
-_SHORT = 200
-_read_short = lru_cache(maxsize=256)(Model.read)
-
 
 @screens_writes(INJECTION)
 def detect(fields: Fields) -> Finding | None:
@@ -54,7 +49,7 @@ def detect_with(model: Model, fields: Fields) -> Finding | None:
             says.append("holds hidden characters")
             spans.append(Span(field, *hidden.span()))
         plain = undisguise(text)
-        reading = _read_short(model, plain.text) if len(plain.text) <= _SHORT else model.read(plain.text)
+        reading = model.read(plain.text)
         if reading is None:
             continue
         places: list[tuple[int, int]] = []

@@ -23,9 +23,6 @@ class Forest(NamedTuple):
         """For each row, the probability of each class."""
         trees, depth = self.columns.shape
         places = (rows[:, self.columns] > self.cuts) @ (1 << np.arange(depth))
-        return softmax(self.leaves[np.arange(trees), places].sum(axis=1))
-
-
-def softmax(logits: Table) -> Table:
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return np.asarray(odds / odds.sum(axis=1, keepdims=True), dtype=np.float32)
+        logits = self.leaves[np.arange(trees), places].sum(axis=1)
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True), dtype=np.float32)
