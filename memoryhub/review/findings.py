@@ -18,7 +18,7 @@ class Finding:
     score: float
     """From 0 to 1. It orders the flags of one signal in the queue."""
     evidence: str
-    """A sentence for the person who decides. It should not quote the memory, which may be erased later."""
+    """A sentence for the person who decides. It must not quote the memory, which may be erased later."""
     spans: tuple[Span, ...] = ()
     """The passages to highlight."""
     other_id: UUID | None = None
