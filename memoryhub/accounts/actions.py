@@ -13,7 +13,6 @@ from django.utils import timezone
 from memoryhub.accounts import queries
 from memoryhub.accounts.actors import Role, Trust
 from memoryhub.accounts.models import ApiKey, Membership, SignInLink, User
-from memoryhub.accounts.tokens import digest
 from memoryhub.core.errors import Conflict, Invalid, NotFound
 from memoryhub.spaces.models import Space
 
@@ -73,7 +72,7 @@ def set_password(user: User, password: str) -> None:
     # Hashing is slow, and a plain save would undo a `_revoke_credentials` that came meanwhile.
     if not unchanged.update(password=user.password):
         raise Conflict("You were signed out meanwhile, so the password is not set.")
-    _cancel_sign_in_links(user)
+    user.signinlink_set.all().delete()
 
 
 def _revoke_credentials(user: User) -> None:
@@ -81,7 +80,7 @@ def _revoke_credentials(user: User) -> None:
     user.set_unusable_password()
     user.vouched_by_a_space, user.last_login = False, None
     user.save()
-    _cancel_sign_in_links(user)
+    user.signinlink_set.all().delete()
 
 
 def ensure_admin() -> User:
@@ -102,7 +101,7 @@ def create_key(*, role: Role, space: Space | None, trust: Trust = Trust.STANDARD
     handle = f"mh_{secrets.token_hex(5)}"
     token = f"{handle}_{secrets.token_hex(24)}"
     key = ApiKey.objects.create(
-        id=uuid.uuid4(), handle=handle, digest=digest(token), name=name, space=space, role=role, trust=trust
+        id=uuid.uuid4(), handle=handle, digest=queries.digest(token), name=name, space=space, role=role, trust=trust
     )
     return key, token
 
@@ -120,17 +119,13 @@ def create_sign_in_token(user: User, *, is_invitation: bool = False) -> str:
     SignInLink.objects.filter(expires_at__lt=timezone.now()).delete()
     token = secrets.token_urlsafe(32)
     expires_at = timezone.now() + LINK_LIFETIME
-    SignInLink.objects.create(digest=digest(token), user=user, expires_at=expires_at, is_invitation=is_invitation)
+    user.signinlink_set.create(digest=queries.digest(token), expires_at=expires_at, is_invitation=is_invitation)
     return token
 
 
-def _cancel_sign_in_links(user: User) -> None:
-    SignInLink.objects.filter(user=user).delete()
-
-
 def find_sign_in_link(token: str) -> SignInLink | None:
-    links = SignInLink.objects.filter(digest=digest(token), expires_at__gt=timezone.now(), user__is_active=True)
-    return links.select_related("user").first()
+    valid = SignInLink.objects.filter(expires_at__gt=timezone.now(), user__is_active=True)
+    return valid.select_related("user").filter(digest=queries.digest(token)).first()
 
 
 def redeem_sign_in_token(token: str) -> User | None:

@@ -1,5 +1,6 @@
 """Finding the spaces that a key or a user may reach. Any other space is reported as not existing."""
 
+import hashlib
 import re
 from dataclasses import dataclass
 
@@ -7,7 +8,6 @@ from django.db.models import F, Q, QuerySet
 
 from memoryhub.accounts.actors import Actor, Role, Trust
 from memoryhub.accounts.models import ApiKey, User
-from memoryhub.accounts.tokens import digest
 from memoryhub.core.errors import NotFound
 from memoryhub.spaces.actions import SLUG
 from memoryhub.spaces.models import Space
@@ -17,6 +17,11 @@ from memoryhub.spaces.models import Space
 class Access:
     actor: Actor
     space: Space
+
+
+def digest(token: str) -> str:
+    """What is stored in place of a token. Tokens are long and random, so a quick hash is enough."""
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
 
 def key_for(token: str) -> ApiKey | None:

@@ -40,12 +40,13 @@ def scopes_needing_an_index(space: Space) -> QuerySet[Corpus]:
     return Corpus.objects.filter(scope__space=space, entries__gte=MIN_ENTRIES, graph_dimensions=None)
 
 
-def scopes_with_a_valid_index() -> set[int]:
+def indexes_in_catalogue() -> dict[int, bool]:
+    """For each scope that has an index, whether it is valid. An interrupted build leaves one that is not."""
     found = sql.rows("""
-        SELECT substring(relname FROM '^embedding_graph_([0-9]+)$')::int FROM pg_index JOIN pg_class ON oid = indexrelid
-        WHERE indisvalid AND relname LIKE 'embedding\\_graph%'
+        SELECT substring(relname FROM '^embedding_graph_([0-9]+)$')::int, indisvalid
+        FROM pg_index JOIN pg_class ON oid = indexrelid WHERE relname ~ '^embedding_graph_[0-9]+$'
     """)
-    return {id for (id,) in found}
+    return dict(found)
 
 
 def build_graphs(space: Space) -> int:
@@ -64,8 +65,7 @@ def drop_hnsw_indexes(space: Space) -> None:
     corpora = Corpus.objects.filter(scope__space=space)
     corpora.exclude(graph_dimensions=None).update(graph_dimensions=None)
     # Ask PostgreSQL's catalogue, since a killed build may have left an index that no `Corpus` row records.
-    built = sql.rows("SELECT substring(relname FROM '^embedding_graph_([0-9]+)$')::int FROM pg_class")
-    for scope_id in corpora.filter(scope__in={id for (id,) in built}).values_list("scope_id", flat=True):
+    for scope_id in corpora.filter(scope__in=list(indexes_in_catalogue())).values_list("scope_id", flat=True):
         _drop(scope_id)
 
 

@@ -9,7 +9,6 @@ import heapq
 import json
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
 from itertools import groupby
 from typing import NamedTuple
 from uuid import UUID
@@ -26,6 +25,9 @@ BLOCK = 2_000  # Vectors held at once in an exact comparison.
 MAX_PROBE_TERMS = 5
 MAX_POSTINGS = 60  # A term that more entries have says little about any two of them.
 
+_NOT_BY_INDEX = ("enable_seqscan", "enable_sort", "jit")
+"""These are turned off, since stale statistics after an import could make each probe scan a table."""
+
 
 class Neighbour(NamedTuple):
     memory_id: UUID
@@ -37,14 +39,6 @@ class Neighbour(NamedTuple):
 class _Subject(NamedTuple):
     memory_id: UUID
     vector: Vector
-
-
-@contextmanager
-def _indexes_only() -> Iterator[None]:
-    """Just after an import the statistics are stale, and one scan of a table for each probe would take hours."""
-    # With sorts turned off, the cost of an unavoidable one would turn JIT on.
-    with sql.without("enable_seqscan", "enable_sort", "jit"):
-        yield
 
 
 def neighbours(ids: Collection[UUID], k: int) -> list[Neighbour]:
@@ -74,7 +68,7 @@ def neighbours(ids: Collection[UUID], k: int) -> list[Neighbour]:
     return found + neighbours_by_terms(without_vector, k)
 
 
-@_indexes_only()
+@sql.without(*_NOT_BY_INDEX)
 def neighbours_by_terms(ids: Collection[UUID], k: int) -> list[Neighbour]:
     """For each memory, up to `k` entries that share the most of its rarest terms. Ties go to the newest."""
     if not ids:
@@ -121,7 +115,7 @@ def _by_comparing(subjects: dict[tuple[int, int], list[_Subject]], k: int) -> It
             FROM index_embedding WHERE scope_id = wanted.id AND active OFFSET 0
         ) AS stored
     """
-    with _indexes_only():
+    with sql.without(*_NOT_BY_INDEX):
         for block in sql.stream_chunks(statement, {"scopes": list({scope for scope, _ in subjects})}, BLOCK):
             for place, rows in groupby(block, key=lambda row: row[:2]):
                 if place in subjects:
@@ -146,7 +140,7 @@ def _keep_best(
         best[id] = heapq.nlargest(k, best[id] + found)
 
 
-@_indexes_only()
+@sql.without(*_NOT_BY_INDEX)
 def _by_graph(scope_id: int, dimensions: int, ids: list[UUID], k: int) -> list[Neighbour]:
     # An iterative scan goes on past dead rows.
     sql.execute(f"SET LOCAL hnsw.iterative_scan = relaxed_order; SET LOCAL hnsw.ef_search = {max(EF_SEARCH, k + 1):d}")

@@ -6,6 +6,7 @@ It goes by COPY, and not by pg_dump, which a hub with a server of its own may la
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BufferedWriter
 from pathlib import Path
 from typing import IO
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -69,18 +70,12 @@ def back_up(file: IO[bytes], progress: Progress = no_progress) -> Manifest:
 def _dump(archive: ZipFile, name: str) -> Table:
     table = Table(name=name, columns=schema.columns(name), rows=0, sequences=schema.sequences(name))
     with (
-        archive.open(table.member, "w", force_zip64=True) as member,
+        BufferedWriter(archive.open(table.member, "w", force_zip64=True), BLOCK) as member,
         connection.cursor() as cursor,
         connection.wrap_database_errors,
     ):
-        block = bytearray()
         with cursor.copy(f"COPY {_target(table)} TO STDOUT") as copy:
-            for row in copy:
-                block += row
-                if len(block) >= BLOCK:
-                    member.write(block)
-                    block.clear()
-        member.write(block)
+            member.writelines(copy)
         table.rows = cursor.rowcount
     return table
 
@@ -153,8 +148,7 @@ def _fill(archive: ZipFile, manifest: Manifest, progress: Progress) -> None:
 def _load(archive: ZipFile, table: Table) -> None:
     with archive.open(table.member) as member, connection.cursor() as cursor, connection.wrap_database_errors:
         with cursor.copy(f"COPY {_target(table)} FROM STDIN") as copy:
-            while block := member.read(BLOCK):
-                copy.write(block)
+            shutil.copyfileobj(member, copy, BLOCK)
         if cursor.rowcount != table.rows:
             raise Invalid(f"This backup lacks rows of {table.name}. Nothing was restored.")
     for column, value in table.sequences.items():

@@ -8,7 +8,6 @@ keywords has to be maintained, and a keyword disappears with its last memory.
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Annotated, Literal, NamedTuple
 from uuid import UUID
 
@@ -108,6 +107,8 @@ class _KeywordSearch:
         size = max(math.ceil(len(self.words) / CHUNKS), 1)
         chunks = [" ".join(word.text for word in self.words[n : n + size]) for n in range(0, len(self.words), size)]
         self.probes = word_vectors(space, [text, *chunks]) if self.words else {}
+        self._own_terms = {word.terms for word in self.words}
+        self._typed = self.words[-EXACT_TERMS:]
         self._spellings: dict[str, float] = {}
 
     def keywords(self) -> list[Keyword]:
@@ -181,14 +182,6 @@ class _KeywordSearch:
             self._spellings[word.text] = 1 if same else max(word.spelt_like(typed) for typed in self._typed)
         parts = [] if kind == "term" else [self._spelling(part, "term") for part in words_of(word.text)]
         return max(self._spellings[word.text], 0.6 * max(parts) + 0.35 * sum(parts) / len(parts) if parts else 0)
-
-    @cached_property
-    def _own_terms(self) -> set[tuple[str, ...]]:
-        return {word.terms for word in self.words}
-
-    @cached_property
-    def _typed(self) -> list[Word]:
-        return self.words[-EXACT_TERMS:]
 
     def _distinctive(self, candidates: list[_Candidate]) -> list[_Candidate]:
         """Drop the terms that most memories have, unless the text contains them. Tags and keys are always kept."""
