@@ -14,7 +14,7 @@ from django.db.models import QuerySet
 from memoryhub.accounts.actors import Actor, Permission
 from memoryhub.cascades import lineage
 from memoryhub.core import sql
-from memoryhub.erasure import of_flags, of_imports, of_jobs, of_ledger, of_retrievals, of_training
+from memoryhub.erasure import of_imports, of_jobs, of_ledger, of_review, of_search, of_training
 from memoryhub.erasure.receipts import UNOWNED, Receipt, find_receipt
 from memoryhub.erasure.scopes import check_choice, sub_scopes
 from memoryhub.jobs.actions import enqueue
@@ -41,8 +41,8 @@ def erase_memory(space: Space, id: UUID, *, actor: Actor, reason: str | None = N
     sql.lock(sql.Lock.DATASETS, space.pk)
     sql.lock(sql.Lock.ERASURE, space.pk)
     memory = get_memory(Memory.objects.filter(space=space), id)
-    wording, descendants, versions = of_retrievals.Wording.of(memory), lineage.descendants([id]), chain_ids(memory)
-    retrievals = of_retrievals.forget_memory(memory, wording, of_training.retrievals_of_twins(memory))
+    wording, descendants, versions = of_search.Wording.of(memory), lineage.descendants([id]), chain_ids(memory)
+    retrievals = of_search.forget_memory(memory, wording, of_training.retrievals_of_twins(memory))
     datasets, uploads = of_training.forget_memory(memory, wording, retrievals), of_imports.discard_uploads(space)
     of_imports.forget_imports(space, of_imports.imports_about(space, [memory.scope_id], [id]))
     with changing(space, of_ledger.VERB, actor=actor, reason=reason, ruling=True) as change:
@@ -109,7 +109,7 @@ def erase_scope(
         taken = scopes()
         new_names = {scope: _new_name(scope, batch_id, number) for number, scope in enumerate(taken)}
         descendants = set(lineage.descendants(lineage.with_children_elsewhere(taken)))
-        tasks, uploads = of_retrievals.forget_scopes(space, new_names), of_imports.discard_uploads(space)
+        tasks, uploads = of_search.forget_scopes(space, new_names), of_imports.discard_uploads(space)
         datasets = of_training.forget_scopes(space, new_names, tasks.retrievals)
         change = erase(Memory.objects.filter(scope__in=taken), taken)
         descendants |= of_ledger.rename_tasks(space, tasks.new_ids)
@@ -150,9 +150,9 @@ def _prints(ids: Collection[UUID]) -> Iterator[tuple[UUID, UUID]]:
 
 def _blank(change: Change) -> None:
     ids = change.changed
-    batches = of_ledger.batches_about(ids) | of_flags.forget(change.space, ids)
+    batches = of_ledger.batches_about(ids) | of_review.forget(change.space, ids)
     of_ledger.blank_reasons(batches)
-    of_retrievals.keep_origins(ids)
+    of_search.keep_origins(ids)
     of_ledger.blank(ids)
     of_jobs.forget(change.space, ids, batches)
 

@@ -6,7 +6,7 @@ from uuid import UUID
 from django.db.models import BooleanField, Q, QuerySet
 from django.db.models.expressions import RawSQL
 
-from memoryhub.erasure.of_retrievals import Wording
+from memoryhub.erasure.of_search import Wording
 from memoryhub.judging.models import Evaluator, Judgement, ScoredRow
 from memoryhub.ledger.models import Memory, Sighting
 from memoryhub.search.models import Retrieval

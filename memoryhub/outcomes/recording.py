@@ -25,7 +25,7 @@ from memoryhub.cascades.lineage import Parent
 from memoryhub.core import clock, sql
 from memoryhub.core.errors import Conflict, Invalid, NotFound
 from memoryhub.core.inputs import Fraction, Input, Text
-from memoryhub.erasure import of_retrievals
+from memoryhub.erasure import of_search
 from memoryhub.jobs.actions import queue_routine_job
 from memoryhub.outcomes.models import Delta, Outcome
 from memoryhub.search.models import Retrieval
@@ -117,7 +117,7 @@ def record(space: Space, report: Report, *, actor: Actor, retrieval_id: UUID | N
         if retrieval_id or not task.filter(served__contains=[id]).exists():
             raise Invalid(f"names {id}, which was not served", field="used")
 
-    if (report.input or report.execution) and of_retrievals.has_reached(covered):
+    if (report.input or report.execution) and of_search.has_reached(covered):
         report = report.model_copy(update={"input": None, "execution": None})
 
     earlier = Outcome.objects.in_bulk([retrieval.id for retrieval in covered])
