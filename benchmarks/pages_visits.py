@@ -202,6 +202,7 @@ def visits() -> list[Visit]:
         Visit("matching", "all that are pruned", {"state": "pruned"}),
         *(Visit(f"download-{part}", id=dataset, reads_a_set=True) for part in ("card", "manifest")),
         *(Visit(route, "later", target="") for route in ("overview", "sources", "chains", "datasets", "evaluators")),
+        Visit("pruning-run", "later, on trial", id=space.trial_id, target=""),
         Visit("dataset", "later", id=dataset, target=""),
         Visit("sources", "later, a search", {"q": "page/1234"}, target=""),
         *(Visit("source", f"later, {about}", query, target="") for about, query in origins.items()),

@@ -43,7 +43,7 @@ def state_meaning(state: str) -> str:
 
 def cause_label(cause: str) -> str:
     """Any cause that is not a reason for revoking is the name of a pruning rule."""
-    return _CAUSES.get(cause, f"{cause} rule")
+    return _CAUSES.get(cause, f"{cause.replace('_', ' ')} rule")
 
 
 def event_label(cause: str) -> str:

@@ -11,7 +11,7 @@ from memoryhub.core import paging
 from memoryhub.core.inputs import Input, Prose
 from memoryhub.dashboard.time_zones import end_of
 from memoryhub.ledger import queries as ledger
-from memoryhub.ledger.models import Memory
+from memoryhub.ledger.models import Memory, Sighting
 from memoryhub.ledger.states import Kind, State
 from memoryhub.outcomes.bands import Band
 from memoryhub.search import query_syntax
@@ -19,6 +19,7 @@ from memoryhub.search.browsing import browse
 from memoryhub.search.queries import scored
 from memoryhub.spaces.models import Space
 
+_SMALL_SOURCE = 2000
 _ORDERS = {
     "created": ["created_at", "id"],
     "retrievals": ["score__retrievals", "score__memory"],
@@ -62,6 +63,11 @@ class MemoryFilter(Input):
         """The memories that pass the filters. Loose words in `q` do not filter; they only rank."""
         fields = self.model_dump(include={"state", "kind", "key", "source", "actor"})
         found = query_syntax.read(self.q).narrow(ledger.narrow(scored(space), **fields))
+        if origin := ledger.written_by(source=self.source, actor=self.actor):
+            # PostgreSQL cannot tell a small source from a large one, and would walk the whole list to find its rows.
+            written = Sighting.objects.filter(origin, space=space).values_list("memory", flat=True)
+            if len(ids := list(written[: _SMALL_SOURCE + 1])) <= _SMALL_SOURCE:
+                found = found.filter(pk__in=ids)
         if self.scope is not None:
             found = found.filter(scope__in=ledger.scope_named(space, self.scope))
         if self.tag:

@@ -9,7 +9,7 @@ function inColour(name, value) {
 }
 
 function show(chart) {
-  const figure = chart.querySelector("script").textContent;
+  const figure = chart.querySelector("template").content.textContent;
   const draw = () => {
     const { data, layout } = JSON.parse(figure, inColour);
     return Plotly.react(chart, data, layout, config);

@@ -9,8 +9,11 @@ from django.urls import reverse
 from playwright.sync_api import expect
 
 from memoryhub.accounts.actions import add_user, create_sign_in_token
+from memoryhub.core import paging
 from memoryhub.jobs.models import Heartbeat
 from tests.hub import CLIENT_VECTORS, Hub, fresh
+from tests.judged import appoint, attempts, dataset, evaluator
+from tests.stand_in import said
 from tests.tour import AWKWARD, furnish, pages
 
 pytestmark = pytest.mark.xdist_group("every page")
@@ -81,6 +84,30 @@ def test_full_pages_are_accessible_and_fit_any_text(tab, hub_url, hub, stand_in)
     page = sign_in(tab(hub_url), hub)
     addresses = furnish(hub, stand_in, 2, AWKWARD, long=True)
     assert not "\n".join(fault for name, address in addresses.items() for fault in faults_of(page, name, address))
+
+
+def test_a_large_spaces_figures_load_after_the_page(tab, hub_url, hub, stand_in, monkeypatch):
+    monkeypatch.setattr(paging, "COUNT_LIMIT", 3)
+    members, built = attempts(hub, 5, 2), dataset(hub)
+    appoint(hub, evaluator(hub, stand_in), "shadow")
+    stand_in.answer = lambda body: said("yes")
+    hub.agent.serve([hub.agent.write("A task", kind="experience", execution="An answer", source="forum")], 1)
+    hub.operator.do("quarantine", members[0])
+    hub.work()
+    page = sign_in(tab(hub_url), hub)
+    page.goto(f"/s/{hub.slug}/")
+    expect(page.locator("#totals h2")).to_have_text("Memories 11")
+    expect(page.locator("#utility .point").first).to_be_visible()
+    for path, figure in {
+        "sources/": "forum",
+        "sources/impact/?source=forum": "Quarantine 1 memory",
+        "training/datasets/": "1 quarantined",
+        f"training/datasets/{built}/": "Tainted.",
+        "training/evaluators/": "it passed 1 of 1",
+    }.items():
+        page.goto(f"/s/{hub.slug}/{path}")
+        expect(page.locator("main")).to_contain_text(figure)
+        expect(page.locator("main")).not_to_contain_text("Counting")
 
 
 def test_a_failure_is_told_plainly_and_loses_no_typed_text(tab, hub_url, hub):

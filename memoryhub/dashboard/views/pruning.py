@@ -9,6 +9,7 @@ from django_htmx.http import replace_url
 
 from memoryhub.core import paging
 from memoryhub.core.errors import Invalid
+from memoryhub.dashboard.large_spaces import counts_later
 from memoryhub.dashboard.pages import Visit, action, admin_action, go, page, show, url
 from memoryhub.dashboard.pruning_form import FIELDS, fieldsets, read_rules, read_schedule
 from memoryhub.index.queries import count_active
@@ -99,7 +100,9 @@ def run(request: Visit, id: UUID) -> HttpResponse:
         "rows": _rows(request, listed.items),
         "page": listed,
     }
-    if found.trial_started_at:
+    if found.trial_started_at and not found.trial_ended_at and counts_later(request):
+        context["counts_later"] = True
+    elif found.trial_started_at:
         context["trial"] = trials.compare(found)
     return show(request, "pruning/run.html", context)
 
