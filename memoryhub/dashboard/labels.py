@@ -52,3 +52,7 @@ def event_label(cause: str) -> str:
 
 def write_result_label(result: str) -> str:
     return _WRITE_RESULTS[result]
+
+
+def pruned_by(actor: str) -> str:
+    return "the schedule" if actor == "worker" else actor

@@ -29,6 +29,7 @@ register.filter(signal_label)
 register.filter(why_left_out)
 register.filter(labels.state_meaning)
 register.filter(labels.event_label)
+register.filter(labels.pruned_by)
 register.filter(labels.write_result_label)
 
 # Every invisible character, except white space and the joiners and selectors inside emoji.
