@@ -7,7 +7,6 @@ from memoryhub.dashboard.views import (
     datasets,
     erasure,
     evaluators,
-    exports,
     impact,
     imports,
     keys_and_members,
@@ -19,7 +18,6 @@ from memoryhub.dashboard.views import (
     review,
     settings,
     signing_in,
-    simulations,
     spaces,
     training,
 )
@@ -96,7 +94,7 @@ _in_a_space = [
     path("import/<uuid:id>/confirm/", imports.confirm, name="import-confirm"),
     path("import/<uuid:id>/discard/", imports.discard, name="import-discard"),
     path("import/runs/<uuid:id>/", imports.run, name="import-run"),
-    path("export/", exports.export, name="export"),
+    path("export/", imports.export, name="export"),
     path("activity/", activity.activity, name="activity"),
     path("activity/jobs/<uuid:id>/", activity.job, name="job"),
     path("activity/jobs/<uuid:id>/retry/", activity.retry, name="retry"),
@@ -123,6 +121,6 @@ urlpatterns = [
     path("password/", signing_in.password, name="password"),
     path("spaces/", spaces.spaces, name="spaces"),
     path("spaces/add/", spaces.add_space, name="add-space"),
-    path("simulations/<int:id>/", simulations.simulation, name="simulation"),
+    path("simulations/<int:id>/", spaces.simulation, name="simulation"),
     path("s/<slug:slug>/", include(_in_a_space)),
 ]

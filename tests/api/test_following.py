@@ -17,4 +17,5 @@ def test_an_agent_that_copies_more_for_closer_tasks_shows_a_correlation(hub, tol
             hub.agent.write(task, kind="experience", execution=execution, task_id=task, scope="b")
     following = hub.job("/scans")["following"]
     assert (following["tasks"], following["correlation"] > 0.8) == (4, True)
-    assert f"correlation {following['correlation']:.2f}, over 4 tasks" in hub.person().get(f"/s/{hub.slug}/").text
+    page = " ".join(hub.person().get(f"/s/{hub.slug}/").text.split())
+    assert f"correlation {following['correlation']:.2f}, over 4 tasks" in page

@@ -18,7 +18,7 @@ def test_drift_shows_evidence_adapting_where_replace_cannot(command, hub):
     admin, path = Client(), urlsplit(report["url"]).path
     admin.get(f"/sign-in/{create_sign_in_token(ensure_admin())}")
     assert 'class="chart"' in admin.get(path).text
-    assert "falsified" in admin.get(f"/s/{report['arms'][-1]['space']}/memories/").text
+    assert "disproved" in admin.get(f"/s/{report['arms'][-1]['space']}/memories/").text
     assert hub.person().get(path).status_code == 404
 
 

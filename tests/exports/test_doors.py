@@ -80,7 +80,7 @@ def test_the_import_page_offers_an_export_and_takes_one_back(hub):
     browser.post(f"{preview}confirm/", {"seen": re.search('name="seen" value="(.*?)"', page)[1]})
     copy.work()
     assert copy.agent.texts("tea") == ["Tea"]
-    assert re.search("<b>2</b>, such as: .*Coffee", browser.get(f"/s/{copy.slug}/activity/").text)
+    assert re.search("<b>2</b>, such as:\\s+.*Coffee", browser.get(f"/s/{copy.slug}/activity/").text)
     imported = decisions(copy.space).filter(verb="import")
     undo = copy.operator.undo({"batch_id": imported.get().id})
     assert (copy.agent.texts("tea"), with_undone(imported).get().is_undone) == ([], True)

@@ -87,7 +87,7 @@ def test_activity_names_the_flag_and_the_memory_of_a_dismissal_also_once_it_is_u
     reported(hub, "Tea is hot")
     browser, dismissal = hub.person(), hub.operator.post(f"/flags/{hub.flags()[0]['id']}/dismiss")
     hub.operator.undo(dismissal)
-    assert html(browser, hub, "activity/").count('<span class="tag">reported</span> <bdi>Tea is hot') == 2
+    assert html(browser, hub, "activity/").count('<span class="tag">Reported</span> <bdi>Tea is hot') == 2
     assert "Tea is hot" in html(browser, hub, f"activity/batches/{dismissal['batch_id']}/")
 
 

@@ -1,15 +1,17 @@
-"""Importing a file: upload it, read the dry run, and confirm."""
+"""Importing a file: upload it, read the dry run, and confirm. Exporting a space is here too."""
 
 from typing import Any
 from uuid import UUID
 
 from django.db.models.fields.json import KT
-from django.http import HttpResponse, QueryDict
+from django.http import HttpResponse, QueryDict, StreamingHttpResponse
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
 
+from memoryhub.accounts.actors import Permission
 from memoryhub.core.errors import Invalid, NotFound
 from memoryhub.core.inputs import Input
 from memoryhub.dashboard.pages import Visit, action, go, page, parse, show, url
+from memoryhub.exporters.actions import Export, download
 from memoryhub.importers import uploads
 from memoryhub.importers.formats import FORMATS
 from memoryhub.importers.models import Upload
@@ -140,3 +142,8 @@ def _columns(form: QueryDict, upload: Upload) -> dict[str, str]:
         earlier = {column: field for column, field in earlier.items() if column in shown}
     taken = set(changed.values()) - {"metadata"}
     return {column: field for column, field in earlier.items() if field not in taken} | changed
+
+
+@page(Permission.CURATE)
+def export(request: Visit) -> StreamingHttpResponse:
+    return download(request.space, parse(Export, request.GET))

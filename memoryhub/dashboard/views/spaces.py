@@ -1,12 +1,14 @@
-"""Listing, choosing and adding spaces."""
+"""Listing, choosing and adding spaces, and the report of a simulation, which spans several."""
 
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 
 from memoryhub.accounts.queries import runs_the_hub, spaces_of_user
-from memoryhub.core.errors import Forbidden
+from memoryhub.core.errors import Forbidden, NotFound
+from memoryhub.dashboard import charts
 from memoryhub.dashboard.pages import Visit, go, page, show
+from memoryhub.experiments.models import Simulation
 from memoryhub.spaces.actions import create_space
 
 
@@ -26,3 +28,15 @@ def add_space(request: Visit) -> HttpResponse:
     if not runs_the_hub(request.user):
         raise Forbidden("Only an admin of every space can add one.")
     return go(request, reverse("overview", args=[create_space(request.POST.get("slug", "").strip()).slug]))
+
+
+@page()
+def simulation(request: Visit, id: int) -> HttpResponse:
+    found = Simulation.objects.filter(pk=id, spaces__in=spaces_of_user(request.user)).first()
+    if found is None or found.report is None:
+        raise NotFound("There is no such simulation, or it has not ended.")
+    titles = dict.fromkeys(arm["chart"] for arm in found.report["arms"] if arm["chart"])
+    figures = {title: charts.success_by_task(found.report, title) for title in titles}
+    has_paper = any(arm["paper"] for arm in found.report["arms"])
+    context = {"simulation": found, "report": found.report, "figures": figures, "has_paper": has_paper}
+    return show(request, "simulation.html", context)
