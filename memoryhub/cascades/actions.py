@@ -12,7 +12,8 @@ from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
-from django.db.models import Count, Exists, OuterRef, QuerySet
+from django.db.models import BooleanField, Count, Exists, OuterRef, Q, QuerySet
+from django.db.models.expressions import RawSQL
 from django.db.models.functions import Coalesce
 
 from memoryhub.accounts.actors import Actor, Permission
@@ -32,6 +33,8 @@ from memoryhub.rulings.actions import Decision
 from memoryhub.search.models import Retrieval
 from memoryhub.spaces.models import Space
 from memoryhub.training.models import Dataset, Row
+
+MAX_INDEXED_IDS = 2000
 
 
 class Outdated(Conflict):
@@ -69,12 +72,19 @@ class Reach:
 
     def count_retrievals(self) -> int:
         with sql.without("enable_seqscan", "enable_indexscan"):  # Either would compare each row with every id.
-            return Retrieval.objects.filter(space=self.space, served__overlap=sql.array(self.ids)).count()
+            return Retrieval.objects.filter(self._any_is_in("served"), space=self.space).count()
+
+    def _any_is_in(self, column: str) -> Q:
+        """The index on an array takes quadratic time in the number of ids, so for very many every row is read."""
+        if len(self.ids) <= MAX_INDEXED_IDS:
+            return Q(**{f"{column}__overlap": sql.array(self.ids)})
+        condition = f"EXISTS (SELECT FROM unnest({column}) AS member WHERE member = ANY(%s::uuid[]))"
+        return Q(RawSQL(condition, [self.ids], BooleanField()))
 
     @property
     def datasets(self) -> QuerySet[Dataset]:
         members = Row.objects.filter(memory__in=self.ids).values("dataset")
-        outcomes = Row.objects.filter(memory=None, parents__overlap=sql.array(self.ids)).values("dataset")
+        outcomes = Row.objects.filter(self._any_is_in("parents"), memory=None).values("dataset")
         return Dataset.objects.filter(pk__in=members.union(outcomes), space=self.space).order_by("version")
 
 

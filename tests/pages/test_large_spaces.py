@@ -5,6 +5,7 @@ import re
 import pytest
 
 from memoryhub.accounts.actors import Actor, Role
+from memoryhub.cascades import actions as cascades
 from memoryhub.core import paging
 from memoryhub.ledger import batches
 from memoryhub.ledger.verbs import Verb
@@ -71,6 +72,16 @@ def test_a_cascade_is_counted_in_full_before_it_is_offered(hub):
     assert "Revoke, and quarantine 9" in html(browser, hub, f"memories/{root['id']}/impact/")
     assert 'name="expected"' not in html(browser, hub, "sources/impact/?source=forum")
     assert "Quarantine 9 memories" in later(browser, hub, "sources/impact/?source=forum")
+
+
+@pytest.mark.parametrize("indexed_ids", [0, 100])
+def test_a_cascades_retrievals_are_counted_with_or_without_the_index(hub, monkeypatch, indexed_ids):
+    monkeypatch.setattr(cascades, "MAX_INDEXED_IDS", indexed_ids)
+    root, other = write(hub, 2)
+    child = hub.agent.write("A child", derived_from=[root["id"]])
+    for served in ([root, child], [other, child], [other]):
+        hub.agent.serve(served)
+    assert 'descendants=1">2</a>' in html(hub.person(), hub, f"memories/{root['id']}/impact/")
 
 
 def test_totals_are_capped_in_the_page_and_exact_after_it(hub):
