@@ -155,7 +155,10 @@ LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {
-        "plain": {"class": "memoryhub.core.logs.Discreet", "format": "%(asctime)s %(levelname)s %(name)s %(message)s"}
+        "plain": {
+            "class": "memoryhub.core.logs.RedactingFormatter",
+            "format": "%(asctime)s %(levelname)s %(name)s %(message)s",
+        }
     },
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},

@@ -124,7 +124,7 @@ class Hub:
 
     def work(self):
         """What a worker would do in the next moment."""
-        upkeep.every_moment()
+        upkeep.every_two_seconds()
         while run_next(handlers()):
             pass
 

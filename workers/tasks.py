@@ -44,7 +44,7 @@ def every_two_seconds() -> None:
         wake_worker(kind)
     if _upkeep_lock.acquire(blocking=False):  # A slow round must not pile up others behind it.
         try:
-            upkeep.every_moment()
+            upkeep.every_two_seconds()
         finally:
             _upkeep_lock.release()
 

@@ -15,7 +15,7 @@ LIMITS = {"name": 10, "address": 50}
 
 
 @contextmanager
-def guessing(name: str, address: str) -> Iterator[None]:
+def throttled_attempt(name: str, address: str) -> Iterator[None]:
     """Count a sign-in attempt, unless the block ends without raising. Unknown names are counted like real ones."""
     now = clock.now()
     FailedSignIn.objects.filter(at__lte=now - WINDOW).delete()

@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 from memoryhub.accounts.actions import add_user, create_sign_in_token, lock_user, remove_user
 from memoryhub.accounts.actors import Role
 from memoryhub.accounts.models import Membership, User
-from memoryhub.accounts.queries import runs_the_hub, stored_name
+from memoryhub.accounts.queries import is_hub_admin, stored_name
 from memoryhub.core.errors import Conflict, Forbidden, Invalid, NotFound
 from memoryhub.spaces.models import Space
 
@@ -43,7 +43,7 @@ def remove(space: Space, name: str, *, by: User) -> Role | None:
 
 def may_sign_in_as(admin: User, user: User) -> bool:
     """Whoever holds a person's link can act as them, wherever they have a role."""
-    if runs_the_hub(admin):
+    if is_hub_admin(admin):
         return True
     run = admin.memberships.filter(role=Role.ADMIN, space__isnull=False).values("space")
     return not user.memberships.filter(Q(space=None) | ~Q(space__in=run)).exists()
@@ -60,7 +60,7 @@ def sign_in_token(space: Space, name: str, *, by: User) -> str:
         raise Forbidden(
             f"{name} has a role in a space that you do not run. Ask an admin of every space for their link."
         )
-    if not runs_the_hub(by):
+    if not is_hub_admin(by):
         User.objects.filter(pk=membership.user_id).update(vouched_by_a_space=True)
     return create_sign_in_token(membership.user, is_invitation=True)
 
@@ -68,5 +68,5 @@ def sign_in_token(space: Space, name: str, *, by: User) -> str:
 def _require_authority_over(name: str, admin: User) -> None:
     if name == admin.username:
         raise Conflict("You cannot change your own role. Ask another admin.")
-    if not runs_the_hub(admin) and Membership.objects.filter(user__username=name, space=None).exists():
+    if not is_hub_admin(admin) and Membership.objects.filter(user__username=name, space=None).exists():
         raise Forbidden(f"{name} has a role in every space, which only an admin of every space can override.")

@@ -72,7 +72,7 @@ def hub_admins() -> QuerySet[User]:
     return User.objects.filter(memberships__role=Role.ADMIN, memberships__space=None, is_active=True)
 
 
-def runs_the_hub(user: User) -> bool:
+def is_hub_admin(user: User) -> bool:
     return hub_admins().filter(pk=user.pk).exists()
 
 

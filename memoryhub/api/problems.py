@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from memoryhub.core import outages
 from memoryhub.core.errors import Refusal, TooMany
-from memoryhub.core.inputs import Crowded, faults
+from memoryhub.core.inputs import TooManyJsonValues, faults
 
 MEDIA_TYPE = "application/problem+json"
 MAX_FAULTS = 20
@@ -72,7 +72,7 @@ def _unreadable(request: HttpRequest, error: HttpError) -> HttpResponse:
     match error.__cause__:
         case None:
             return problem(error.status_code, error.message)
-        case Crowded() as cause:
+        case TooManyJsonValues() as cause:
             return problem(413, at_fault=[("body", str(cause))])
         case json.JSONDecodeError() as cause:
             why = f"is not JSON: {cause}"

@@ -71,7 +71,9 @@ class Reach:
         return hashlib.sha256(b"".join(id.bytes for id in self.ids)).hexdigest()[:32]
 
     def count_retrievals(self) -> int:
-        with sql.without("enable_seqscan", "enable_indexscan"):  # Either would compare each row with every id.
+        with sql.planner_settings_off(
+            "enable_seqscan", "enable_indexscan"
+        ):  # Either would compare each row with every id.
             return Retrieval.objects.filter(self._any_is_in("served"), space=self.space).count()
 
     def _any_is_in(self, column: str) -> Q:

@@ -30,7 +30,7 @@ class HubCommand(BaseCommand):
 
 def migrate() -> None:
     if schema.pending():
-        with sql.alone(sql.Lock.MIGRATIONS):
+        with sql.session_lock(sql.Lock.MIGRATIONS):
             call_command("migrate", verbosity=0, skip_checks=True)
 
 

@@ -47,7 +47,7 @@ class Input(BaseModel):
         return {name: value for name, value in given.items() if value is not None or name not in defaulted}
 
 
-class Crowded(ValueError):
+class TooManyJsonValues(ValueError):
     pass
 
 
@@ -61,9 +61,9 @@ def parse_json(document: bytes | str) -> Any:
             bare = b"".join(bare.split(b'"')[::2])
             structures += bare.count(b"{") + bare.count(b"[")
         if structures > MAX_STRUCTURES:
-            raise Crowded(f"has more than {MAX_STRUCTURES:,} strings, lists and objects")
+            raise TooManyJsonValues(f"has more than {MAX_STRUCTURES:,} strings, lists and objects")
         if bare.count(b",") > MAX_VALUES:
-            raise Crowded(f"has more than {MAX_VALUES:,} values")
+            raise TooManyJsonValues(f"has more than {MAX_VALUES:,} values")
     return json.loads(document)
 
 
@@ -159,7 +159,7 @@ def faults(errors: Iterable[Mapping[str, Any]]) -> Iterator[tuple[str, str]]:
 
 
 @contextmanager
-def refusing(named: Callable[[str], str] = str) -> Iterator[None]:
+def refusing_invalid(named: Callable[[str], str] = str) -> Iterator[None]:
     """Turn pydantic's error into a refusal of its first fault. `named` spells a field as the caller knows it."""
     try:
         yield

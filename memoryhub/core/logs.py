@@ -19,7 +19,7 @@ _SECRETS = {
 }
 
 
-class Discreet(logging.Formatter):
+class RedactingFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         error = record.exc_info[1] if record.exc_info else None
         plain = logging.makeLogRecord(vars(record) | {"exc_info": None, "exc_text": None})

@@ -159,7 +159,7 @@ def snapshot() -> Iterator[None]:
 
 
 @contextmanager
-def without(*settings: str) -> Iterator[None]:
+def planner_settings_off(*settings: str) -> Iterator[None]:
     """Turn off these planner settings for a block, which runs in a transaction."""
     with transaction.atomic():
         execute("; ".join(f"SET LOCAL {name} = off" for name in settings))
@@ -174,7 +174,7 @@ def lock(kind: Lock, number: int = 0, *, shared: bool = False) -> None:
 
 
 @contextmanager
-def alone(kind: Lock, number: int = 0) -> Iterator[None]:
+def session_lock(kind: Lock, number: int = 0) -> Iterator[None]:
     """Like `lock`, but held until the block ends, for work that spans several transactions.
 
     It polls for the lock, because a statement that waits would deadlock with a concurrent index build.

@@ -23,7 +23,7 @@ def only_once(request: HttpRequest, respond: Callable[[], HttpResponseBase]) -> 
     if is_upload or "csrfmiddlewaretoken" not in request.POST:
         return respond()
     form = _fingerprint(request)
-    with sql.alone(sql.Lock.FORMS, int(form[:7], 16)):
+    with sql.session_lock(sql.Lock.FORMS, int(form[:7], 16)):
         # Read again, since the first request may have saved the session while this one waited.
         last = type(request.session)(request.session.session_key).get(_LAST_FORM)
         if last and last["form"] == form:

@@ -64,7 +64,7 @@ class LogFilter(Input):
         by = ["at", "id"] if self.scope is None else ["places__at", "places__retrieval"]
         # To find a memory's retrievals, PostgreSQL would read the log in order of time until it had enough. For a
         # memory that is seldom served, that is the whole log. This makes it use the index of served memories.
-        with sql.without("enable_indexscan", "enable_seqscan") if self.memory else nullcontext():
+        with sql.planner_settings_off("enable_indexscan", "enable_seqscan") if self.memory else nullcontext():
             return paging.page(self.of(space), by, cursor=self.cursor, limit=limit, descending=True)
 
     @cached_property

@@ -28,7 +28,7 @@ from memoryhub.accounts.actors import Actor, Permission
 from memoryhub.accounts.models import User
 from memoryhub.core import outages
 from memoryhub.core.errors import Refusal
-from memoryhub.core.inputs import Input, Moment, refusing
+from memoryhub.core.inputs import Input, Moment, refusing_invalid
 from memoryhub.dashboard.double_submit import only_once
 from memoryhub.dashboard.error_messages import explain
 from memoryhub.dashboard.time_zones import zone_of
@@ -141,7 +141,7 @@ def parse(shape: type[Shape], data: QueryDict, *, lists: tuple[str, ...] = (), *
 
 
 def validate(shape: type[Shape], given: dict[str, Any]) -> Shape:
-    with refusing():
+    with refusing_invalid():
         return shape.model_validate(given, strict=False)
 
 

@@ -9,12 +9,12 @@ from django.db import transaction
 from django.utils import timezone
 
 from memoryhub.core import sql
+from memoryhub.core.vectors import Vector
 from memoryhub.index import actions as index
 from memoryhub.index import embedders
 from memoryhub.index.embedders import health, prefixes
 from memoryhub.index.models import Backlog, Embedding
 from memoryhub.index.queries import embedder_has_changed
-from memoryhub.index.vectors import Vector
 from memoryhub.jobs.actions import queue_routine_job
 from memoryhub.jobs.kinds import Progress, no_progress
 from memoryhub.jobs.taking_turns import give_way
@@ -34,7 +34,7 @@ logger = logging.getLogger(__name__)
 def embed_backlog(space: Space, progress: Progress = no_progress) -> int:
     """Returns how many were embedded. After an outage the rest stay in the backlog, where the schedule finds them."""
     # A scan also calls this, and would otherwise embed each memory a second time.
-    with sql.alone(sql.Lock.BACKLOG, space.pk):
+    with sql.session_lock(sql.Lock.BACKLOG, space.pk):
         return _embed_backlog(space, progress)
 
 

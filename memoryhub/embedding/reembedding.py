@@ -16,13 +16,13 @@ from django.utils import timezone
 from memoryhub.core import sql
 from memoryhub.core.errors import Conflict
 from memoryhub.core.paging import Page, page
+from memoryhub.core.vectors import Vector
 from memoryhub.index import actions as index
 from memoryhub.index import embedders
 from memoryhub.index.embedders import health, prefixes
 from memoryhub.index.hnsw_indexes import drop_hnsw_indexes, scopes_needing_an_index
 from memoryhub.index.models import Embedding, Entry, Reembedding, StagedVector
 from memoryhub.index.queries import chosen_embedder, reembedding_of
-from memoryhub.index.vectors import Vector
 from memoryhub.jobs.actions import queue_routine_job
 from memoryhub.jobs.kinds import Progress, no_progress
 from memoryhub.jobs.queries import waiting
@@ -119,7 +119,7 @@ def _begin(space: Space, stored: dict[str, Any]) -> Reembedding | None:
 
 def reembed(space: Space, progress: Progress = no_progress) -> bool:
     """Run the change to its end. Returns False if the embedder is down. The schedule then tries again."""
-    with sql.alone(sql.Lock.REEMBEDDING, space.pk):
+    with sql.session_lock(sql.Lock.REEMBEDDING, space.pk):
         while change := reembedding_of(space):
             if change.switched:
                 _move_all(change, progress)
@@ -158,7 +158,7 @@ def _stage_some(change: Reembedding) -> None:
         _row(change).update(cursor=ahead.next, done=change.done + len(ahead.items))
         return
     # Wait for any HNSW build before switching, since it would hold up the second pass.
-    with sql.alone(sql.Lock.HNSW_INDEXES, change.space_id), transaction.atomic():
+    with sql.session_lock(sql.Lock.HNSW_INDEXES, change.space_id), transaction.atomic():
         locks.hold(change.space)
         if current := _row(change).first():
             _switch(change.space, current)  # What was written meanwhile gets its vector from the backlog.
@@ -190,7 +190,7 @@ def _switch(space: Space, change: Reembedding) -> None:
 
 def _move_all(change: Reembedding, progress: Progress) -> None:
     space = Space.objects.get(pk=change.space_id)
-    with sql.alone(sql.Lock.HNSW_INDEXES, space.pk):
+    with sql.session_lock(sql.Lock.HNSW_INDEXES, space.pk):
         drop_hnsw_indexes(space)
         while True:
             ahead = _next_page(change, "scope", MOVED_AT_ONCE)

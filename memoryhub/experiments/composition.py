@@ -23,7 +23,7 @@ from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import ClientEmbedder
 from memoryhub.training import adapters, datasets, tuning
 from memoryhub.training.models import Side
-from memoryhub.training.recipes import Recipe, sorted_out
+from memoryhub.training.recipes import Recipe, split_and_filter
 from memoryhub.training.tuning.settings import Settings
 from memoryhub.writes.actions import write_batch
 from memoryhub.writes.inputs import Write
@@ -116,7 +116,7 @@ def _split(space: Space, codes: dict[str, str], recipe: Recipe) -> tuple[list[st
     ]
     write_batch(space, writes * recipe.min_successes, actor=AGENT)
     datasets.bring_up_to_date(space)
-    sides = dict(sorted_out(space, recipe).values_list("scope__name", "side"))
+    sides = dict(split_and_filter(space, recipe).values_list("scope__name", "side"))
     return [pair for pair in codes if sides[pair] == Side.TRAIN], [pair for pair in codes if sides[pair] == Side.TEST]
 
 

@@ -7,7 +7,7 @@ from typing import Literal
 from django.http import StreamingHttpResponse
 
 from memoryhub.core import sql
-from memoryhub.core.downloads import attached
+from memoryhub.core.downloads import download_response
 from memoryhub.core.errors import NotFound
 from memoryhub.core.inputs import Input, ScopeName
 from memoryhub.exporters import csv_file, markdown_file
@@ -48,7 +48,7 @@ def export(space: Space, wanted: Export) -> Generator[bytes]:
 def download(space: Space, wanted: Export) -> StreamingHttpResponse:
     exporter = EXPORTERS[wanted.format]
     name = f"{space.slug}{'' if wanted.scope is None else '-scope'}.{exporter.extension}"
-    return attached(export(space, wanted), exporter.media_type, name)
+    return download_response(export(space, wanted), exporter.media_type, name)
 
 
 def _blocks(exporter: Exporter, space: Space, scope: Scope | None) -> Generator[bytes]:

@@ -9,9 +9,9 @@ from uuid import UUID
 import pgvector
 
 from memoryhub.core import sql
+from memoryhub.core.vectors import Vector
 from memoryhub.index.models import Backlog, Embedding, Entry
 from memoryhub.index.terms import count_terms, labels_of
-from memoryhub.index.vectors import Vector
 from memoryhub.jobs.actions import queue_routine_job
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import ClientEmbedder

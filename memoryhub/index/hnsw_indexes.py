@@ -51,7 +51,7 @@ def indexes_in_catalogue() -> dict[int, bool]:
 
 def build_graphs(space: Space) -> int:
     built = 0
-    with sql.alone(sql.Lock.HNSW_INDEXES, space.pk):
+    with sql.session_lock(sql.Lock.HNSW_INDEXES, space.pk):
         for scope_id in scopes_needing_an_index(space).values_list("scope_id", flat=True):
             sample = Embedding.objects.filter(scope_id=scope_id, active=True, generation=space.generation).last()
             if sample:

@@ -16,9 +16,9 @@ from uuid import UUID
 import numpy as np
 
 from memoryhub.core import sql
+from memoryhub.core.vectors import Vector
 from memoryhub.index import hnsw_indexes
 from memoryhub.index.stored_vectors import from_binary
-from memoryhub.index.vectors import Vector
 
 EF_SEARCH = 16  # It can be low, since only the very nearest entries matter.
 BLOCK = 2_000  # Vectors held at once in an exact comparison.
@@ -68,7 +68,7 @@ def neighbours(ids: Collection[UUID], k: int) -> list[Neighbour]:
     return found + neighbours_by_terms(without_vector, k)
 
 
-@sql.without(*_NOT_BY_INDEX)
+@sql.planner_settings_off(*_NOT_BY_INDEX)
 def neighbours_by_terms(ids: Collection[UUID], k: int) -> list[Neighbour]:
     """For each memory, up to `k` entries that share the most of its rarest terms. Ties go to the newest."""
     if not ids:
@@ -115,7 +115,7 @@ def _by_comparing(subjects: dict[tuple[int, int], list[_Subject]], k: int) -> It
             FROM index_embedding WHERE scope_id = wanted.id AND active OFFSET 0
         ) AS stored
     """
-    with sql.without(*_NOT_BY_INDEX):
+    with sql.planner_settings_off(*_NOT_BY_INDEX):
         for block in sql.stream_chunks(statement, {"scopes": list({scope for scope, _ in subjects})}, BLOCK):
             for place, rows in groupby(block, key=lambda row: row[:2]):
                 if place in subjects:
@@ -140,7 +140,7 @@ def _keep_best(
         best[id] = heapq.nlargest(k, best[id] + found)
 
 
-@sql.without(*_NOT_BY_INDEX)
+@sql.planner_settings_off(*_NOT_BY_INDEX)
 def _by_graph(scope_id: int, dimensions: int, ids: list[UUID], k: int) -> list[Neighbour]:
     # An iterative scan goes on past dead rows.
     sql.execute(f"SET LOCAL hnsw.iterative_scan = relaxed_order; SET LOCAL hnsw.ef_search = {max(EF_SEARCH, k + 1):d}")

@@ -18,9 +18,9 @@ import pgvector
 from django.db.models import QuerySet
 
 from memoryhub.core import sql
+from memoryhub.core.vectors import Vector
 from memoryhub.index import hnsw_indexes
 from memoryhub.index.statistics import Statistics
-from memoryhub.index.vectors import Vector
 
 KEYWORD_WEIGHT = 0.5
 K1, B = 1.2, 0.75

@@ -6,7 +6,7 @@ from uuid import UUID
 import pgvector
 
 from memoryhub.core import sql
-from memoryhub.index.vectors import Vector
+from memoryhub.core.vectors import Vector
 
 
 def read_vectors(ids: Collection[UUID]) -> dict[UUID, Vector]:

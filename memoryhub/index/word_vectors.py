@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from django.core.cache.backends.locmem import LocMemCache
 
+from memoryhub.core.vectors import Vector
 from memoryhub.index import embedders
-from memoryhub.index.vectors import Vector
 from memoryhub.index.words import Word
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import LocalEmbedder

@@ -30,7 +30,7 @@ def expire_if_due(change: Change, memory: Memory) -> None:
         change.move(memory, State.REVOKED, Cause.EXPIRED)
 
 
-def forgive_expiry(change: Change, memory: Memory) -> None:
+def clear_passed_expiry(change: Change, memory: Memory) -> None:
     """Clear an expiry that has passed, so that a memory which is brought back does not expire again at once."""
     if memory.expires_at and memory.expires_at <= change.now:
         memory.expires_at = None

@@ -8,7 +8,7 @@ from uuid import UUID
 
 from memoryhub.ledger import embargoes
 from memoryhub.ledger.change import STANDING, Change
-from memoryhub.ledger.expiry import forgive_expiry
+from memoryhub.ledger.expiry import clear_passed_expiry
 from memoryhub.ledger.models import Batch, Event, EvidenceSummary, Memory
 from memoryhub.ledger.states import LIVE, Cause, Standing, State
 
@@ -52,7 +52,7 @@ def undo(change: Change, batch: Batch, ids: Collection[UUID]) -> list[UUID]:
             if memory.id in replaced:
                 change.edit_in_place(memory, replaced[memory.id])
             if returning and memory.cause == Cause.EXPIRED:
-                forgive_expiry(change, memory)
+                clear_passed_expiry(change, memory)
             if returning and memory.cause == Cause.FALSIFIED:
                 cleared.append(memory)
             change.set_standing(memory, standing, "undo")

@@ -7,7 +7,7 @@ from memoryhub.accounts.actors import IMPORTER, Actor
 from memoryhub.core.errors import Conflict, Forbidden
 from memoryhub.ledger import embargoes
 from memoryhub.ledger.change import Change
-from memoryhub.ledger.expiry import forgive_expiry
+from memoryhub.ledger.expiry import clear_passed_expiry
 from memoryhub.ledger.models import Memory, Sighting
 from memoryhub.ledger.states import LIVE, RETIRED, WAITING, Cause, State
 
@@ -43,7 +43,7 @@ def apply(change: Change, verb: Verb, memories: Sequence[Memory]) -> list[Memory
     for memory in fit:
         match verb:
             case Verb.APPROVE | Verb.REPROMOTE:
-                forgive_expiry(change, memory)
+                clear_passed_expiry(change, memory)
                 change.activate(memory, f"{verb}d")
             case Verb.REVOKE if memory.cause != Cause.OPERATOR:
                 change.move(memory, State.REVOKED, Cause.OPERATOR)

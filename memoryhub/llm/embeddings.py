@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from memoryhub.core import clock
 from memoryhub.core.inputs import MAX_DIMENSIONS
-from memoryhub.index.vectors import Vector, unit
+from memoryhub.core.vectors import Vector, unit
 from memoryhub.llm.endpoint import BLAMES_THE_REQUEST, Endpoint, Reply
 from memoryhub.llm.errors import MaybeTooLarge, ModelUnavailable, RequestRefused
 

@@ -35,7 +35,7 @@ _IN_USE = {"spaces_space": 0, "accounts_apikey": 0, "accounts_user": 1}
 def back_up(file: IO[bytes], progress: Progress = no_progress) -> Manifest:
     """Write a consistent snapshot. It does not migrate first, so that a backup can be made before an upgrade."""
     with (
-        sql.alone(sql.Lock.MIGRATIONS),
+        sql.session_lock(sql.Lock.MIGRATIONS),
         sql.snapshot(),
         ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive,
     ):
@@ -97,7 +97,7 @@ def restore(path: Path, progress: Progress = no_progress) -> Manifest:
     A run that fails or is killed leaves the installation empty, and can be repeated.
     """
     _require_empty()
-    with verified(path) as (archive, manifest), sql.alone(sql.Lock.MIGRATIONS):
+    with verified(path) as (archive, manifest), sql.session_lock(sql.Lock.MIGRATIONS):
         if schema.unknown([*manifest.migrations, *schema.applied()]):
             raise Invalid("A later version of memoryhub made this backup or this database. Upgrade to restore it.")
         _require_empty()  # Another restore may have had the lock.

@@ -157,7 +157,7 @@ def of_space(space: Space) -> Iterator[Finding]:
         yield from check(space)
 
 
-OF_THE_HUB: dict[str, Callable[[], Iterator[Finding]]] = {
+HUB_CHECKS: dict[str, Callable[[], Iterator[Finding]]] = {
     "pgvector": _pgvector,
     "guards": _ledger_triggers,
     "processes": _processes,

@@ -22,7 +22,7 @@ CHUNK = 1000
 def reindex(space: Space, progress: Progress = no_progress) -> int:
     """Returns the number of entries. Searches go on meanwhile, and writes wait. Workers then build the graphs."""
     kept = Memory.objects.filter(space=space).exclude(state=State.ERASED)
-    with sql.alone(sql.Lock.HNSW_INDEXES, space.pk):
+    with sql.session_lock(sql.Lock.HNSW_INDEXES, space.pk):
         drop_hnsw_indexes(space)
         with transaction.atomic():
             locks.hold(space)

@@ -12,7 +12,7 @@ from memoryhub.pruning import trials
 from memoryhub.spaces.models import Space
 
 
-def every_moment() -> None:
+def every_two_seconds() -> None:
     fold_all()
     expire_due()
     for kind in job_kinds().values():

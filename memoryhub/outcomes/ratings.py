@@ -46,5 +46,5 @@ def rate(space: Space, memory: Memory, utility: float | None, *, actor: Actor) -
     if not search and not memory.is_active:
         raise NotFound(f"This memory is {memory.state}, and no search by this key served it.")
     id, query = uuid7(), search.query if search else None
-    retrieval_log.record(retrieval_log.Asked(space, id, actor, [memory.scope], query), [rated])
+    retrieval_log.record(retrieval_log.LoggedSearch(space, id, actor, [memory.scope], query), [rated])
     return report_on(id, utility, [rated])

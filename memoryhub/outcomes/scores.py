@@ -91,7 +91,7 @@ _RESTORE_FRESH = """
 """
 
 
-def open_scores(memories: Sequence[Memory]) -> None:
+def create_scores(memories: Sequence[Memory]) -> None:
     """Every memory has a score from the start, so that a list sorted by one needs no outer join."""
     sql.insert([Score(memory=memory, space_id=memory.space_id) for memory in memories])
 
@@ -106,7 +106,7 @@ def fold(space: Space) -> None:
 
 
 @transaction.atomic
-def rejoin_spells(space: Space, ids: Collection[UUID]) -> None:
+def restore_fresh_counts(space: Space, ids: Collection[UUID]) -> None:
     """Call this after an undo has moved `active_since` back, so that the earlier evidence counts as fresh again."""
     sql.lock(sql.Lock.SCORES, space.pk)
     sql.execute(_RESTORE_FRESH, {"ids": list(ids), "half_life": HALF_LIFE.total_seconds()})

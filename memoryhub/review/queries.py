@@ -83,7 +83,7 @@ def flags_decided_in(batch_id: UUID) -> QuerySet[Flag]:
     return Flag.objects.filter(Q(settled_in=batch_id) | Q(reopened_in__in=[batch_id, *undos]))
 
 
-def glimpse_flags(batch_ids: Collection[UUID]) -> dict[UUID, tuple[int, Flag]]:
+def count_and_sample_flags(batch_ids: Collection[UUID]) -> dict[UUID, tuple[int, Flag]]:
     """For each batch that has any `flags_decided_in` it, their number and one of them."""
     found = sql.rows(
         """

@@ -56,7 +56,7 @@ def detect(space: Space, progress: Progress = no_progress, *, again: bool = Fals
     """Run every detector. With `again`, they look at every memory and not only at what is new."""
     rescreens = {signal: MemoryScan(partial(_rescreen, signal), NEW_MEMORIES, False) for signal in screens()}
     all_scans = rescreens | scans()
-    with sql.alone(sql.Lock.DETECTORS, space.pk):
+    with sql.session_lock(sql.Lock.DETECTORS, space.pk):
         until = last_event_id(space)
         Detector.objects.bulk_create([Detector(space=space, signal=name) for name in all_scans], ignore_conflicts=True)
         detectors = {detector.signal: detector for detector in Detector.objects.filter(space=space)}

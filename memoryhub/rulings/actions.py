@@ -133,7 +133,7 @@ def undo(space: Space, batch: Batch, *, actor: Actor, reason: str | None = None)
                 flags.undo(batch, change.batch, except_for=[*decision.skipped, *skipped])
         decision.changed.extend(change.changed)
         decision.skipped.extend(skipped)
-        scores.rejoin_spells(space, change.changed)
+        scores.restore_fresh_counts(space, change.changed)
     return decision
 
 

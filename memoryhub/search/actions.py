@@ -13,11 +13,11 @@ from memoryhub.accounts.actors import Actor, Permission
 from memoryhub.core import clock
 from memoryhub.core.errors import Forbidden, Invalid
 from memoryhub.core.inputs import Embedding, Input, Moment, Name, Number, ScopeName, Tags, Text
+from memoryhub.core.vectors import Vector
 from memoryhub.index import embedders
 from memoryhub.index.search import terms_of
 from memoryhub.index.search_sql import Query
 from memoryhub.index.statistics import read_scopes
-from memoryhub.index.vectors import Vector
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.queries import served_at, served_now
 from memoryhub.ledger.states import Kind
@@ -110,7 +110,7 @@ def search(space: Space, request: Search, *, actor: Actor, without: QuerySet[Any
         without=without,
     )
     options = request.model_dump(mode="json", include=_OPTIONS, exclude_defaults=True)
-    asked = log.Asked(space, id, actor, scopes, request.query or request.key, request.task_id, arm, options)
+    asked = log.LoggedSearch(space, id, actor, scopes, request.query or request.key, request.task_id, arm, options)
     by_id = {scope.pk: scope for scope in scopes}
     results = serve(query, by_id, statistics, min_score=request.min_score, asked=asked if logged else None)
     return Found(id if logged else None, [(memory, hit.score) for memory, hit in results], vector is not None)
@@ -143,7 +143,7 @@ def log_outside_search(space: Space, request: OutsideSearch, *, actor: Actor) ->
     ]
     memories = list(dict.fromkeys(ranked))
     scopes = ensure_scopes(space, request.scope or [memory.scope.name for memory in memories] or [""])
-    asked = log.Asked(space, id, actor, scopes.values(), request.query, request.task_id, arm)
+    asked = log.LoggedSearch(space, id, actor, scopes.values(), request.query, request.task_id, arm)
     log.record(asked, [memory.id for memory in memories])
     return Found(id, [(memory, 1) for memory in memories])
 

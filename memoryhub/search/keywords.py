@@ -76,7 +76,7 @@ class _Candidate:
         return (1 - (1 - direct) * (1 - CONTEXT_WEIGHT * self.context)) * (0.6 + 0.4 * self.rarity)
 
 
-def associate(space: Space, text: str, scopes: Sequence[str] | None, limit: int) -> list[Keyword]:
+def suggest_keywords(space: Space, text: str, scopes: Sequence[str] | None, limit: int) -> list[Keyword]:
     """Returns the best first. If `scopes` is None, all scopes are used, or the largest ones of a large space."""
     found = Scope.objects.filter(space=space).values_list("pk", flat=True)
     if scopes is None and count_active(space) > LARGE_SPACE:

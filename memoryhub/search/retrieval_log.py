@@ -31,7 +31,7 @@ INSERTS = """
 
 
 @dataclass(frozen=True)
-class Asked:
+class LoggedSearch:
     """Everything that the log records about a retrieval, except what it served."""
 
     space: Space
@@ -61,7 +61,7 @@ class Asked:
         }
 
 
-def record(asked: Asked, served: Sequence[UUID]) -> None:
+def record(asked: LoggedSearch, served: Sequence[UUID]) -> None:
     """Log a retrieval that another store answered. The hub's own are logged by the statement in `serving.py`."""
     unranked = "served (ids, scores, cosines) AS (SELECT %(served)s::uuid[], '{}'::float[], '{}'::float[])"
     sql.execute(f"WITH {unranked}, {INSERTS} SELECT", {**asked.parameters, "served": list(served)})

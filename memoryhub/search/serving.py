@@ -48,7 +48,7 @@ def serve(
     statistics: Statistics,
     *,
     min_score: float | None = None,
-    asked: retrieval_log.Asked | None = None,
+    asked: retrieval_log.LoggedSearch | None = None,
 ) -> list[tuple[Memory, Hit]]:
     """Returns the best first, with scope, score and credit loaded. The retrieval is logged if `asked` is given."""
     floor = float("-inf") if min_score is None else min_score

@@ -4,7 +4,7 @@ from typing import Any
 from django.db import transaction
 
 from memoryhub.core.errors import Conflict, Invalid
-from memoryhub.core.inputs import refusing
+from memoryhub.core.inputs import refusing_invalid
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import EmbedderSettings, LocalEmbedder, Policy, merged
 
@@ -37,7 +37,7 @@ def create_space(slug: str, *, policy: Policy | None = None, embedder: EmbedderS
 def update_policy(space: Space, patch: dict[str, Any]) -> None:
     # NO KEY, because a plain FOR UPDATE would block every insert that points at the space.
     stored = Space.objects.select_for_update(no_key=True).get(pk=space.pk)
-    with refusing(lambda field: f"policy.{field}"):
+    with refusing_invalid(lambda field: f"policy.{field}"):
         policy = Policy.model_validate(merged(stored.policy.model_dump(), patch))
     space.stored_policy = policy.model_dump(mode="json")
     space.webhook_secret = _webhook_secret(policy, stored.webhook_secret)

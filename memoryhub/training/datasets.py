@@ -24,7 +24,7 @@ from memoryhub.training import formats
 from memoryhub.training.examples import collect
 from memoryhub.training.formats import Member
 from memoryhub.training.models import Dataset, Example, Row, Side
-from memoryhub.training.recipes import LONG, MAX_PAIRED, Contents, Recipe, preview, shuffled, sorted_out
+from memoryhub.training.recipes import LONG, MAX_PAIRED, Contents, Recipe, preview, shuffled, split_and_filter
 from memoryhub.training.taint import is_tainted
 
 CHUNK = 200  # A row may be half a megabyte.
@@ -57,7 +57,7 @@ def require_rows(space: Space, recipe: Recipe) -> None:
 
 
 def _has_rows(space: Space, recipe: Recipe) -> bool:
-    usable = sorted_out(space, recipe).filter(left_out=None)
+    usable = split_and_filter(space, recipe).filter(left_out=None)
     if recipe.format == "dpo" or recipe.balances:
         groups = usable.values("task_print" if recipe.format == "dpo" else "side")
         usable = groups.annotate(classes=Count("right", distinct=True)).filter(classes=2)
@@ -127,7 +127,7 @@ def _with_fixed_end(space: Space, recipe: Recipe) -> Recipe:
 def _members(space: Space, recipe: Recipe) -> Iterator[Member]:
     order: list[Any] = [shuffled(recipe, "task", "execution"), "right", "rationale", "id"]
     by_task = [shuffled(recipe, "task_print")] if recipe.format == "dpo" else []
-    usable = sorted_out(space, recipe).filter(left_out=None).order_by(*by_task, *order)
+    usable = split_and_filter(space, recipe).filter(left_out=None).order_by(*by_task, *order)
     return map(Member._make, usable.values_list(*Member._fields).iterator(CHUNK))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from django.http import StreamingHttpResponse
 
 from memoryhub.core import sql
-from memoryhub.core.downloads import attached
+from memoryhub.core.downloads import download_response
 from memoryhub.core.errors import Conflict
 from memoryhub.training import manifests
 from memoryhub.training.models import Dataset
@@ -20,7 +20,9 @@ def lines(dataset: Dataset, side: str) -> Iterator[str]:
 
 
 def download(dataset: Dataset, side: str) -> StreamingHttpResponse:
-    return attached(_at_once(lines(dataset, side)), "application/jsonl", manifests.file_name(dataset, f"{side}.jsonl"))
+    return download_response(
+        _at_once(lines(dataset, side)), "application/jsonl", manifests.file_name(dataset, f"{side}.jsonl")
+    )
 
 
 def _at_once(rows: Iterator[str]) -> Iterator[str]:
@@ -30,9 +32,9 @@ def _at_once(rows: Iterator[str]) -> Iterator[str]:
 
 
 def download_card(dataset: Dataset) -> StreamingHttpResponse:
-    return attached([manifests.card(dataset)], "text/markdown", "README.md")
+    return download_response([manifests.card(dataset)], "text/markdown", "README.md")
 
 
 def download_manifest(dataset: Dataset) -> StreamingHttpResponse:
     text = manifests.manifest(dataset).model_dump_json(indent=2)
-    return attached([text], "application/json", manifests.file_name(dataset, "manifest.json"))
+    return download_response([text], "application/json", manifests.file_name(dataset, "manifest.json"))

@@ -86,7 +86,7 @@ class Contents:
         return found
 
 
-def sorted_out(space: Space, recipe: Recipe) -> QuerySet[Any]:
+def split_and_filter(space: Space, recipe: Recipe) -> QuerySet[Any]:
     """Each example with its `side`, its `length`, whether it is `right`, and why it is `left_out` if it is."""
     length = Length("task") + Length("execution")
     reasons = reasons_to_leave_out()
@@ -116,7 +116,7 @@ def shuffled(recipe: Recipe, *fields: str) -> MD5:
 
 def preview(space: Space, recipe: Recipe) -> Contents:
     """The counts that the dataset would have if it were built now."""
-    return _count_contents(recipe, sorted_out(space, recipe))
+    return _count_contents(recipe, split_and_filter(space, recipe))
 
 
 def _count_contents(recipe: Recipe, examples: QuerySet[Any]) -> Contents:

@@ -14,10 +14,10 @@ from uuid import UUID
 
 from memoryhub.accounts.actors import IMPORTER, Role, rank
 from memoryhub.cascades.inheritance import Inheritance
+from memoryhub.core.vectors import Vector
 from memoryhub.erasure.of_ledger import erased_key
 from memoryhub.index import actions as index
 from memoryhub.index.queries import embedder_has_changed
-from memoryhub.index.vectors import Vector
 from memoryhub.jobs.actions import queue_routine_job
 from memoryhub.judging import gate
 from memoryhub.judging.models import PendingJudgement
@@ -26,7 +26,7 @@ from memoryhub.ledger.change import Change
 from memoryhub.ledger.expiry import expire_if_due
 from memoryhub.ledger.models import Memory, Sighting, Tombstone
 from memoryhub.ledger.states import RETIRED, WAITING, Cause, Kind, State
-from memoryhub.outcomes.scores import open_scores
+from memoryhub.outcomes.scores import create_scores
 from memoryhub.review.detectors.secrets import SECRET
 from memoryhub.review.findings import Finding
 from memoryhub.review.flags import record_failures
@@ -141,7 +141,7 @@ class Admission:
     def finish(self) -> None:
         """Call once the change has been saved, within its transaction."""
         space = self.change.space
-        open_scores(self._new)
+        create_scores(self._new)
         self._placing.save()
         gate.queue_for_judge(space, self._pending_judgements.values(), revived=self._revived)
         record_failures(space, self._failures)

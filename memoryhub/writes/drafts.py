@@ -7,8 +7,8 @@ from uuid import UUID
 from memoryhub.accounts.actors import Actor, rank
 from memoryhub.cascades.lineage import Parent, parents_of
 from memoryhub.core.errors import Invalid
+from memoryhub.core.vectors import Vector
 from memoryhub.index import embedders
-from memoryhub.index.vectors import Vector
 from memoryhub.ledger.models import Memory
 from memoryhub.review.screening import Screening, screen, served_text
 from memoryhub.search.models import Retrieval

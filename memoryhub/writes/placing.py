@@ -6,7 +6,7 @@ from uuid import UUID
 from memoryhub.accounts.actors import rank
 from memoryhub.ledger import embargoes
 from memoryhub.ledger.change import Change
-from memoryhub.ledger.expiry import expire_if_due, forgive_expiry
+from memoryhub.ledger.expiry import clear_passed_expiry, expire_if_due
 from memoryhub.ledger.models import Memory, Slot
 from memoryhub.ledger.states import Cause, State
 from memoryhub.review.detectors.trust_conflict import TRUST_CONFLICT, trust_conflict
@@ -81,7 +81,7 @@ class Placing:
                     change.move(memory, State.PENDING, event=_HELD_AS.get(row, "held"), reason=reason)
             case Row.REPROMOTE:
                 if rank(case.trust) < rank(memory.trust):
-                    forgive_expiry(change, memory)
+                    clear_passed_expiry(change, memory)
                 change.activate(memory, "repromoted", reason)
             case Row.SUPERSEDE | Row.CREATE:
                 self._drop_trust_conflicts(memory)

@@ -140,7 +140,7 @@ def test_work_for_a_service_gives_way_to_another_space_and_then_goes_on(hub, sta
     monkeypatch.setattr(taking_turns, "TURN_SECONDS", 0)
     monkeypatch.setattr(backlog, "CHUNK", 1)
     monkeypatch.setattr("memoryhub.embedding.reembedding.STAGED_AT_ONCE", 1)
-    upkeep.every_moment()
+    upkeep.every_two_seconds()
     hub.agent.write_all([{"text": "Likes tea"}])
     while hub.agent.get("")["unembedded"]:
         assert run_next(handlers())

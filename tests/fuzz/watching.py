@@ -59,7 +59,7 @@ class Findings:
                     pass
             return {}
 
-        upkeep.every_moment()
+        upkeep.every_two_seconds()
         while run_next(dict.fromkeys(handlers(), watched)):
             pass
 

@@ -6,7 +6,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from memoryhub.core.logs import Discreet
+from memoryhub.core.logs import RedactingFormatter
 from memoryhub.dashboard.views import memories as memories_view
 from tests.hub import CLIENT_VECTORS, POISON, Hub
 from tests.tour import MARKUP, furnish
@@ -169,5 +169,5 @@ def test_a_page_says_so_while_the_database_is_down(hub, monkeypatch, caplog, hea
         patch.setitem(connection.settings_dict, "PORT", 1)  # Names a socket that is not there.
         response = browser.get(f"/s/{hub.slug}/", headers=headers)
     assert (response.status_code, "The database is not answering" in response.text) == (503, True)
-    logged = Discreet().format(caplog.records[0])
+    logged = RedactingFormatter().format(caplog.records[0])
     assert ("No such file" in logged, "Traceback" in logged) == (True, False)

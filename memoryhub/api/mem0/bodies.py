@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 from memoryhub.api.mem0.conditions import End, Start
 from memoryhub.api.mem0.filters import ANYONE, OTHER_OWNERS, OWNERS, Filter
 from memoryhub.core.errors import Invalid
-from memoryhub.core.inputs import Fraction, Input, Metadata, Name, Prose, Tags, Text, refusing
+from memoryhub.core.inputs import Fraction, Input, Metadata, Name, Prose, Tags, Text, refusing_invalid
 from memoryhub.ledger.models import Memory
 from memoryhub.search.actions import MAX_K
 from memoryhub.writes.inputs import MAX_BATCH, Revision, Write
@@ -226,5 +226,5 @@ def _all_of(filters: dict[str, Any] | None, **conditions: Any) -> Filter:
 
 
 def checked(shape: type[Shape], given: dict[str, Any], within: str = "") -> Shape:
-    with refusing(lambda field: f"{within}.{field}".strip(".")):
+    with refusing_invalid(lambda field: f"{within}.{field}".strip(".")):
         return shape.model_validate(given)

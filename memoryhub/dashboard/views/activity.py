@@ -21,7 +21,7 @@ from memoryhub.jobs.queries import get_job
 from memoryhub.ledger import batches
 from memoryhub.ledger.models import Batch
 from memoryhub.ledger.verbs import Verb
-from memoryhub.review.queries import flags_decided_in, glimpse_flags
+from memoryhub.review.queries import count_and_sample_flags, flags_decided_in
 from memoryhub.rulings import actions as rulings
 
 PAGE_SIZE = 50
@@ -124,7 +124,7 @@ def _describe(listed: list[Any], *, limit: int | None) -> None:
     summaries = batches.sizes_and_examples([batch.pk for batch in listed], limit)
     for batch in listed:
         batch.size, batch.memory_text = summaries[batch.pk]
-    about_flags = glimpse_flags([batch.pk for batch in listed if not batch.size])
+    about_flags = count_and_sample_flags([batch.pk for batch in listed if not batch.size])
     for batch in listed:
         batch.flag_count, batch.flag = about_flags.get(batch.pk, (0, None))
         batch.is_setting = batch.verb in set(batches.Setting)

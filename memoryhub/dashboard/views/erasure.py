@@ -7,7 +7,7 @@ from django.http import HttpResponse, HttpResponseBase
 
 from memoryhub.accounts.actors import Permission
 from memoryhub.cascades.lineage import count_descendants
-from memoryhub.core.downloads import attached
+from memoryhub.core.downloads import download_response
 from memoryhub.core.errors import Invalid, NotFound
 from memoryhub.core.inputs import Input, Prose, ScopeName
 from memoryhub.dashboard.pages import Visit, go, page, parse, show, url
@@ -99,7 +99,7 @@ def receipt(request: Visit, id: UUID) -> HttpResponseBase:
     if found := find_receipt(request.space, id):
         if "download" in request.GET:
             name = f"{request.space.slug}-erasure-{found.at:%Y-%m-%d}-{id}.json"
-            return attached([found.model_dump_json(indent=2), "\n"], "application/json", name)
+            return download_response([found.model_dump_json(indent=2), "\n"], "application/json", name)
         memories = scored(request.space).order_by("id")
         context = {
             "receipt": found,

@@ -12,7 +12,7 @@ from memoryhub.dashboard.memory_form import written_fields
 from memoryhub.dashboard.pages import Visit, action, announce, go, page, parse, show, url
 from memoryhub.dashboard.sentences import why_served
 from memoryhub.ledger.states import Kind, State
-from memoryhub.search.keywords import Keyword, associate
+from memoryhub.search.keywords import Keyword, suggest_keywords
 from memoryhub.search.queries import scored
 from memoryhub.writes.actions import write_one
 from memoryhub.writes.inputs import Write
@@ -62,7 +62,7 @@ def _suggestions(request: Visit, wanted: MemoryFilter) -> list[Keyword]:
     if not (words := wanted.ranks_by):
         return []
     typed = words.casefold().split()
-    keywords = associate(
+    keywords = suggest_keywords(
         request.space, words, None if wanted.scope is None else [wanted.scope], SUGGESTIONS + len(typed)
     )
     return [found for found in keywords if found.kind != "term" or found.keyword.casefold() not in typed][:SUGGESTIONS]

@@ -11,7 +11,7 @@ from memoryhub.accounts import members
 from memoryhub.accounts.actors import Permission, Role, Trust
 from memoryhub.accounts.models import ApiKey
 from memoryhub.core.errors import Conflict, Invalid, Refusal
-from memoryhub.core.inputs import MAX_DIMENSIONS, MAX_NAME, Input, refusing
+from memoryhub.core.inputs import MAX_DIMENSIONS, MAX_NAME, Input, refusing_invalid
 from memoryhub.dashboard.pages import Visit, admin_action, go, page, parse, public_url, show, url
 from memoryhub.embedding.languages import suggested_embedder
 from memoryhub.embedding.reembedding import drops_key, drops_vectors
@@ -143,7 +143,7 @@ def _chosen_in_form(request: Visit) -> EmbedderSettings:
         case "client":
             return parse(ClientEmbedder, request.POST, kind=choice)
         case _:
-            with refusing(lambda field: "local_model"):
+            with refusing_invalid(lambda field: "local_model"):
                 return LocalEmbedder(model=_OFFERED.get(choice) or request.POST.get("local_model", "").strip())
 
 

@@ -13,7 +13,7 @@ from django.shortcuts import redirect
 from django.utils.http import url_has_allowed_host_and_scheme
 
 from memoryhub.accounts.actions import find_sign_in_link, redeem_sign_in_token, set_password
-from memoryhub.accounts.login_throttle import guessing
+from memoryhub.accounts.login_throttle import throttled_attempt
 from memoryhub.accounts.models import User
 from memoryhub.accounts.queries import access_by_user, first_admin, spaces_of_user, stored_name
 from memoryhub.core import clock
@@ -36,7 +36,7 @@ class SignInForm(AuthenticationForm):
     def clean(self) -> dict[str, Any]:
         if self.errors or self.request is None:
             return self.cleaned_data
-        with guessing(self.cleaned_data["username"], _client_address(self.request)):
+        with throttled_attempt(self.cleaned_data["username"], _client_address(self.request)):
             return super().clean()
 
 
@@ -46,7 +46,7 @@ class ChangeForm(PasswordChangeForm):
         self.address = _client_address(request)
 
     def clean_old_password(self) -> str:
-        with guessing(self.user.get_username(), self.address):
+        with throttled_attempt(self.user.get_username(), self.address):
             return super().clean_old_password()
 
 

@@ -4,7 +4,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 
-from memoryhub.accounts.queries import runs_the_hub, spaces_of_user
+from memoryhub.accounts.queries import is_hub_admin, spaces_of_user
 from memoryhub.core.errors import Forbidden, NotFound
 from memoryhub.dashboard import charts
 from memoryhub.dashboard.pages import Visit, go, page, show
@@ -20,12 +20,12 @@ def home(request: Visit) -> HttpResponse:
 
 @page()
 def spaces(request: Visit) -> HttpResponse:
-    return show(request, "spaces.html", {"spaces": spaces_of_user(request.user), "may_add": runs_the_hub(request.user)})
+    return show(request, "spaces.html", {"spaces": spaces_of_user(request.user), "may_add": is_hub_admin(request.user)})
 
 
 @page(method="POST")
 def add_space(request: Visit) -> HttpResponse:
-    if not runs_the_hub(request.user):
+    if not is_hub_admin(request.user):
         raise Forbidden("Only an admin of every space can add one.")
     return go(request, reverse("overview", args=[create_space(request.POST.get("slug", "").strip()).slug]))
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from memoryhub.core.errors import Invalid
-from memoryhub.core.inputs import Crowded, parse_json
+from memoryhub.core.inputs import TooManyJsonValues, parse_json
 from memoryhub.importers.decoding import without_opening
 from memoryhub.importers.file_format import Format
 from memoryhub.importers.readers.json_rows import fault, first_objects
@@ -65,7 +65,7 @@ def _load(source: Source) -> dict[str, Any]:
         with source.open() as file:
             document = parse_json(without_opening(file.read()).rstrip("`\x1a \n"))
         document = parse_json(document) if isinstance(document, str) else document
-    except Crowded as error:
+    except TooManyJsonValues as error:
         raise Invalid(f"{source.name} {error}. Export the agent without its messages.") from None
     except (ValueError, RecursionError) as error:
         raise Invalid(f"{source.name} is not a whole agent file ({fault(error)}).") from None

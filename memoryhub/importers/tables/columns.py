@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from memoryhub.core.errors import Invalid
-from memoryhub.core.inputs import refusing, storable
+from memoryhub.core.inputs import refusing_invalid, storable
 from memoryhub.importers.rows import Row
 from memoryhub.importers.tables import cells
 from memoryhub.importers.tables.column_names import COLUMNS, ENVELOPES, Names, bare
@@ -110,7 +110,7 @@ def to_write(row: Row, places: ColumnMapping, day_first: DayFirst) -> Write:
     if others and isinstance(metadata := fields.get("metadata", {}), dict):
         clashing = {f"column {column}": others[column] for column in others if column in metadata}
         fields["metadata"] = others | metadata | clashing
-    with refusing(lambda name: places.get(name, name)):
+    with refusing_invalid(lambda name: places.get(name, name)):
         return Write.model_validate(fields)
 
 

@@ -11,10 +11,10 @@ from contextlib import nullcontext
 from uuid import UUID
 
 from memoryhub.core.errors import Invalid
+from memoryhub.core.vectors import Vector, unit
 from memoryhub.index.embedders import health, local, prefixes
 from memoryhub.index.embedders.splitting import embed_in_parts, shorter
 from memoryhub.index.embedders.thread_limits import SLOW_AFTER_SECONDS, embedder_slot
-from memoryhub.index.vectors import Vector, unit
 from memoryhub.llm import embeddings
 from memoryhub.llm.endpoint import Endpoint
 from memoryhub.llm.errors import MaybeTooLarge, ModelUnavailable, RequestRefused

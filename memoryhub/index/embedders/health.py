@@ -7,7 +7,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from memoryhub.core import sql
-from memoryhub.index.vectors import Vector
+from memoryhub.core.vectors import Vector
 from memoryhub.llm.errors import ModelUnavailable
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import OpenAIEmbedder

@@ -17,7 +17,7 @@ import numpy as np
 from django.conf import settings
 from numpy.typing import NDArray
 
-from memoryhub.index.vectors import Vector, unit
+from memoryhub.core.vectors import Vector, unit
 from memoryhub.llm.errors import ModelUnavailable
 from memoryhub.spaces.policy import DEFAULT_MODEL, MULTILINGUAL_MODEL
 

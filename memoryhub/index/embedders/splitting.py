@@ -13,7 +13,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from uuid import UUID
 
-from memoryhub.index.vectors import Vector
+from memoryhub.core.vectors import Vector
 from memoryhub.llm.embeddings import MAX_BYTES, first_bytes
 from memoryhub.llm.errors import MaybeTooLarge, RequestRefused
 

@@ -11,9 +11,9 @@ from uuid import UUID
 import numpy as np
 from django.db.models import Exists, OuterRef, QuerySet
 
+from memoryhub.core.vectors import Vector
 from memoryhub.index.models import Entry
 from memoryhub.index.stored_vectors import read_vectors
-from memoryhub.index.vectors import Vector
 from memoryhub.ledger.models import Event, Memory
 from memoryhub.ledger.states import LIVE, Cause, Kind, State
 from memoryhub.review.findings import Finding, Found

@@ -19,7 +19,7 @@ class Command(BaseCommand):
     def handle(self, *, space: str | None, **options: Any) -> None:
         if not (findings := self._report("PostgreSQL", doctor.database())):
             spaces = spaces_named(space)
-            for name, check in doctor.OF_THE_HUB.items():
+            for name, check in doctor.HUB_CHECKS.items():
                 findings += self._report(name, check())
             for each in spaces:
                 findings += self._report(f"space {each.slug}", doctor.of_space(each))

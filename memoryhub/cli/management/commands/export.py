@@ -10,7 +10,7 @@ from django.core.management import CommandParser
 from memoryhub.accounts.queries import named
 from memoryhub.cli.base import HubCommand
 from memoryhub.cli.files import replacing
-from memoryhub.core.inputs import refusing
+from memoryhub.core.inputs import refusing_invalid
 from memoryhub.exporters.actions import EXPORTERS, Export, export
 from memoryhub.spaces.models import Space
 
@@ -25,7 +25,7 @@ class Command(HubCommand):
         parser.add_argument("--output", type=Path, metavar="PATH", help="Default: standard output.")
 
     def handle(self, *, space: str, output: Path | None, **options: Any) -> None:
-        with refusing():
+        with refusing_invalid():
             wanted = Export(format=options["format"], scope=options["scope"])
         with closing(export(named(Space.objects.all(), space), wanted)) as blocks:
             if output is None or output == Path("-"):

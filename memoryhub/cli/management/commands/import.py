@@ -8,7 +8,7 @@ from django.core.management import CommandParser
 
 from memoryhub.cli.base import HubCommand, progress_bar
 from memoryhub.core.errors import Invalid
-from memoryhub.core.inputs import refusing
+from memoryhub.core.inputs import refusing_invalid
 from memoryhub.importers.actions import import_file
 from memoryhub.importers.formats import FORMATS
 from memoryhub.importers.rows import RowError
@@ -77,7 +77,7 @@ def _options(given: dict[str, Any]) -> Options:
     if odd := [pair for pair in given["column"] if "=" not in pair]:
         raise Invalid(f"{odd[0]!r} should be NAME=FIELD, as in Frage=text", field="--column")
     columns = dict(pair.rsplit("=", 1) for pair in given["column"])
-    with refusing():
+    with refusing_invalid():
         return Options(columns=columns, **{name: given[name] for name in _OPTIONS})
 
 

@@ -9,7 +9,7 @@ from django.core.management import CommandParser
 
 from memoryhub.cli.base import HubCommand, dashboard_url, progress_bar
 from memoryhub.core.errors import NotFound
-from memoryhub.core.inputs import refusing
+from memoryhub.core.inputs import refusing_invalid
 from memoryhub.training import adapters, tuning
 from memoryhub.training.models import Adapter, Dataset
 from memoryhub.training.tuning.settings import Settings
@@ -29,7 +29,7 @@ class Command(HubCommand):
 
     def handle(self, *, dataset: str, **options: Any) -> None:
         tuning.require()
-        with refusing(lambda field: f"--{field.replace('_', '-')}"):
+        with refusing_invalid(lambda field: f"--{field.replace('_', '-')}"):
             settings = Settings(**{name: options[name] for name in Settings.model_fields})
         with progress_bar("Tuning") as progress:
             adapter = adapters.train(_named(dataset), settings, progress)
