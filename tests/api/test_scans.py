@@ -81,7 +81,7 @@ def test_a_detector_that_fails_on_a_write_loses_none_and_makes_up_for_it(hub, mo
         assert memory["state"] == "pending"
         assert failures(hub) == {"injection": "ZeroDivisionError"}
         assert hub.job("/scans")["failed_detectors"] == ["injection"]
-        assert "detector “Prompt injection”</a> failed" in hub.person().get(f"/s/{hub.slug}/").content.decode()
+        assert "detector “Prompt injection”</a> failed" in " ".join(hub.person().get(f"/s/{hub.slug}/").text.split())
     assert flagged(hub, "injection") == [(memory["id"], None)]
     assert hub.standing(memory) == "quarantined"
     assert failures(hub) == {}
