@@ -69,6 +69,7 @@ def faults_of(page, name, address):
     return [f"{name}: {fault}" for fault in faults]
 
 
+@pytest.mark.slow
 def test_empty_pages_are_accessible_and_fit(tab, hub_url, hub):
     page = tab(hub_url)
     faults = faults_of(page, "sign-in", reverse("sign-in"))

@@ -83,6 +83,7 @@ def test_tracing_the_wrong_refund_rule_of_last_tuesday(page, api):
     assert "refunded in full" in best(api, "My order arrived broken. Can I get a refund?")
 
 
+@pytest.mark.slow
 def test_clearing_fifty_flags_by_keyboard_with_one_mistake(page, api):
     api.post("/spaces", json={"slug": "flags", "embedder": {"kind": "client", "dimensions": 1}})
     writes = [{"text": f"{'Stale' if n % 3 else 'Sound'} note {n}.", "scope": str(n)} for n in range(50)]
@@ -144,6 +145,7 @@ def test_tuning_trying_applying_and_undoing_a_pruning(page, api):
     assert pruned() == 0
 
 
+@pytest.mark.slow
 def test_labelling_twenty_examples_and_downloading_a_dataset(page):
     visit(page, "Training")
     page.keyboard.press("r")
