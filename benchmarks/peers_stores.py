@@ -63,11 +63,11 @@ class Hub:
         self.space = Space.objects.get(slug="peers")
 
     def fill(self, numbers: range) -> None:
-        from memoryhub.index.hnsw_indexes import build_graphs
+        from memoryhub.index.hnsw_indexes import build_hnsw_indexes
 
         for start in range(0, len(numbers), 1000):
             self.write(numbers[start : start + 1000])
-        build_graphs(self.space)
+        build_hnsw_indexes(self.space)
 
     def write(self, numbers: range) -> None:
         from memoryhub.writes.actions import write_batch

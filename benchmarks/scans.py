@@ -43,7 +43,7 @@ def batches(size: int, count: int, seed: int) -> Iterator[list[dict]]:
 def measure(size: int) -> tuple[float, float]:
     """The seconds for the graph, and for the rest of the first scan."""
     from memoryhub.core import sql
-    from memoryhub.index.hnsw_indexes import build_graphs
+    from memoryhub.index.hnsw_indexes import build_hnsw_indexes
     from memoryhub.spaces import models
 
     space = Space(f"scan-{time.monotonic_ns()}", embedder={"kind": "client", "dimensions": DIMENSIONS})
@@ -52,7 +52,7 @@ def measure(size: int) -> tuple[float, float]:
         space.post("/memories/batch", memories=batch)
     sql.execute("ANALYZE")  # As autovacuum soon would.
     began = time.perf_counter()
-    build_graphs(models.Space.objects.get(slug=space.slug))
+    build_hnsw_indexes(models.Space.objects.get(slug=space.slug))
     graph = time.perf_counter() - began
     first, flags = _scan(space)
     for batch in batches(size, LATER, seed=2):

@@ -24,7 +24,7 @@ from memoryhub.experiments.models import Simulation
 from memoryhub.importers import uploads
 from memoryhub.importers.models import Upload
 from memoryhub.index import embedders
-from memoryhub.index.hnsw_indexes import build_graphs
+from memoryhub.index.hnsw_indexes import build_hnsw_indexes
 from memoryhub.index.terms import count_terms
 from memoryhub.jobs.models import Job
 from memoryhub.judging.models import Evaluator, ScoredRow, Scoring
@@ -65,7 +65,7 @@ def fill(size: int) -> None:
         "training": _training,
         "imports": _imports,
         "rest": _rest,
-        "graphs": lambda _: build_graphs(Space.objects.get()),
+        "graphs": lambda _: build_hnsw_indexes(Space.objects.get()),
     }
     sql.execute("CREATE SCHEMA IF NOT EXISTS filling; CREATE TABLE IF NOT EXISTS filling.done (step text)")
     done = {step for (step,) in sql.rows("SELECT step FROM filling.done")}
@@ -185,6 +185,6 @@ def _rest(size: int) -> None:
 def _upload() -> Upload:
     space, file = Space.objects.get(), "".join(f"{line}\n" for line in ["text", *map(name, range(20))]).encode()
     Job.objects.filter(finished_at=None).delete()  # An import asks for a scan, which would read the whole space.
-    id = uploads.keep(space, "notes.csv", BytesIO(file), len(file), actor=_ADMIN).pk
+    id = uploads.store_upload(space, "notes.csv", BytesIO(file), len(file), actor=_ADMIN).pk
     work()
     return uploads.get_upload(space, id)

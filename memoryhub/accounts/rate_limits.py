@@ -15,7 +15,7 @@ _paid_until: dict[UUID, float] = {}
 _lock = threading.Lock()
 
 
-def spend(key: ApiKey) -> None:
+def count_request(key: ApiKey) -> None:
     """Count a request, or raise `TooMany`. A key may use a minute's allowance at once, and regains it evenly."""
     if not (limit := settings.RATE_LIMIT):
         return

@@ -20,7 +20,7 @@ from memoryhub.review.decisions import settle_flag
 from memoryhub.review.models import FlagStatus
 from memoryhub.review.queries import get_flag, signal_records
 from memoryhub.review.signals import signals
-from memoryhub.search.queries import scored
+from memoryhub.search.queries import memories_with_scores
 
 router = Router(tags=["Flags"])
 
@@ -100,7 +100,9 @@ def list_flags(request: Call, query: Query[FlagFilter]) -> Any:
 
 @router.post("/flags", auth=WRITER, response={201: Flag})
 def report_memory(request: Call, body: FlagReport) -> Any:
-    return actions.report(get_memory(scored(request.space), body.memory_id), body.reason, actor=request.actor)
+    return actions.report(
+        get_memory(memories_with_scores(request.space), body.memory_id), body.reason, actor=request.actor
+    )
 
 
 @router.post("/flags/{uid:id}/confirm", auth=OPERATOR, response=Decision)

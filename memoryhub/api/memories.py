@@ -20,7 +20,7 @@ from memoryhub.ledger.states import Kind, State
 from memoryhub.ledger.verbs import Verb
 from memoryhub.rulings import actions as rulings
 from memoryhub.search.actions import Scopes
-from memoryhub.search.queries import scored
+from memoryhub.search.queries import memories_with_scores
 from memoryhub.writes import actions as writes
 from memoryhub.writes.admission import Written
 from memoryhub.writes.inputs import MAX_BATCH, Revision, Write
@@ -111,7 +111,9 @@ def write_memories(request: Call, body: Writes) -> WriteResults:
 @router.get("/memories", auth=ANY_KEY, response=Listing[Memory])
 def list_memories(request: Call, query: Query[MemoryFilter]) -> Any:
     """An agent key sees only the active ones. `under=a` keeps the scopes `a`, `a.b` and so on."""
-    memories = ledger.narrow(scored(request.space), **query.model_dump(exclude={"cursor", "limit", "order", "under"}))
+    memories = ledger.filter_memories(
+        memories_with_scores(request.space), **query.model_dump(exclude={"cursor", "limit", "order", "under"})
+    )
     if query.under:
         memories = memories.filter(scope__in=ledger.scopes_under(request.space, query.under))
     if not request.actor.may(Permission.READ_ALL):
@@ -128,7 +130,7 @@ def look_up_keys(request: Call, body: Lookup) -> Any:
 
     `unknown` has the keys that no memory has, in any state. `held` has the pending ones that the caller alone wrote.
     """
-    keyed = scored(request.space).filter(scope__name__in=body.scope, key__in=body.keys)
+    keyed = memories_with_scores(request.space).filter(scope__name__in=body.scope, key__in=body.keys)
     known = set(keyed.values_list("key", flat=True).distinct())
     held = ledger.written_only_by(keyed.filter(state=State.PENDING, pinned=False), request.actor.name)
     return {
@@ -147,13 +149,13 @@ def list_scopes(request: Call, query: Query[ScopeFilter]) -> Any:
 
 @router.get("/memories/{uid:id}", auth=ANY_KEY, response=Memory | InactiveMemory)
 def get_memory(request: Call, id: UUID) -> Any:
-    return shown_to(request.actor, ledger.get_memory(scored(request.space), id))
+    return shown_to(request.actor, ledger.get_memory(memories_with_scores(request.space), id))
 
 
 @router.get("/memories/{uid:id}/chain", auth=ANY_KEY, response=Listing[Memory | InactiveMemory])
 def get_chain(request: Call, id: UUID, query: Query[Paged]) -> Any:
     """The memories that have replaced one another, by first observation."""
-    memories = scored(request.space)
+    memories = memories_with_scores(request.space)
     chain = memories.filter(pk__in=ledger.chain_ids(ledger.get_memory(memories, id)))
     return listing(chain, query, partial(shown_to, request.actor), by=["observed_at", "created_at", "id"])
 
@@ -161,13 +163,15 @@ def get_chain(request: Call, id: UUID, query: Query[Paged]) -> Any:
 @router.get("/memories/{uid:id}/events", auth=READER, response=Listing[Event])
 def get_events(request: Call, id: UUID, query: Query[Paged]) -> Any:
     """Oldest first."""
-    return listing(ledger.get_memory(scored(request.space), id).events.all(), query, Event.model_validate, by=["id"])
+    return listing(
+        ledger.get_memory(memories_with_scores(request.space), id).events.all(), query, Event.model_validate, by=["id"]
+    )
 
 
 @router.post("/memories/{uid:id}/revise", auth=WRITER, response=WriteResult)
 def revise_memory(request: Call, id: UUID, body: Revision) -> WriteResult:
     """Writes the next memory in the chain. An agent may revise one only if every sighting is its own."""
-    memory = ledger.get_memory(scored(request.space), id)
+    memory = ledger.get_memory(memories_with_scores(request.space), id)
     written, _ = writes.revise(request.space, memory, body, actor=request.actor)
     return write_result(request.actor, written)
 
@@ -175,7 +179,7 @@ def revise_memory(request: Call, id: UUID, body: Revision) -> WriteResult:
 @router.get("/memories/{uid:id}/impact", auth=READER, response=Impact)
 def get_impact(request: Call, id: UUID) -> Impact:
     """Its descendants in any state, and the logged retrievals and the datasets that hold it or any of them."""
-    reach = cascades.Reach.of(request.space, [ledger.get_memory(scored(request.space), id).id])
+    reach = cascades.Reach.of(request.space, [ledger.get_memory(memories_with_scores(request.space), id).id])
     return Impact(
         descendants=reach.descendants,
         retrievals=reach.count_retrievals(),

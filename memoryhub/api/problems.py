@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from memoryhub.core import outages
 from memoryhub.core.errors import Refusal, TooMany
-from memoryhub.core.inputs import TooManyJsonValues, faults
+from memoryhub.core.inputs import TooManyJsonValues, field_errors
 
 MEDIA_TYPE = "application/problem+json"
 MAX_FAULTS = 20
@@ -60,7 +60,7 @@ def _invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
         fault | {"loc": fault["loc"][2 if fault["loc"][0] == "body" else 1 :] or ["body"]}
         for fault in error.errors[:MAX_FAULTS]
     ]
-    return problem(422, at_fault=list(faults(located)))
+    return problem(422, at_fault=list(field_errors(located)))
 
 
 def _unknown(request: HttpRequest, error: AuthenticationError) -> HttpResponse:

@@ -17,7 +17,7 @@ from memoryhub.api import (
     memories,
     problems,
     prunings,
-    recall,
+    search,
     spaces,
     status,
     stores,
@@ -25,7 +25,7 @@ from memoryhub.api import (
 )
 from memoryhub.core.inputs import parse_json
 
-_MODULES = (spaces, memories, stores, erasure, recall, flags, prunings, training, evaluators, exports, status)
+_MODULES = (spaces, memories, stores, erasure, search, flags, prunings, training, evaluators, exports, status)
 
 
 class Renderer(BaseRenderer):

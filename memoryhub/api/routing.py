@@ -46,7 +46,7 @@ class Bearer(HttpBearer):
 
     def authenticate(self, request: Any, token: str) -> ApiKey | None:
         if key := accounts.key_for(token):
-            rate_limits.spend(key)
+            rate_limits.count_request(key)
             if "slug" in request.resolver_match.kwargs:
                 request.space = accounts.space_by_key(key, request.resolver_match.kwargs["slug"])
             request.actor = key.actor

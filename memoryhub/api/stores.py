@@ -10,7 +10,7 @@ from memoryhub.api.routing import WRITER, Call, Router
 from memoryhub.api.shapes import Reason, Shape
 from memoryhub.core.inputs import Input, Moment
 from memoryhub.ledger.queries import get_memory
-from memoryhub.search.queries import scored
+from memoryhub.search.queries import memories_with_scores
 from memoryhub.writes import store_requests
 from memoryhub.writes.inputs import Revision
 
@@ -39,14 +39,14 @@ def remove_memory(request: Call, id: UUID, body: Removal = Removal()) -> Any:
 
     Any other is refused. With `or_ask` it is flagged instead, and stays in use until a person decides.
     """
-    memory = get_memory(scored(request.space), id)
+    memory = get_memory(memories_with_scores(request.space), id)
     return {"removed": store_requests.remove(request.space, memory, actor=request.actor, **body.model_dump())}
 
 
 @router.post("/memories/{uid:id}/propose", auth=WRITER, response=WriteResult)
 def propose_revision(request: Call, id: UUID, body: Revision) -> WriteResult:
     """Like `revise`, but an edit that the caller may not make is `held` for a person instead of being refused."""
-    memory = get_memory(scored(request.space), id)
+    memory = get_memory(memories_with_scores(request.space), id)
     return write_result(request.actor, store_requests.propose(request.space, memory, body, actor=request.actor))
 
 
@@ -56,5 +56,5 @@ def renew_memory(request: Call, id: UUID, body: Renewal) -> Any:
 
     It does nothing if the memory is not served or has no expiry, or if someone more trusted chose its expiry.
     """
-    memory = get_memory(scored(request.space), id)
+    memory = get_memory(memories_with_scores(request.space), id)
     return {"renewed": store_requests.renew(request.space, memory, body.expires_at, actor=request.actor)}

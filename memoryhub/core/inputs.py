@@ -150,7 +150,7 @@ Embedding = Annotated[
 ]
 
 
-def faults(errors: Iterable[Mapping[str, Any]]) -> Iterator[tuple[str, str]]:
+def field_errors(errors: Iterable[Mapping[str, Any]]) -> Iterator[tuple[str, str]]:
     """Pydantic's errors as (field, cause), with fields spelled like `memories[3].text`."""
     for error in errors:
         path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"])
@@ -164,7 +164,7 @@ def refusing_invalid(named: Callable[[str], str] = str) -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
-        field, cause = next(faults(error.errors()))
+        field, cause = next(field_errors(error.errors()))
         raise Invalid(cause, field=named(field)) from None
 
 

@@ -5,12 +5,12 @@ has htmx ask for the same address again and swap in the parts that hold them. No
 """
 
 from memoryhub.core import paging
-from memoryhub.dashboard.pages import Visit
+from memoryhub.dashboard.pages import PageRequest
 from memoryhub.ledger.models import Sighting
 from memoryhub.search.models import Retrieval
 
 
-def counts_later(request: Visit) -> bool:
+def counts_later(request: PageRequest) -> bool:
     """Whether this response should leave those figures to a second request."""
     if request.htmx and not request.htmx.boosted:
         return False

@@ -16,7 +16,7 @@ from memoryhub.ledger.states import Kind, State
 from memoryhub.outcomes.bands import Band
 from memoryhub.search import query_syntax
 from memoryhub.search.browsing import browse
-from memoryhub.search.queries import scored
+from memoryhub.search.queries import memories_with_scores
 from memoryhub.spaces.models import Space
 
 _SMALL_SOURCE = 2000
@@ -45,7 +45,7 @@ class MemoryFilter(Input):
 
     @property
     def ranks_by(self) -> str | None:
-        return query_syntax.read(self.q).ranks_by
+        return query_syntax.parse_query(self.q).ranks_by
 
     @property
     def chips(self) -> dict[str, str]:
@@ -62,7 +62,7 @@ class MemoryFilter(Input):
     def of(self, space: Space) -> QuerySet[Memory]:
         """The memories that pass the filters. Loose words in `q` do not filter; they only rank."""
         fields = self.model_dump(include={"state", "kind", "key", "source", "actor"})
-        found = query_syntax.read(self.q).narrow(ledger.narrow(scored(space), **fields))
+        found = query_syntax.parse_query(self.q).narrow(ledger.filter_memories(memories_with_scores(space), **fields))
         if origin := ledger.written_by(source=self.source, actor=self.actor):
             # PostgreSQL cannot tell a small source from a large one, and would walk the whole list to find its rows.
             written = Sighting.objects.filter(origin, space=space).values_list("memory", flat=True)

@@ -45,7 +45,7 @@ View = Callable[..., HttpResponseBase]
 logger = logging.getLogger(__name__)
 
 
-class Visit(HttpRequest):
+class PageRequest(HttpRequest):
     """A request from a signed-in person. `space` and `actor` are set only on pages under /s/{slug}/."""
 
     user: User
@@ -74,7 +74,7 @@ def page(
     methods = [method] if isinstance(method, str) else method
 
     def decorate(view: View) -> View:
-        def respond(request: Visit, slug: str | None = None, **arguments: Any) -> HttpResponseBase:
+        def respond(request: PageRequest, slug: str | None = None, **arguments: Any) -> HttpResponseBase:
             if request.method not in methods:
                 return HttpResponseNotAllowed(methods)
             if permission and not request.user.is_authenticated:
@@ -93,10 +93,10 @@ def page(
             except Refusal as refusal:
                 if request.htmx:
                     return _plain_text_response(explain(refusal), refusal.status)
-                return show(request, "refusal.html", {"message": explain(refusal)}, status=refusal.status)
+                return render_page(request, "refusal.html", {"message": explain(refusal)}, status=refusal.status)
 
         @functools.wraps(view)
-        def guarded(request: Visit, **arguments: Any) -> HttpResponseBase:
+        def guarded(request: PageRequest, **arguments: Any) -> HttpResponseBase:
             with timezone.override(zone_of(request)):
                 response = _respond_or_report_outage(respond, request, **arguments)
             patch_vary_headers(response, ["HX-Request"])
@@ -112,7 +112,9 @@ action = page(Permission.CURATE, method="POST")
 admin_action = page(Permission.ADMINISTER, method="POST")
 
 
-def show(request: Visit, template: str, context: dict[str, Any] | None = None, *, status: int = 200) -> HttpResponse:
+def render_page(
+    request: PageRequest, template: str, context: dict[str, Any] | None = None, *, status: int = 200
+) -> HttpResponse:
     frame: dict[str, Any] = {}
     if hasattr(request, "space"):
         frame = {
@@ -145,29 +147,29 @@ def validate(shape: type[Shape], given: dict[str, Any]) -> Shape:
         return shape.model_validate(given, strict=False)
 
 
-def url(request: Visit, name: str, *arguments: Any) -> str:
+def url(request: PageRequest, name: str, *arguments: Any) -> str:
     return reverse(name, args=[request.space.slug, *arguments])
 
 
-def public_url(request: Visit) -> str:
+def public_url(request: PageRequest) -> str:
     return settings.PUBLIC_URL or request.build_absolute_uri("/").rstrip("/")
 
 
-def announce(request: Visit, message: str, batch_id: UUID, query: str = "") -> None:
+def show_notice(request: PageRequest, message: str, batch_id: UUID, query: str = "") -> None:
     """Show a message with an Undo button. `base.html` reads the button's address from the message's tags."""
     messages.success(request, message, extra_tags=f"{url(request, 'undo', batch_id)}?{query}".rstrip("?"))
 
 
-def go(request: Visit, to: str) -> HttpResponse:
+def redirect_to(request: PageRequest, to: str) -> HttpResponse:
     return HttpResponseClientRedirect(to) if request.htmx else redirect(to)
 
 
-def go_back(request: Visit) -> HttpResponse:
+def redirect_back(request: PageRequest) -> HttpResponse:
     origin = request.htmx.current_url or request.headers.get("Referer", "")
     if request.htmx and "#" in origin:  # A browser would only scroll to that address.
         return HttpResponseClientRefresh()
     safe = url_has_allowed_host_and_scheme(origin, {request.get_host()})
-    return go(request, origin if safe else url(request, "overview"))
+    return redirect_to(request, origin if safe else url(request, "overview"))
 
 
 def _overdue_services() -> list[str]:
@@ -176,7 +178,7 @@ def _overdue_services() -> list[str]:
     return [] if has_just_started else silent_services()
 
 
-def _respond_or_report_outage(respond: View, request: Visit, **arguments: Any) -> HttpResponseBase:
+def _respond_or_report_outage(respond: View, request: PageRequest, **arguments: Any) -> HttpResponseBase:
     try:
         return respond(request, **arguments)
     except (OperationalError, OSError) as error:

@@ -2,7 +2,7 @@ from django.utils import timezone
 
 from memoryhub.embedding.backlog import embed_backlog
 from memoryhub.embedding.reembedding import reembed
-from memoryhub.index.hnsw_indexes import build_graphs, scopes_needing_an_index
+from memoryhub.index.hnsw_indexes import build_hnsw_indexes, scopes_needing_an_index
 from memoryhub.index.models import Backlog, Reembedding
 from memoryhub.jobs.kinds import Progress, Result, job_kind
 from memoryhub.jobs.models import Job
@@ -23,5 +23,5 @@ def change_embedder(job: Job, progress: Progress) -> Result:
 
 
 @job_kind("build_graph", label="Indexing", is_due=lambda space: scopes_needing_an_index(space).exists())
-def build_hnsw_indexes(job: Job, progress: Progress) -> Result:
-    return {"built": build_graphs(job.space)}
+def build_indexes(job: Job, progress: Progress) -> Result:
+    return {"built": build_hnsw_indexes(job.space)}

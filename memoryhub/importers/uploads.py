@@ -52,7 +52,7 @@ def is_confirmed(upload: Upload) -> bool:
 
 
 @transaction.atomic
-def keep(space: Space, name: str, file: IO[bytes], size: int, *, actor: Actor) -> Upload:
+def store_upload(space: Space, name: str, file: IO[bytes], size: int, *, actor: Actor) -> Upload:
     if size > MAX_UPLOAD:
         raise Invalid(TOO_LARGE)
     upload = Upload.objects.create(space=space, name=printable(name), size=size)

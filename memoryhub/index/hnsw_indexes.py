@@ -49,7 +49,7 @@ def indexes_in_catalogue() -> dict[int, bool]:
     return dict(found)
 
 
-def build_graphs(space: Space) -> int:
+def build_hnsw_indexes(space: Space) -> int:
     built = 0
     with sql.session_lock(sql.Lock.HNSW_INDEXES, space.pk):
         for scope_id in scopes_needing_an_index(space).values_list("scope_id", flat=True):

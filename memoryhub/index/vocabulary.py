@@ -20,7 +20,7 @@ def commonest_tags(scope_ids: Sequence[int], limit: int) -> list[str]:
     return [label.removeprefix(TAG_MARK) for label in _terms_starting_with(scope_ids, TAG_MARK)[:limit]]
 
 
-def spelt_like(scope_ids: Sequence[int], word: Word) -> list[str]:
+def similar_spellings(scope_ids: Sequence[int], word: Word) -> list[str]:
     """The terms and labels that start with the word, or else those that it may be a misspelling of."""
     found = []
     for mark in ("", NAME_MARK):

@@ -25,7 +25,7 @@ def described(judge: JudgePolicy | None) -> str:
 
 
 @transaction.atomic
-def appoint(space: Space, patch: Any, *, actor: Actor, seen: str | None = None) -> str:
+def set_judge(space: Space, patch: Any, *, actor: Actor, seen: str | None = None) -> str:
     """`patch` is merged into the policy's `judge`, and None dismisses the judge. Returns what happened, in words."""
     before = _lock_judge(space, seen)
     if isinstance(patch, dict):
@@ -64,17 +64,17 @@ def choose(evaluator: Evaluator, mode: str, *, override: bool, actor: Actor, see
                 "If you mean that, stop the other's judging first."
             )
     patch = None if mode == "off" else {"evaluator": str(evaluator.id), "mode": mode, "override": override}
-    return appoint(space, patch, actor=actor)
+    return set_judge(space, patch, actor=actor)
 
 
 @transaction.atomic
-def go_back(space: Space, *, actor: Actor, seen: str | None) -> str:
+def restore_previous_judge(space: Space, *, actor: Actor, seen: str | None) -> str:
     """Restore the previous judge, in the mode that it had."""
     _lock_judge(space, seen)
     if (last := last_judge(space)) is None:
         raise Conflict("This space has had no other judge.")
     patch = {"evaluator": str(last.evaluator_id), "mode": last.mode, "override": last.override}
-    return appoint(space, patch, actor=actor)
+    return set_judge(space, patch, actor=actor)
 
 
 @transaction.atomic

@@ -34,7 +34,7 @@ def get_memory(memories: QuerySet[Memory], id: UUID) -> Memory:
     return memory
 
 
-def narrow(
+def filter_memories(
     memories: QuerySet[Memory],
     *,
     state: str | None = None,

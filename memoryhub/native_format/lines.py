@@ -16,7 +16,7 @@ from pydantic_core import to_json
 from typing_extensions import TypedDict
 
 from memoryhub.core.errors import Invalid
-from memoryhub.core.inputs import Embedding, Input, ScopeName, faults, parse_json
+from memoryhub.core.inputs import Embedding, Input, ScopeName, field_errors, parse_json
 from memoryhub.core.quoting import escape_line_breaks
 from memoryhub.importers.runs import printable
 from memoryhub.importers.source import Source
@@ -164,7 +164,7 @@ def _checked(source: Source, number: int, shape: TypeAdapter[Any], record: Recor
     try:
         return shape.validate_python(record)
     except ValidationError as error:
-        field, cause = next(faults(error.errors()))
+        field, cause = next(field_errors(error.errors()))
         unknown = error.errors()[0]["type"] == "extra_forbidden"
         if error.errors()[0]["type"] == "string_pattern_mismatch":
             cause = "has a form that is not allowed"

@@ -153,7 +153,7 @@ def _background_work(space: Space) -> Iterator[Finding]:
 
 
 def of_space(space: Space) -> Iterator[Finding]:
-    for check in (invariants.breaches, _embedder, _hnsw_indexes, _background_work):
+    for check in (invariants.violations, _embedder, _hnsw_indexes, _background_work):
         yield from check(space)
 
 

@@ -126,7 +126,7 @@ INVARIANTS = [
 ]
 
 
-def breaches(space: Space) -> Iterator[Finding]:
+def violations(space: Space) -> Iterator[Finding]:
     for invariant in INVARIANTS:
         found = sql.rows(
             f"{_TABLES} SELECT id, count(*) OVER () FROM ({invariant.offenders}) AS offender (id) LIMIT {SHOWN}",

@@ -5,7 +5,7 @@ from django.db import transaction
 from memoryhub.accounts.actors import Actor
 from memoryhub.embedding.reembedding import change_embedder
 from memoryhub.jobs import webhook_outbox
-from memoryhub.judging.actions import appoint
+from memoryhub.judging.actions import set_judge
 from memoryhub.pruning import schedule
 from memoryhub.spaces.actions import update_policy
 from memoryhub.spaces.models import Space
@@ -23,4 +23,4 @@ def configure(space: Space, *, policy: dict[str, Any] | None, embedder: Embedder
     if policy and "webhook" in policy:
         webhook_outbox.webhook_changed(space)
     if policy and "judge" in policy:
-        appoint(space, policy["judge"], actor=actor)
+        set_judge(space, policy["judge"], actor=actor)

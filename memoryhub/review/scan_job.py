@@ -3,7 +3,7 @@
 from typing import Any
 
 from memoryhub.embedding.backlog import embed_backlog
-from memoryhub.index.hnsw_indexes import build_graphs
+from memoryhub.index.hnsw_indexes import build_hnsw_indexes
 from memoryhub.jobs.kinds import Progress, no_progress
 from memoryhub.judging.gate import retry_now
 from memoryhub.outcomes import scores
@@ -34,7 +34,7 @@ def scan(space: Space, progress: Progress = no_progress, *, again: bool = False)
 def detect(space: Space, progress: Progress = no_progress, *, again: bool = False) -> dict[str, Any]:
     """Run only the detectors. Their cost depends on how much has changed, so this can run soon after writes."""
     embed_backlog(space)
-    build_graphs(space)
+    build_hnsw_indexes(space)
     failed, waiting = scanning.detect(space, progress, again=again)
     screen_waiting(space)
     return {"open_flags": open_flags(space).count(), "failed_detectors": failed, "waiting": waiting}

@@ -44,7 +44,7 @@ class _NoVectors(Exception):
     """Comparing now would miss what only vectors show, so the detector waits for the embedder."""
 
 
-class Shortfall(NamedTuple):
+class LaggingDetectors(NamedTuple):
     """The signals whose detectors are not up to date."""
 
     failed: list[str]
@@ -52,7 +52,7 @@ class Shortfall(NamedTuple):
     """Those that wait for the embedder."""
 
 
-def detect(space: Space, progress: Progress = no_progress, *, again: bool = False) -> Shortfall:
+def detect(space: Space, progress: Progress = no_progress, *, again: bool = False) -> LaggingDetectors:
     """Run every detector. With `again`, they look at every memory and not only at what is new."""
     rescreens = {signal: MemoryScan(partial(_rescreen, signal), NEW_MEMORIES, False) for signal in screens()}
     all_scans = rescreens | scans()
@@ -60,7 +60,7 @@ def detect(space: Space, progress: Progress = no_progress, *, again: bool = Fals
         until = last_event_id(space)
         Detector.objects.bulk_create([Detector(space=space, signal=name) for name in all_scans], ignore_conflicts=True)
         detectors = {detector.signal: detector for detector in Detector.objects.filter(space=space)}
-        shortfall = Shortfall([], [])
+        shortfall = LaggingDetectors([], [])
         for done, (signal, scan) in enumerate(all_scans.items()):
             detector = detectors[signal]
             if again:

@@ -24,7 +24,7 @@ from memoryhub.ledger.states import Kind
 from memoryhub.pruning.withholding import Arm, arm_of
 from memoryhub.search import retrieval_log as log
 from memoryhub.search.models import Retrieval
-from memoryhub.search.queries import scored
+from memoryhub.search.queries import memories_with_scores
 from memoryhub.search.serving import serve
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.scopes import ensure_scopes
@@ -135,7 +135,7 @@ def log_outside_search(space: Space, request: OutsideSearch, *, actor: Actor) ->
     named = (Q(key__in=request.served) & in_scope) | (Q(pk__in=ids.values()) & (in_scope if request.scope else Q()))
     id = uuid7()
     arm = _arm(space, request.task_id, id)
-    active = served_now(scored(space), clock.now()).filter(named)
+    active = served_now(memories_with_scores(space), clock.now()).filter(named)
     if arm and (hidden := arm.hidden) is not None:
         active = active.exclude(pk__in=hidden)
     ranked = [

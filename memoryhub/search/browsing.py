@@ -8,7 +8,7 @@ from memoryhub.index.search import search
 from memoryhub.index.search_sql import Query
 from memoryhub.ledger.models import Memory
 from memoryhub.search.actions import UNRELATED_BELOW
-from memoryhub.search.queries import scored
+from memoryhub.search.queries import memories_with_scores
 from memoryhub.spaces.models import Scope, Space
 
 RESULTS = 50
@@ -27,5 +27,5 @@ def browse(space: Space, text: str, among: QuerySet[Memory], *, scope: str | Non
         among=among.order_by().values("id"),
     )
     ids = [hit.memory_id for hit in search(query) if hit.keywords or (hit.cosine or 0) >= UNRELATED_BELOW]
-    memories = scored(space).in_bulk(ids)
+    memories = memories_with_scores(space).in_bulk(ids)
     return [memories[id] for id in ids]

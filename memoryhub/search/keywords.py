@@ -49,7 +49,7 @@ LARGEST_SCOPES = 20
 KeywordKind = Literal["tag", "key", "term"]
 
 
-class Cue(Input):
+class KeywordRequest(Input):
     text: Text
     scope: Scopes = [""]
     limit: Annotated[int, Field(strict=True, ge=1, le=100)] = 20
@@ -148,7 +148,7 @@ class _KeywordSearch:
         counts = read_statistics(self.scope_ids, own).frequencies
         leads = sorted((term for term in counts if counts[term]), key=counts.__getitem__)[:EXACT_TERMS]
         for word in self.words[-SPELT_WORDS:]:
-            leads += vocabulary.spelt_like(self.scope_ids, word)
+            leads += vocabulary.similar_spellings(self.scope_ids, word)
         # A tag may say what its memories' texts do not.
         tags = self._closeness(vocabulary.commonest_tags(self.scope_ids, TAGS)) if self.probes else {}
         leads += [TAG_MARK + tag for tag in sorted(tags, key=tags.__getitem__, reverse=True)[:10]]

@@ -15,7 +15,7 @@ from memoryhub.search.models import Retrieval
 from memoryhub.spaces.models import Space
 
 
-def scored(space: Space) -> QuerySet[Memory]:
+def memories_with_scores(space: Space) -> QuerySet[Memory]:
     """A space's memories, with their scope, score and credit loaded."""
     return Memory.objects.filter(space=space).select_related("scope", "score", "credit")
 
@@ -56,7 +56,7 @@ def went_badly_since(space: Space, moment: datetime) -> QuerySet[Retrieval]:
     return reported.filter(outcome__utility__lt=Outcome.GOOD_FROM).order_by("-outcome__at")
 
 
-def audience(log: QuerySet[Retrieval]) -> dict[str, Any]:
+def count_reach(log: QuerySet[Retrieval]) -> dict[str, Any]:
     """Count these retrievals, their tasks and their bad outcomes. One without a task id counts as its own task."""
     return log.aggregate(
         retrievals=Count("*"),

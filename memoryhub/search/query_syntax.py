@@ -40,7 +40,7 @@ class Piece:
 
 
 @dataclass
-class Phrasing:
+class ParsedQuery:
     choices: list[list[Piece]] = field(default_factory=list)
     """The pieces that OR joins are one choice."""
     excluded: list[Piece] = field(default_factory=list)
@@ -75,8 +75,8 @@ def pattern(phrase: str) -> str:
     )
 
 
-def read(typed: str) -> Phrasing:
-    phrasing, joins = Phrasing(), False
+def parse_query(typed: str) -> ParsedQuery:
+    phrasing, joins = ParsedQuery(), False
     for minus, phrase, word in _PIECE.findall(typed):
         piece = Piece(word or phrase, quoted=not word)
         if word == "OR" and not minus:

@@ -143,7 +143,7 @@ def filled(stand_in):
     dataset, evaluator = judged.dataset(hub, test_fraction=0.99), judged.evaluator(hub, stand_in)
     stand_in.answer = lambda body: judged.knowing(body) if "messages" in body else (500, {})
     scoring = hub.job(f"/evaluators/{evaluator}/score", dataset_id=dataset)["scoring_id"]
-    upload = uploads.keep(hub.space, PRIVATE, io.BytesIO(b"text"), 4, actor=WORKER)
+    upload = uploads.store_upload(hub.space, PRIVATE, io.BytesIO(b"text"), 4, actor=WORKER)
     return hub, {
         "memories": memory["id"],
         "flags": flag,

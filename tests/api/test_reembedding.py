@@ -124,7 +124,7 @@ def test_a_change_goes_on_after_an_outage_and_past_a_refused_text(hub, stand_in)
 
 def test_a_change_to_client_vectors_applies_at_once_and_graphs_are_rebuilt(hub, monkeypatch):
     monkeypatch.setattr(hnsw_indexes, "MIN_ENTRIES", 3)
-    hnsw_indexes.build_graphs(hub.space)
+    hnsw_indexes.build_hnsw_indexes(hub.space)
     hub.admin.call("PATCH", "", {"embedder": CLIENT_VECTORS})
     hub.agent.write("a hen", embedding=[0, 0, 1])
     problem(hub.admin.send("PATCH", "", {"embedder": {"kind": "local"}}), 409)

@@ -127,7 +127,7 @@ def test_the_database_is_checked(check, hub, statement, code, words):
 def test_a_graph_that_is_there_is_no_warning(check, hub, monkeypatch):
     monkeypatch.setattr(hnsw_indexes, "MIN_ENTRIES", 1)
     with transaction.atomic():
-        assert (hnsw_indexes.build_graphs(hub.space), "lost their graph" in check()[1]) == (1, False)
+        assert (hnsw_indexes.build_hnsw_indexes(hub.space), "lost their graph" in check()[1]) == (1, False)
         transaction.set_rollback(True)
 
 

@@ -1,7 +1,7 @@
 """The checks of `memoryhub doctor`, for tests that have just put a space through something."""
 
 from memoryhub.ledger.queries import embargoes
-from memoryhub.operations.invariants import breaches
+from memoryhub.operations.invariants import violations
 
 
 def embargoed_ids(space):
@@ -9,4 +9,4 @@ def embargoed_ids(space):
 
 
 def check_ledger(space):
-    assert list(breaches(space)) == []
+    assert list(violations(space)) == []

@@ -12,7 +12,18 @@ from memoryhub.accounts.actors import Permission
 from memoryhub.core import paging
 from memoryhub.core.inputs import Input, Prose
 from memoryhub.dashboard import decision_messages, undo_offers
-from memoryhub.dashboard.pages import Place, Visit, action, announce, go, go_back, page, parse, show, url
+from memoryhub.dashboard.pages import (
+    PageRequest,
+    Place,
+    action,
+    page,
+    parse,
+    redirect_back,
+    redirect_to,
+    render_page,
+    show_notice,
+    url,
+)
 from memoryhub.dashboard.template_filters import counted
 from memoryhub.dashboard.time_zones import end_of, start_of
 from memoryhub.jobs import actions as jobs
@@ -39,14 +50,14 @@ class Filter(Input):
 
 
 @page()
-def activity(request: Visit) -> HttpResponse:
+def activity(request: PageRequest) -> HttpResponse:
     wanted = parse(Filter, request.GET)
     worth_showing = Job.objects.filter(Q(routine=False) | ~Q(status=Status.DONE), space=request.space)
     newest = worth_showing.defer("arguments", "result").order_by("-created_at")
     latest = list(dict.fromkeys([*newest[:JOBS_SHOWN], *newest.filter(status=Status.FAILED)[:FAILURES_SHOWN]]))
     context = {"jobs": latest, "is_busy": any(job.finished_at is None for job in latest)}
     if request.htmx.target == "jobs":
-        return show(request, "activity/_jobs.html", context)
+        return render_page(request, "activity/_jobs.html", context)
     decided = batches.decisions(request.space)
     if wanted.day:
         decided = decided.filter(at__range=(start_of(wanted.day), end_of(wanted.day)))
@@ -56,11 +67,11 @@ def activity(request: Visit) -> HttpResponse:
         batches.with_undone(decided), ["at", "id"], cursor=wanted.cursor, limit=PAGE_SIZE, descending=True
     )
     _describe(listed.items, limit=paging.COUNT_LIMIT)
-    return show(request, "activity/list.html", context | {"filter": wanted, "page": listed})
+    return render_page(request, "activity/list.html", context | {"filter": wanted, "page": listed})
 
 
 @page()
-def batch(request: Visit, id: UUID) -> HttpResponse:
+def batch(request: PageRequest, id: UUID) -> HttpResponse:
     found = batches.get_batch(request.space, id)
     events, described = found.events.select_related("memory"), batches.with_undone(Batch.objects.filter(pk=id)).get()
     _describe([described], limit=None)
@@ -69,54 +80,54 @@ def batch(request: Visit, id: UUID) -> HttpResponse:
         "flags": flags_decided_in(id).select_related("memory").order_by("id")[:PAGE_SIZE],
         "page": paging.page(events, ["id"], cursor=parse(Filter, request.GET).cursor, limit=PAGE_SIZE),
     }
-    return show(request, "activity/batch.html", context)
+    return render_page(request, "activity/batch.html", context)
 
 
 @page()
-def job(request: Visit, id: UUID) -> HttpResponse:
+def job(request: PageRequest, id: UUID) -> HttpResponse:
     """Polls until the job ends, then moves on to what it made."""
     found = get_job([request.space], id)
     result = found.result or {}
     if found.status != Status.DONE and found.kind != "import":  # Its own page polls too.
-        return show(request, "activity/job.html", {"job": found})
+        return render_page(request, "activity/job.html", {"job": found})
     if found.kind == "rule" and found.actor == request.actor.name:
         asked = [UUID(id) for id in found.arguments["ids"]]
-        announce(request, decision_messages.of_ruling(Verb(found.arguments["verb"]), id, asked), id)
+        show_notice(request, decision_messages.of_ruling(Verb(found.arguments["verb"]), id, asked), id)
     if found.kind == "apply" and found.actor == request.actor.name:
-        announce(request, f"Pruned {counted(result['count'], 'memory')}.", result["batch_id"])
+        show_notice(request, f"Pruned {counted(result['count'], 'memory')}.", result["batch_id"])
     if found.kind in _OWN_PAGE:
-        return go(request, url(request, _OWN_PAGE[found.kind], id))
+        return redirect_to(request, url(request, _OWN_PAGE[found.kind], id))
     if found.kind == "dataset":
-        return go(request, url(request, "dataset", result["dataset_id"]))
+        return redirect_to(request, url(request, "dataset", result["dataset_id"]))
     if pruning_id := result.get("pruning_id") or found.arguments.get("pruning_id"):
-        return go(request, url(request, "pruning-run", pruning_id))
-    return go(request, url(request, _AFTER_JOB.get(found.kind, "activity")))
+        return redirect_to(request, url(request, "pruning-run", pruning_id))
+    return redirect_to(request, url(request, _AFTER_JOB.get(found.kind, "activity")))
 
 
 @action
-def retry(request: Visit, id: UUID) -> HttpResponse:
+def retry(request: PageRequest, id: UUID) -> HttpResponse:
     found = get_job([request.space], id)
     if found.kind in {"erase", "reembed"}:
         request.actor.require(Permission.ADMINISTER)
     jobs.retry(found)
-    return go(request, url(request, "job", id))
+    return redirect_to(request, url(request, "job", id))
 
 
 @action
-def undo(request: Visit, id: UUID) -> HttpResponse:
+def undo(request: PageRequest, id: UUID) -> HttpResponse:
     batch = batches.get_batch(request.space, id)
     decision = rulings.undo(request.space, batch, actor=request.actor)
     message, took_effect = decision_messages.of_undo(batch, decision)
     if not took_effect:
         messages.warning(request, message)
     elif batches.is_reversal(batch):
-        announce(request, message, decision.batch_id)
+        show_notice(request, message, decision.batch_id)
     else:
         undo_offers.offer_redo(request, message, decision.batch_id)
     undo_offers.offer_the_one_before(request, id)
     if parse(Place, request.GET).item:
-        return go(request, f"{url(request, 'review')}?{request.GET.urlencode()}")
-    return go_back(request)
+        return redirect_to(request, f"{url(request, 'review')}?{request.GET.urlencode()}")
+    return redirect_back(request)
 
 
 def _describe(listed: list[Any], *, limit: int | None) -> None:

@@ -16,7 +16,17 @@ from memoryhub.core.errors import Conflict, Invalid
 from memoryhub.core.inputs import Input, Moment, Prose
 from memoryhub.dashboard import decision_messages
 from memoryhub.dashboard.memory_filter import MemoryFilter
-from memoryhub.dashboard.pages import Visit, action, announce, go, go_back, page, parse, show, url
+from memoryhub.dashboard.pages import (
+    PageRequest,
+    action,
+    page,
+    parse,
+    redirect_back,
+    redirect_to,
+    render_page,
+    show_notice,
+    url,
+)
 from memoryhub.jobs.actions import enqueue
 from memoryhub.ledger.models import Event, Memory
 from memoryhub.ledger.queries import last_holder_ids
@@ -44,14 +54,14 @@ class OnMatching(Ruling):
 
 
 @action
-def ticked(request: Visit) -> HttpResponse:
+def ticked(request: PageRequest) -> HttpResponse:
     asked = parse(OnTicked, request.POST, lists=("ids",))
     _rule(request, asked, asked.ids)
-    return go_back(request)
+    return redirect_back(request)
 
 
 @page()
-def matching(request: Visit) -> HttpResponse:
+def matching(request: PageRequest) -> HttpResponse:
     shown_at, found = clock.now(), _matching(request)
     states: Counter[str] = Counter()
     pinned = revoked = 0
@@ -79,11 +89,11 @@ def matching(request: Visit) -> HttpResponse:
         "unlisted": max(states.total() - SHOWN, 0),
         "limit": MAX_MATCHING,
     }
-    return show(request, "memories/matching.html", context)
+    return render_page(request, "memories/matching.html", context)
 
 
 @action
-def rule_on_matching(request: Visit) -> HttpResponse:
+def rule_on_matching(request: PageRequest) -> HttpResponse:
     asked = parse(OnMatching, request.POST)
     newer = Q(changed_at__gt=asked.shown_at, changed_at__lte=clock.now())
     unchanged = _matching(request).exclude(newer).order_by("last_observed_at", "id")
@@ -94,36 +104,38 @@ def rule_on_matching(request: Visit) -> HttpResponse:
         raise Conflict("More memories match than were counted. Reload the page to count them again.")
     if len(ids) <= CHUNK:
         _rule(request, asked, ids)
-        return go(request, f"{url(request, 'memories')}?{request.GET.urlencode()}")
+        return redirect_to(request, f"{url(request, 'memories')}?{request.GET.urlencode()}")
     arguments = {
         "verb": asked.verb,
         "reason": asked.reason,
         "since": asked.shown_at.isoformat(),
         "ids": [*map(str, ids)],
     }
-    return go(request, url(request, "job", enqueue(request.space, "rule", actor=request.actor, **arguments).id))
+    return redirect_to(
+        request, url(request, "job", enqueue(request.space, "rule", actor=request.actor, **arguments).id)
+    )
 
 
-def _matching(request: Visit) -> QuerySet[Memory]:
+def _matching(request: PageRequest) -> QuerySet[Memory]:
     wanted = parse(MemoryFilter, request.GET)
     if wanted.ranks_by:
         raise Invalid("A search by meaning has no last match. Tick its results, or put the words in quotes.")
     return wanted.of(request.space)
 
 
-def _current_versions(request: Visit, found: QuerySet[Memory]) -> QuerySet[Memory]:
+def _current_versions(request: PageRequest, found: QuerySet[Memory]) -> QuerySet[Memory]:
     """The active memories that would be replaced if these were approved or re-promoted."""
     rivals = found.exclude(state=State.ACTIVE).filter(scope=OuterRef("scope"), key=OuterRef("key"))
     return Memory.objects.filter(Exists(rivals), space=request.space, state=State.ACTIVE)
 
 
-def _rule(request: Visit, asked: Ruling, ids: list[UUID]) -> None:
+def _rule(request: PageRequest, asked: Ruling, ids: list[UUID]) -> None:
     decision = rule_many(request.space, asked.verb, ids, actor=request.actor, reason=asked.reason, since=asked.shown_at)
     message = decision_messages.of_ruling(asked.verb, decision.batch_id, ids)
     if asked.shown_at and decision.skipped and (name := _who_was_first(decision, asked.shown_at)):
         message += f" {name} changed one of them, or its chain, first."
     if decision.changed:
-        announce(request, message, decision.batch_id)
+        show_notice(request, message, decision.batch_id)
     else:
         messages.warning(request, message)
 

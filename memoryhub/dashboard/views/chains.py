@@ -5,9 +5,9 @@ from django.http import HttpResponse
 from memoryhub.core import paging
 from memoryhub.core.inputs import Input, Prose
 from memoryhub.dashboard.large_spaces import counts_later
-from memoryhub.dashboard.pages import Visit, page, parse, show
+from memoryhub.dashboard.pages import PageRequest, page, parse, render_page
 from memoryhub.ledger import chains as ledger
-from memoryhub.search.queries import scored
+from memoryhub.search.queries import memories_with_scores
 
 PAGE_SIZE = 50
 CONTESTS_SHOWN = 8
@@ -19,7 +19,7 @@ class Filter(Input):
 
 
 @page()
-def chains(request: Visit) -> HttpResponse:
+def chains(request: PageRequest) -> HttpResponse:
     wanted = parse(Filter, request.GET)
     text = wanted.q.strip()
     changes = ledger.latest_changes(request.space, text)
@@ -31,6 +31,6 @@ def chains(request: Visit) -> HttpResponse:
         "page": listed,
         "counts_later": later,
         "contests": [] if skips_contests else ledger.most_contested(request.space, text, limit=CONTESTS_SHOWN),
-        "space_is_empty": not listed.items and not scored(request.space).exists(),
+        "space_is_empty": not listed.items and not memories_with_scores(request.space).exists(),
     }
-    return show(request, "chains.html", context)
+    return render_page(request, "chains.html", context)

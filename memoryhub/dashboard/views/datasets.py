@@ -11,10 +11,10 @@ from memoryhub.core import paging
 from memoryhub.core.errors import Invalid
 from memoryhub.core.inputs import Input, Prose
 from memoryhub.dashboard.large_spaces import counts_later
-from memoryhub.dashboard.pages import DEFAULT_SCOPE, Visit, action, go, page, parse, show, url
+from memoryhub.dashboard.pages import DEFAULT_SCOPE, PageRequest, action, page, parse, redirect_to, render_page, url
 from memoryhub.dashboard.time_zones import end_of, start_of
 from memoryhub.judging import prompts
-from memoryhub.search.queries import scored
+from memoryhub.search.queries import memories_with_scores
 from memoryhub.training import downloads, queries, recipes, taint
 from memoryhub.training.datasets import request as request_dataset
 from memoryhub.training.datasets import require_rows
@@ -33,35 +33,35 @@ class RecipeFilters(Input):
 
 
 @page()
-def datasets(request: Visit) -> HttpResponse:
+def datasets(request: PageRequest) -> HttpResponse:
     later = counts_later(request)
     built = Dataset.objects.filter(space=request.space) if later else queries.with_taint(request.space)
     listed = paging.page(built, ["version"], cursor=request.GET.get("cursor"), limit=SHOWN, descending=True)
     context = {"page": listed, "datasets": listed.items, "rubric": prompts.RUBRIC, "counts_later": later}
     if request.actor.may(Permission.CURATE) and not later and not request.htmx:  # The preview also asks for itself.
         context |= _preview(request, Recipe(purpose="evaluator", format="chat"))
-    return show(request, "training/datasets.html", context)
+    return render_page(request, "training/datasets.html", context)
 
 
 @action
-def preview(request: Visit) -> HttpResponse:
+def preview(request: PageRequest) -> HttpResponse:
     try:
         context = _preview(request, _recipe(request.POST))
     except Invalid as fault:  # Shown in place of the preview, since a half-filled form is often wrong.
         context = {"fault": str(fault)}
-    return show(request, "training/_preview.html", context)
+    return render_page(request, "training/_preview.html", context)
 
 
 @action
-def build(request: Visit) -> HttpResponse:
+def build(request: PageRequest) -> HttpResponse:
     recipe = _recipe(request.POST)
     require_rows(request.space, recipe)
     job = request_dataset(request.space, recipe, actor=request.actor)
-    return go(request, url(request, "job", job.id))
+    return redirect_to(request, url(request, "job", job.id))
 
 
 @page()
-def dataset(request: Visit, id: UUID) -> HttpResponse:
+def dataset(request: PageRequest, id: UUID) -> HttpResponse:
     found = queries.get_dataset(request.space, id)
     later = counts_later(request)
     tainted = [] if later else taint.tainted(found)
@@ -69,15 +69,15 @@ def dataset(request: Visit, id: UUID) -> HttpResponse:
         "dataset": found,
         "counts_later": later,
         "tainted": len(tainted),
-        "caught": scored(request.space).filter(pk__in=tainted[:SHOWN]),
+        "caught": memories_with_scores(request.space).filter(pk__in=tainted[:SHOWN]),
         "adapters": found.adapters.order_by("-created_at")[:SHOWN],
         "has_rubric": found.makes_evaluator,
     }
-    return show(request, "training/dataset.html", context)
+    return render_page(request, "training/dataset.html", context)
 
 
 @page(Permission.CURATE)
-def download(request: Visit, id: UUID, part: str) -> HttpResponseBase:
+def download(request: PageRequest, id: UUID, part: str) -> HttpResponseBase:
     found = queries.get_dataset(request.space, id)
     if part in Side.values:
         return downloads.download(found, part)
@@ -97,6 +97,6 @@ def _recipe(form: QueryDict) -> Recipe:
     )
 
 
-def _preview(request: Visit, recipe: Recipe) -> dict[str, Any]:
+def _preview(request: PageRequest, recipe: Recipe) -> dict[str, Any]:
     contents = recipes.preview(request.space, recipe)
     return {"contents": contents, "excluded": contents.excluded.most_common()}

@@ -10,7 +10,7 @@ from memoryhub.cascades.lineage import count_descendants
 from memoryhub.core.downloads import download_response
 from memoryhub.core.errors import Invalid, NotFound
 from memoryhub.core.inputs import Input, Prose, ScopeName
-from memoryhub.dashboard.pages import Visit, go, page, parse, show, url
+from memoryhub.dashboard.pages import PageRequest, page, parse, redirect_to, render_page, url
 from memoryhub.erasure import actions as erasure
 from memoryhub.erasure.receipts import find_receipt
 from memoryhub.erasure.scopes import similar_names, sub_scopes
@@ -19,7 +19,7 @@ from memoryhub.ledger.models import Memory
 from memoryhub.ledger.queries import get_memory, scope_named
 from memoryhub.ledger.states import State
 from memoryhub.search.models import ScopeRetrieval
-from memoryhub.search.queries import scored
+from memoryhub.search.queries import memories_with_scores
 from memoryhub.training.models import Dataset, Example
 
 WORD = "erase"
@@ -45,69 +45,73 @@ class Chosen(Input):
 
 
 @page(Permission.ADMINISTER)
-def memory(request: Visit, id: UUID) -> HttpResponse:
-    found = get_memory(scored(request.space), id)
+def memory(request: PageRequest, id: UUID) -> HttpResponse:
+    found = get_memory(memories_with_scores(request.space), id)
     if found.state == State.ERASED:
-        return go(request, url(request, "erasure", found.decided_in))
+        return redirect_to(request, url(request, "erasure", found.decided_in))
     descendants = count_descendants(id)
-    return show(request, "erasure/memory.html", {"memory": found, "descendants": descendants, "expected": WORD})
+    return render_page(request, "erasure/memory.html", {"memory": found, "descendants": descendants, "expected": WORD})
 
 
 @page(Permission.ADMINISTER, method="POST")
-def erase_memory(request: Visit, id: UUID) -> HttpResponse:
+def erase_memory(request: PageRequest, id: UUID) -> HttpResponse:
     asked = parse(Confirmation, request.POST)
     asked.require(WORD)
     erased = erasure.erase_memory(request.space, id, actor=request.actor, reason=asked.reason)
-    return go(request, url(request, "erasure", erased.batch_id))
+    return redirect_to(request, url(request, "erasure", erased.batch_id))
 
 
 @page(Permission.ADMINISTER)
-def scope(request: Visit) -> HttpResponse:
+def scope(request: PageRequest) -> HttpResponse:
     if "scope" not in request.GET:
-        return show(request, "erasure/scope.html")
+        return render_page(request, "erasure/scope.html")
     chosen = parse(Chosen, request.GET)
     ids = scope_named(request.space, chosen.scope)
     below = sub_scopes(request.space, chosen.scope)
     context: dict[str, Any] = {"chosen": chosen, "sub_scopes": below[:SHOWN], "sub_scope_count": below.count()}
     if context["sub_scope_count"] and chosen.under is None:
-        return show(request, "erasure/scope.html", context | {"asks_about_sub_scopes": True, "exists": bool(ids)})
+        return render_page(
+            request, "erasure/scope.html", context | {"asks_about_sub_scopes": True, "exists": bool(ids)}
+        )
     if chosen.under:
         ids += below.values_list("id", flat=True)
     if not ids:
-        return show(request, "erasure/scope.html", context | {"similar": similar_names(request.space, chosen.scope)})
+        return render_page(
+            request, "erasure/scope.html", context | {"similar": similar_names(request.space, chosen.scope)}
+        )
     counts = {
         "Memories, in any state": Memory.objects.filter(scope__in=ids).exclude(state=State.ERASED).count(),
         "Logged searches": ScopeRetrieval.objects.filter(scope__in=ids).count(),
         "Training examples": Example.objects.filter(scope__in=ids, is_repeat=False).count(),
     }
-    return show(request, "erasure/scope.html", context | {"expected": chosen.expected, "counts": counts})
+    return render_page(request, "erasure/scope.html", context | {"expected": chosen.expected, "counts": counts})
 
 
 @page(Permission.ADMINISTER, method="POST")
-def erase_scope(request: Visit) -> HttpResponse:
+def erase_scope(request: PageRequest) -> HttpResponse:
     chosen, asked = parse(Chosen, request.POST), parse(Confirmation, request.POST)
     asked.require(chosen.expected)
     job = erasure.request_scope_erasure(
         request.space, chosen.scope, actor=request.actor, reason=asked.reason, under=chosen.under
     )
-    return go(request, url(request, "erasure", job.id))
+    return redirect_to(request, url(request, "erasure", job.id))
 
 
 @page()
-def receipt(request: Visit, id: UUID) -> HttpResponseBase:
+def receipt(request: PageRequest, id: UUID) -> HttpResponseBase:
     """Polls while a scope's job runs."""
     if found := find_receipt(request.space, id):
         if "download" in request.GET:
             name = f"{request.space.slug}-erasure-{found.at:%Y-%m-%d}-{id}.json"
             return download_response([found.model_dump_json(indent=2), "\n"], "application/json", name)
-        memories = scored(request.space).order_by("id")
+        memories = memories_with_scores(request.space).order_by("id")
         context = {
             "receipt": found,
             "datasets": Dataset.objects.filter(pk__in=found.datasets).order_by("version"),
             "descendants": memories.filter(pk__in=found.descendants[:SHOWN]),
             "versions": memories.filter(pk__in=found.versions[:SHOWN]),
         }
-        return show(request, "erasure/receipt.html", context)
+        return render_page(request, "erasure/receipt.html", context)
     if job := Job.objects.filter(space=request.space, pk=id, kind="erase").first():
-        return show(request, "erasure/receipt.html", {"job": job})
+        return render_page(request, "erasure/receipt.html", {"job": job})
     raise NotFound("There is no such erasure.")

@@ -11,7 +11,7 @@ from memoryhub.core import paging
 from memoryhub.core.errors import NotFound
 from memoryhub.core.inputs import Input, Name
 from memoryhub.dashboard.large_spaces import counts_later
-from memoryhub.dashboard.pages import Visit, action, admin_action, go, page, parse, show, url
+from memoryhub.dashboard.pages import PageRequest, action, admin_action, page, parse, redirect_to, render_page, url
 from memoryhub.judging import actions as judging
 from memoryhub.judging import scoring
 from memoryhub.judging.evaluator_settings import EvaluatorPatch, NewEvaluator, Settings
@@ -37,7 +37,7 @@ class ScoreRequest(Input):
 
 
 @page()
-def scoreboard(request: Visit) -> HttpResponse:
+def scoreboard(request: PageRequest) -> HttpResponse:
     space = request.space
     datasets = Dataset.objects.filter(space=space, recipe__purpose="evaluator", withdrawn=False)
     later = counts_later(request)
@@ -62,36 +62,36 @@ def scoreboard(request: Visit) -> HttpResponse:
         },
         "defaults": Settings(),
     }
-    return show(request, "training/evaluators.html", context)
+    return render_page(request, "training/evaluators.html", context)
 
 
 @page()
-def disagreements(request: Visit, id: UUID) -> HttpResponse:
+def disagreements(request: PageRequest, id: UUID) -> HttpResponse:
     found = Scoring.objects.filter(evaluator__space=request.space, pk=id, result__isnull=False).first()
     if found is None:
         raise NotFound("There is no such score.")
     wrong = found.answers.filter(Q(answer=None) | ~Q(answer=F("row__label"))).select_related("row")
     listed = paging.page(wrong, ["row"], cursor=request.GET.get("cursor"), limit=PAGE_SIZE)
     rows = [(answer, formats.cases(answer.row.line)[0]) for answer in listed.items]
-    return show(request, "training/disagreements.html", {"scoring": found, "page": listed, "rows": rows})
+    return render_page(request, "training/disagreements.html", {"scoring": found, "page": listed, "rows": rows})
 
 
 @page()
-def refusals(request: Visit, id: UUID) -> HttpResponse:
+def refusals(request: PageRequest, id: UUID) -> HttpResponse:
     evaluator = queries.get_evaluator(request.space, id)
     cursor = request.GET.get("cursor")
     listed = paging.page(_refusals(evaluator), ["memory"], cursor=cursor, limit=PAGE_SIZE, descending=True)
-    return show(request, "training/refusals.html", {"evaluator": evaluator, "page": listed})
+    return render_page(request, "training/refusals.html", {"evaluator": evaluator, "page": listed})
 
 
 @admin_action
-def add(request: Visit) -> HttpResponse:
+def add(request: PageRequest) -> HttpResponse:
     evaluator = judging.add(request.space, parse(NewEvaluator, request.POST), actor=request.actor)
     return _done(request, f"Added {evaluator.name}. Score it on a dataset, or let it shadow.")
 
 
 @admin_action
-def edit(request: Visit, id: UUID) -> HttpResponse:
+def edit(request: PageRequest, id: UUID) -> HttpResponse:
     evaluator, form = queries.get_evaluator(request.space, id), request.POST
     cleared: dict[str, Any] = {}
     if form.get("remove_key") and not form.get("api_key"):
@@ -102,34 +102,34 @@ def edit(request: Visit, id: UUID) -> HttpResponse:
 
 
 @admin_action
-def remove(request: Visit, id: UUID) -> HttpResponse:
+def remove(request: PageRequest, id: UUID) -> HttpResponse:
     return _done(request, judging.remove(queries.get_evaluator(request.space, id), actor=request.actor))
 
 
 @action
-def score(request: Visit, id: UUID) -> HttpResponse:
+def score(request: PageRequest, id: UUID) -> HttpResponse:
     dataset = queries.get_dataset(request.space, parse(ScoreRequest, request.POST).dataset_id)
     job = scoring.request(queries.get_evaluator(request.space, id), dataset, actor=request.actor)
-    return go(request, url(request, "job", job.id))
+    return redirect_to(request, url(request, "job", job.id))
 
 
 @admin_action
-def appoint(request: Visit, id: UUID) -> HttpResponse:
+def appoint(request: PageRequest, id: UUID) -> HttpResponse:
     asked, evaluator = parse(Appointing, request.POST), queries.get_evaluator(request.space, id)
     said = judging.choose(evaluator, asked.mode, override=asked.override, actor=request.actor, seen=asked.seen_judge)
     return _done(request, said)
 
 
 @admin_action
-def go_back(request: Visit) -> HttpResponse:
+def go_back(request: PageRequest) -> HttpResponse:
     seen = parse(FromScoreboard, request.POST).seen_judge
-    return _done(request, judging.go_back(request.space, actor=request.actor, seen=seen))
+    return _done(request, judging.restore_previous_judge(request.space, actor=request.actor, seen=seen))
 
 
 def _refusals(evaluator: Evaluator) -> QuerySet[Judgement]:
     return queries.judgements_of(evaluator).filter(answer=False).select_related("memory")
 
 
-def _done(request: Visit, message: str) -> HttpResponse:
+def _done(request: PageRequest, message: str) -> HttpResponse:
     messages.success(request, message)
-    return go(request, url(request, "evaluators"))
+    return redirect_to(request, url(request, "evaluators"))

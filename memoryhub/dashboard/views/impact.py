@@ -20,14 +20,24 @@ from memoryhub.cascades.actions import Counted, Outdated, Reach
 from memoryhub.core.inputs import Input, Moment, Name, Prose
 from memoryhub.dashboard.decision_messages import keys_without_answer
 from memoryhub.dashboard.large_spaces import counts_later
-from memoryhub.dashboard.pages import Visit, action, announce, go, go_back, page, parse, show, url
+from memoryhub.dashboard.pages import (
+    PageRequest,
+    action,
+    page,
+    parse,
+    redirect_back,
+    redirect_to,
+    render_page,
+    show_notice,
+    url,
+)
 from memoryhub.dashboard.template_filters import counted
 from memoryhub.dashboard.time_zones import DayOrMoment, moment_of
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.queries import get_memory
 from memoryhub.ledger.states import LIVE, State
 from memoryhub.ledger.verbs import Verb
-from memoryhub.search.queries import scored
+from memoryhub.search.queries import memories_with_scores
 
 ROWS_SHOWN = 50
 SOURCES_SHOWN = 100
@@ -69,15 +79,15 @@ class AsCounted(Input):
 
 
 @page()
-def impact(request: Visit, id: UUID) -> HttpResponse:
-    memory = get_memory(scored(request.space), id)
+def impact(request: PageRequest, id: UUID) -> HttpResponse:
+    memory = get_memory(memories_with_scores(request.space), id)
     reach = Reach.of(request.space, [id])
     context = {"memory": memory, "may_quarantine": memory.state in {*LIVE, State.QUARANTINED}}
-    return show(request, "impact/memory.html", context | _summary(reach, reach.descendants))
+    return render_page(request, "impact/memory.html", context | _summary(reach, reach.descendants))
 
 
 @action
-def cascade(request: Visit, id: UUID) -> HttpResponse:
+def cascade(request: PageRequest, id: UUID) -> HttpResponse:
     verb, asked = Verb(parse(CascadeVerb, request.POST).verb), parse(Confirmation, request.POST)
     try:
         decision = cascades.cascade(
@@ -93,36 +103,36 @@ def cascade(request: Visit, id: UUID) -> HttpResponse:
         return _ask_to_reload(request, outdated)
     held = counted(len(set(decision.changed) - {id}), "descendant")
     done = f"Revoked the memory, and quarantined {held}." if verb == Verb.REVOKE else f"Quarantined it and {held}."
-    announce(request, done + keys_without_answer(decision.batch_id), decision.batch_id)
-    return go(request, url(request, "memory", id))
+    show_notice(request, done + keys_without_answer(decision.batch_id), decision.batch_id)
+    return redirect_to(request, url(request, "memory", id))
 
 
 @page()
-def sources(request: Visit) -> HttpResponse:
+def sources(request: PageRequest) -> HttpResponse:
     wanted = parse(SourceFilter, request.GET)
     if counts_later(request):
-        return show(request, "sources.html", {"filter": wanted, "counts_later": True})
+        return render_page(request, "sources.html", {"filter": wanted, "counts_later": True})
     records = origins.records(request.space, wanted.by, containing=wanted.q, limit=SOURCES_SHOWN)
     context = {
         "filter": wanted,
         "records": records,
         "is_cut": len(records) == SOURCES_SHOWN,
-        "space_is_empty": not records and not scored(request.space).exists(),
+        "space_is_empty": not records and not memories_with_scores(request.space).exists(),
     }
-    return show(request, "sources.html", context)
+    return render_page(request, "sources.html", context)
 
 
 @page()
-def source(request: Visit) -> HttpResponse:
+def source(request: PageRequest) -> HttpResponse:
     wanted = parse(Since, request.GET)
     if counts_later(request):
-        return show(request, "impact/source.html", {"wanted": wanted, "counts_later": True})
+        return render_page(request, "impact/source.html", {"wanted": wanted, "counts_later": True})
     reach = cascades.reach_of_source(request.space, wanted, wanted.moment, cascade=not wanted.alone)
-    return show(request, "impact/source.html", {"wanted": wanted} | _summary(reach, reach.ids))
+    return render_page(request, "impact/source.html", {"wanted": wanted} | _summary(reach, reach.ids))
 
 
 @action
-def quarantine_source(request: Visit) -> HttpResponse:
+def quarantine_source(request: PageRequest) -> HttpResponse:
     wanted, asked = parse(Since, request.POST), parse(Confirmation, request.POST)
     shown = parse(AsCounted, request.POST)
     try:
@@ -138,12 +148,16 @@ def quarantine_source(request: Visit) -> HttpResponse:
     except Outdated as outdated:
         return _ask_to_reload(request, outdated)
     done = f"Quarantined {counted(len(decision.changed), 'memory')}.{keys_without_answer(decision.batch_id)}"
-    announce(request, done, decision.batch_id)
-    return go(request, url(request, "sources") + ("?by=actor" if wanted.actor else ""))
+    show_notice(request, done, decision.batch_id)
+    return redirect_to(request, url(request, "sources") + ("?by=actor" if wanted.actor else ""))
 
 
 def _summary(reach: Reach, listed: list[UUID]) -> dict[str, Any]:
-    first = scored(reach.space).filter(pk__in=heapq.nsmallest(ROWS_SHOWN, listed)).order_by("created_at", "id")
+    first = (
+        memories_with_scores(reach.space)
+        .filter(pk__in=heapq.nsmallest(ROWS_SHOWN, listed))
+        .order_by("created_at", "id")
+    )
     states: Counter[str] = Counter()
     pinned = 0
     for state, is_pinned, count in (
@@ -163,8 +177,8 @@ def _summary(reach: Reach, listed: list[UUID]) -> dict[str, Any]:
     }
 
 
-def _ask_to_reload(request: Visit, outdated: Outdated) -> HttpResponse:
+def _ask_to_reload(request: PageRequest, outdated: Outdated) -> HttpResponse:
     if request.htmx:  # A reload would lose the reason.
         raise Outdated(f"{outdated} Reload the page to see them, or include the newer ones.")
     messages.warning(request, str(outdated))
-    return go_back(request)
+    return redirect_back(request)

@@ -10,7 +10,7 @@ from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from memoryhub.accounts.actors import Permission
 from memoryhub.core.errors import Invalid, NotFound
 from memoryhub.core.inputs import Input
-from memoryhub.dashboard.pages import Visit, action, go, page, parse, show, url
+from memoryhub.dashboard.pages import PageRequest, action, page, parse, redirect_to, render_page, url
 from memoryhub.exporters.actions import Export, download
 from memoryhub.importers import uploads
 from memoryhub.importers.formats import FORMATS
@@ -30,7 +30,7 @@ class Confirmation(Input):
 
 
 @page()
-def imports(request: Visit) -> HttpResponse:
+def imports(request: PageRequest) -> HttpResponse:
     jobs = Job.objects.filter(space=request.space, kind="import").order_by("-created_at")
     waiting = Upload.objects.filter(space=request.space).exclude(job__kind="import")
     shown = list(jobs.defer("result").annotate(created=KT("result__created"), failed=KT("result__failed"))[:SHOWN])
@@ -42,12 +42,12 @@ def imports(request: Visit) -> HttpResponse:
         "max_upload": uploads.MAX_UPLOAD,
         "too_large": uploads.TOO_LARGE,
     }
-    return show(request, "imports/start.html", context)
+    return render_page(request, "imports/start.html", context)
 
 
 @action
 @csrf_exempt
-def upload(request: Visit) -> HttpResponse:
+def upload(request: PageRequest) -> HttpResponse:
     """Checks the size first. `_store_upload` then checks the CSRF token, which means reading the whole body."""
     length = request.META.get("CONTENT_LENGTH", "")
     if length.isdecimal() and int(length) > uploads.MAX_UPLOAD + FORM_ALLOWANCE:
@@ -56,63 +56,63 @@ def upload(request: Visit) -> HttpResponse:
 
 
 @csrf_protect
-def _store_upload(request: Visit) -> HttpResponse:
+def _store_upload(request: PageRequest) -> HttpResponse:
     file = request.FILES.get("file")
     if file is None:
         raise Invalid("Choose a file first.")
-    kept = uploads.keep(request.space, file.name or "upload", file, file.size or 0, actor=request.actor)
-    return go(request, url(request, "import-preview", kept.id))
+    kept = uploads.store_upload(request.space, file.name or "upload", file, file.size or 0, actor=request.actor)
+    return redirect_to(request, url(request, "import-preview", kept.id))
 
 
 @page()
-def preview(request: Visit, id: UUID) -> HttpResponse:
+def preview(request: PageRequest, id: UUID) -> HttpResponse:
     """Polls until the dry run ends."""
     jobs = Job.objects.filter(space=request.space, kind="import", arguments__upload_id=str(id))
     if confirmed := jobs.only("id").first():
-        return go(request, url(request, "import-run", confirmed.id))
+        return redirect_to(request, url(request, "import-run", confirmed.id))
     found = uploads.get_upload(request.space, id)
     context = {"upload": found, "formats": FORMATS.values(), "fields": FIELD_TITLES}
     context |= _report_context(request, found.preview)
-    return show(request, "imports/preview.html", context)
+    return render_page(request, "imports/preview.html", context)
 
 
 @action
-def choose(request: Visit, id: UUID) -> HttpResponse:
+def choose(request: PageRequest, id: UUID) -> HttpResponse:
     uploads.choose(
         request.space, id, _options(request.POST, uploads.get_upload(request.space, id)), actor=request.actor
     )
-    return go(request, url(request, "import-preview", id))
+    return redirect_to(request, url(request, "import-preview", id))
 
 
 @action
-def confirm(request: Visit, id: UUID) -> HttpResponse:
+def confirm(request: PageRequest, id: UUID) -> HttpResponse:
     """Options that were changed since the dry run get a dry run of their own first."""
     found = uploads.get_upload(request.space, id)
     if "format" in request.POST and (options := _options(request.POST, found)) != Options(**found.options):
         uploads.choose(request.space, id, options, actor=request.actor)
-        return go(request, url(request, "import-preview", id))
+        return redirect_to(request, url(request, "import-preview", id))
     job = uploads.confirm(request.space, id, seen=parse(Confirmation, request.POST).seen, actor=request.actor)
-    return go(request, url(request, "import-run", job.id))
+    return redirect_to(request, url(request, "import-run", job.id))
 
 
 @action
-def discard(request: Visit, id: UUID) -> HttpResponse:
+def discard(request: PageRequest, id: UUID) -> HttpResponse:
     uploads.discard(request.space, id)
-    return go(request, url(request, "import"))
+    return redirect_to(request, url(request, "import"))
 
 
 @page()
-def run(request: Visit, id: UUID) -> HttpResponse:
+def run(request: PageRequest, id: UUID) -> HttpResponse:
     """Polls until the import ends."""
     job = Job.objects.filter(space=request.space, kind="import", pk=id).first()
     if job is None:
         raise NotFound("This space has no such import.")
     decided = batches.decisions(request.space).filter(pk=job.id)
     context = {"job": job, "batch": batches.with_undone(decided).first() if job.finished_at else None}
-    return show(request, "imports/run.html", context | _report_context(request, job.result))
+    return render_page(request, "imports/run.html", context | _report_context(request, job.result))
 
 
-def _report_context(request: Visit, report: dict[str, Any] | None) -> dict[str, Any]:
+def _report_context(request: PageRequest, report: dict[str, Any] | None) -> dict[str, Any]:
     if not report:
         return {}
     errors = report["errors"][: None if "whole" in request.GET else ERRORS_SHOWN]
@@ -145,5 +145,5 @@ def _columns(form: QueryDict, upload: Upload) -> dict[str, str]:
 
 
 @page(Permission.CURATE)
-def export(request: Visit) -> StreamingHttpResponse:
+def export(request: PageRequest) -> StreamingHttpResponse:
     return download(request.space, parse(Export, request.GET))

@@ -11,7 +11,7 @@ from memoryhub.accounts.actors import Role, Trust
 from memoryhub.accounts.models import ApiKey
 from memoryhub.core.errors import NotFound
 from memoryhub.core.inputs import Input, Name
-from memoryhub.dashboard.pages import Visit, admin_action, go, parse, public_url, url
+from memoryhub.dashboard.pages import PageRequest, admin_action, parse, public_url, redirect_to, url
 from memoryhub.dashboard.views.settings import show_settings
 
 
@@ -30,45 +30,45 @@ class Member(Person):
 
 
 @admin_action
-def add_key(request: Visit) -> HttpResponse:
+def add_key(request: PageRequest) -> HttpResponse:
     asked = parse(NewKey, request.POST)
     _, token = actions.create_key(role=asked.role, space=request.space, trust=asked.trust, name=asked.name.strip())
     return show_settings(request, token=token)
 
 
 @admin_action
-def revoke_key(request: Visit, id: UUID) -> HttpResponse:
+def revoke_key(request: PageRequest, id: UUID) -> HttpResponse:
     if not ApiKey.objects.filter(space=request.space, pk=id).exists():
         raise NotFound("This space has no such key.")
     messages.success(request, f"Revoked the key {actions.revoke_key(str(id)).handle}. What it wrote stays.")
-    return go(request, url(request, "settings"))
+    return redirect_to(request, url(request, "settings"))
 
 
 @admin_action
-def add_member(request: Visit) -> HttpResponse:
+def add_member(request: PageRequest) -> HttpResponse:
     asked = parse(Member, request.POST)
     user = members.set_role(request.space, asked.name.strip(), asked.role, by=request.user)
     if user.last_login is None and members.may_sign_in_as(request.user, user):
         return _with_link(request, user.username)
     messages.success(request, f"{user.username} is now {'a' if asked.role == Role.VIEWER else 'an'} {asked.role} here.")
-    return go(request, url(request, "settings"))
+    return redirect_to(request, url(request, "settings"))
 
 
 @admin_action
-def remove_member(request: Visit) -> HttpResponse:
+def remove_member(request: PageRequest) -> HttpResponse:
     name = parse(Person, request.POST).name
     if wider := members.remove(request.space, name, by=request.user):
         messages.success(request, f"{name} can still come here as {wider}, which is their role in every space.")
     else:
         messages.success(request, f"Removed {name}.")
-    return go(request, url(request, "settings"))
+    return redirect_to(request, url(request, "settings"))
 
 
 @admin_action
-def make_link(request: Visit) -> HttpResponse:
+def make_link(request: PageRequest) -> HttpResponse:
     return _with_link(request, parse(Person, request.POST).name)
 
 
-def _with_link(request: Visit, name: str) -> HttpResponse:
+def _with_link(request: PageRequest, name: str) -> HttpResponse:
     path = reverse("sign-in-link", args=[members.sign_in_token(request.space, name, by=request.user)])
     return show_settings(request, invited=name, link=public_url(request) + path)

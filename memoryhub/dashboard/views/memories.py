@@ -9,11 +9,11 @@ from memoryhub.core import clock
 from memoryhub.dashboard.log_filter import logged_task
 from memoryhub.dashboard.memory_filter import MemoryFilter
 from memoryhub.dashboard.memory_form import written_fields
-from memoryhub.dashboard.pages import Visit, action, announce, go, page, parse, show, url
+from memoryhub.dashboard.pages import PageRequest, action, page, parse, redirect_to, render_page, show_notice, url
 from memoryhub.dashboard.sentences import why_served
 from memoryhub.ledger.states import Kind, State
 from memoryhub.search.keywords import Keyword, suggest_keywords
-from memoryhub.search.queries import scored
+from memoryhub.search.queries import memories_with_scores
 from memoryhub.writes.actions import write_one
 from memoryhub.writes.inputs import Write
 from memoryhub.writes.write_rules import Result
@@ -23,15 +23,15 @@ SUGGESTIONS = 8
 
 
 @page()
-def memories(request: Visit) -> HttpResponse:
+def memories(request: PageRequest) -> HttpResponse:
     wanted = parse(MemoryFilter, request.GET)
     if request.htmx.target == "suggestions":
-        return show(request, "memories/_suggestions.html", {"keywords": _suggestions(request, wanted)})
-    everything = scored(request.space)
+        return render_page(request, "memories/_suggestions.html", {"keywords": _suggestions(request, wanted)})
+    everything = memories_with_scores(request.space)
     opened = everything.filter(pk=wanted.open).first() if wanted.open else None
     context: dict[str, Any] = {"filter": wanted, "opened": opened, "why": opened and why_served(opened)}
     if request.htmx.target == "preview":
-        return show(request, "memories/_preview.html", context)
+        return render_page(request, "memories/_preview.html", context)
     shown_at, listed = clock.now(), wanted.page(request.space, limit=PAGE_SIZE)
     context |= {
         "shown_at": shown_at,
@@ -41,11 +41,11 @@ def memories(request: Visit) -> HttpResponse:
         "kinds": Kind.values,
         "space_is_empty": not listed.items and not everything.exists(),
     }
-    return show(request, "memories/list.html", context)
+    return render_page(request, "memories/list.html", context)
 
 
 @action
-def add(request: Visit) -> HttpResponse:
+def add(request: PageRequest) -> HttpResponse:
     kind: dict[str, Any] = {"kind": Kind.EXPERIENCE} if request.POST.get("execution") else {}
     write = parse(Write, request.POST, **written_fields(request.POST), **kind)
     written = write_one(request.space, write, actor=request.actor)
@@ -54,11 +54,11 @@ def add(request: Visit) -> HttpResponse:
     elif written.result == Result.DUPLICATE:
         messages.info(request, "That memory was already stored.")
     else:
-        announce(request, "Added the memory.", written.memory.decided_in)
-    return go(request, url(request, "memory", written.memory.id))
+        show_notice(request, "Added the memory.", written.memory.decided_in)
+    return redirect_to(request, url(request, "memory", written.memory.id))
 
 
-def _suggestions(request: Visit, wanted: MemoryFilter) -> list[Keyword]:
+def _suggestions(request: PageRequest, wanted: MemoryFilter) -> list[Keyword]:
     if not (words := wanted.ranks_by):
         return []
     typed = words.casefold().split()

@@ -18,7 +18,18 @@ from memoryhub.dashboard import lineage_graph
 from memoryhub.dashboard.decision_messages import keys_without_answer
 from memoryhub.dashboard.log_filter import LogFilter
 from memoryhub.dashboard.memory_form import revision_of, text_fields
-from memoryhub.dashboard.pages import Shown, Visit, action, announce, go, go_back, page, parse, show, url
+from memoryhub.dashboard.pages import (
+    PageRequest,
+    Shown,
+    action,
+    page,
+    parse,
+    redirect_back,
+    redirect_to,
+    render_page,
+    show_notice,
+    url,
+)
 from memoryhub.dashboard.sentences import DONE, key_has_no_answer, why_served
 from memoryhub.ledger import queries as ledger
 from memoryhub.ledger.models import Event, Memory
@@ -31,7 +42,7 @@ from memoryhub.review.models import FlagStatus
 from memoryhub.review.queries import get_flag
 from memoryhub.review.queue import unsettled
 from memoryhub.rulings.actions import rule
-from memoryhub.search.queries import credit_of, scored
+from memoryhub.search.queries import credit_of, memories_with_scores
 from memoryhub.training.models import Dataset
 from memoryhub.writes.actions import revise
 
@@ -50,8 +61,8 @@ class FlagReason(Input):
 
 
 @page()
-def memory(request: Visit, id: UUID) -> HttpResponse:
-    shown_at, memories = clock.now(), scored(request.space)
+def memory(request: PageRequest, id: UUID) -> HttpResponse:
+    shown_at, memories = clock.now(), memories_with_scores(request.space)
     memory = ledger.get_memory(memories, id)
     chain_ids = ledger.chain_ids(memory)
     latest_events = Prefetch("events", Event.objects.order_by("-id")[:MAX_ROWS], to_attr="latest_events")
@@ -85,20 +96,20 @@ def memory(request: Visit, id: UUID) -> HttpResponse:
         "roots": ledger.roots_over(memory),
         "datasets": Dataset.objects.filter(rows__memory=memory).order_by("-version"),
     }
-    return show(request, "memories/memory.html", context)
+    return render_page(request, "memories/memory.html", context)
 
 
 @page()
-def history(request: Visit, id: UUID) -> HttpResponse:
+def history(request: PageRequest, id: UUID) -> HttpResponse:
     """Every event of every version of the memory. Its own page shows only the latest few."""
-    memory = ledger.get_memory(scored(request.space), id)
+    memory = ledger.get_memory(memories_with_scores(request.space), id)
     events = Event.objects.filter(memory__in=ledger.chain_ids(memory)).select_related("memory")
     listed = paging.page(events, ["id"], cursor=request.GET.get("cursor"), limit=PAGE_SIZE, descending=True)
-    return show(request, "memories/history.html", {"memory": memory, "page": listed})
+    return render_page(request, "memories/history.html", {"memory": memory, "page": listed})
 
 
 @action
-def rule_on(request: Visit, id: UUID) -> HttpResponse:
+def rule_on(request: PageRequest, id: UUID) -> HttpResponse:
     asked = parse(Ruling, request.POST)
     decision = rule(
         request.space,
@@ -110,16 +121,16 @@ def rule_on(request: Visit, id: UUID) -> HttpResponse:
         shown_at=asked.shown_at,
     )
     replaced = " The memory that it replaces is revoked." if len(decision.changed) > 1 else ""
-    announce(
+    show_notice(
         request, f"{DONE[asked.verb]} the memory.{replaced}{keys_without_answer(decision.batch_id)}", decision.batch_id
     )
-    return go_back(request)
+    return redirect_back(request)
 
 
 @action
 @transaction.atomic  # An edit that changes nothing is rolled back, or it would raise the memory's trust.
-def edit(request: Visit, id: UUID) -> HttpResponse:
-    memory = ledger.get_memory(scored(request.space), id)
+def edit(request: PageRequest, id: UUID) -> HttpResponse:
+    memory = ledger.get_memory(memories_with_scores(request.space), id)
     revision, shown = revision_of(request.POST, memory), parse(Shown, request.POST)
     written, batch_id = revise(
         request.space, memory, revision, actor=request.actor, seen=shown.seen, shown_at=shown.shown_at
@@ -133,23 +144,23 @@ def edit(request: Visit, id: UUID) -> HttpResponse:
         message += " The old value went with the old text."
     if written.memory.cause == Cause.EXPIRED:
         message += " That day has passed, so it is not served."
-    announce(request, message + keys_without_answer(batch_id), batch_id)
-    return go(request, url(request, "memory", written.memory.id))
+    show_notice(request, message + keys_without_answer(batch_id), batch_id)
+    return redirect_to(request, url(request, "memory", written.memory.id))
 
 
 @action
-def report(request: Visit, id: UUID) -> HttpResponse:
-    memory = ledger.get_memory(scored(request.space), id)
+def report(request: PageRequest, id: UUID) -> HttpResponse:
+    memory = ledger.get_memory(memories_with_scores(request.space), id)
     flags.report(memory, parse(FlagReason, request.POST).reason, actor=request.actor)
     messages.success(request, "Sent it to the review queue.")
-    return go_back(request)
+    return redirect_back(request)
 
 
 @action
-def dismiss(request: Visit, id: UUID) -> HttpResponse:
+def dismiss(request: PageRequest, id: UUID) -> HttpResponse:
     decision = settle_flag(request.space, get_flag(request.space, id), FlagStatus.DISMISSED, actor=request.actor)
-    announce(request, "Dismissed the flag.", decision.batch_id)
-    return go_back(request)
+    show_notice(request, "Dismissed the flag.", decision.batch_id)
+    return redirect_back(request)
 
 
 def _with_previous_text(chain: Sequence[Memory]) -> list[tuple[Memory, str | None, str | None]]:

@@ -10,7 +10,7 @@ from django.utils import timezone
 from memoryhub.core.paging import capped_count
 from memoryhub.dashboard import charts
 from memoryhub.dashboard.large_spaces import counts_later
-from memoryhub.dashboard.pages import Visit, page, public_url, show, url
+from memoryhub.dashboard.pages import PageRequest, page, public_url, render_page, url
 from memoryhub.embedding.languages import suggested_embedder
 from memoryhub.index.queries import count_unembedded
 from memoryhub.jobs import queries as jobs
@@ -33,11 +33,11 @@ SHOWN = 4
 
 
 @page()
-def overview(request: Visit) -> HttpResponse:
+def overview(request: PageRequest) -> HttpResponse:
     space, link = request.space, partial(url, request)
     if request.htmx.target == "first-memory":
         first = Memory.objects.filter(space=space).order_by("created_at").first()
-        return show(request, "parts/first_memory.html", {"first": first}) if first else HttpResponse(status=204)
+        return render_page(request, "parts/first_memory.html", {"first": first}) if first else HttpResponse(status=204)
     trials.end_if_disturbed(space)
     judge = space.policy.judge
     later = counts_later(request)
@@ -63,7 +63,7 @@ def overview(request: Visit) -> HttpResponse:
         "mishaps": went_badly_since(space, timezone.now() - LATELY)[:SHOWN],
         "base_url": public_url(request),
     }
-    return show(request, "overview.html", context | (_capped_totals(space) if later else _totals(space, link)))
+    return render_page(request, "overview.html", context | (_capped_totals(space) if later else _totals(space, link)))
 
 
 def _capped_totals(space: Space) -> dict[str, Any]:

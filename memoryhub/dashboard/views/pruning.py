@@ -10,7 +10,7 @@ from django_htmx.http import replace_url
 from memoryhub.core import paging
 from memoryhub.core.errors import Invalid
 from memoryhub.dashboard.large_spaces import counts_later
-from memoryhub.dashboard.pages import Visit, action, admin_action, go, page, show, url
+from memoryhub.dashboard.pages import PageRequest, action, admin_action, page, redirect_to, render_page, url
 from memoryhub.dashboard.pruning_form import FIELDS, fieldsets, read_rules, read_schedule
 from memoryhub.index.queries import count_active
 from memoryhub.ledger.states import Kind
@@ -22,14 +22,14 @@ from memoryhub.pruning.models import Candidate
 from memoryhub.pruning.previews import Preview, Taken
 from memoryhub.pruning.queries import get_pruning, prunings
 from memoryhub.pruning.rules import Rules
-from memoryhub.search.queries import scored
+from memoryhub.search.queries import memories_with_scores
 
 MAX_LIVE = 50_000  # Past this many active memories, a preview is too slow to follow the controls.
 SHOWN = 50
 
 
 @page()
-def pruning(request: Visit) -> HttpResponse:
+def pruning(request: PageRequest) -> HttpResponse:
     policy = request.space.policy.pruning
     try:
         asked = read_rules(request.GET) if "tuned" in request.GET else policy
@@ -37,7 +37,7 @@ def pruning(request: Visit) -> HttpResponse:
         if request.htmx.target != "live":
             raise
         # The error replaces the preview, which was of other rules. The address keeps the last rules that were valid.
-        return replace_url(show(request, "pruning/_live.html", {"problem": str(refusal)}), False)
+        return replace_url(render_page(request, "pruning/_live.html", {"problem": str(refusal)}), False)
     context: dict[str, Any] = {"asked": asked, "policy": policy}
     if count_active(request.space) <= MAX_LIVE:
         preview = Preview(request.space, asked.rules, asked.kinds)
@@ -49,7 +49,7 @@ def pruning(request: Visit) -> HttpResponse:
             "rows": _rows(request, candidates[:SHOWN]),
         }
     if request.htmx.target == "live":
-        return show(request, "pruning/_live.html", context)
+        return render_page(request, "pruning/_live.html", context)
     trials.end_if_disturbed(request.space)
     runs = prunings(request.space).exclude(scheduled=True, count=0)
     context |= {
@@ -61,34 +61,34 @@ def pruning(request: Visit) -> HttpResponse:
         "scheduled_runs": timing.runs(request.space),
         "page": paging.page(runs, ["created_at", "id"], cursor=request.GET.get("cursor"), limit=20, descending=True),
     }
-    return show(request, "pruning/tune.html", context)
+    return render_page(request, "pruning/tune.html", context)
 
 
 @action
-def preview(request: Visit) -> HttpResponse:
+def preview(request: PageRequest) -> HttpResponse:
     asked = read_rules(request.POST)
     if asked.rules == Rules():
         raise Invalid("Tick at least one rule.")
     job = actions.request_preview(
         request.space, PreviewRequest(rules=asked.rules, kinds=asked.kinds), actor=request.actor
     )
-    return go(request, url(request, "job", job.id))
+    return redirect_to(request, url(request, "job", job.id))
 
 
 @admin_action
-def schedule(request: Visit) -> HttpResponse:
+def schedule(request: PageRequest) -> HttpResponse:
     before, policy = request.space.policy.pruning, read_schedule(request.POST)
     if policy.auto and policy != before and "unconfirmed" in request.POST:
         fields = [(name, value) for name, values in request.POST.lists() for value in values if name in FIELDS]
         context = {"scheduled": timing.summarize(policy), "rules": policy.rules.descriptions(), "fields": fields}
-        return show(request, "pruning/confirm_schedule.html", context)
+        return render_page(request, "pruning/confirm_schedule.html", context)
     configure(request.space, policy={"pruning": policy.model_dump()}, embedder=None, actor=request.actor)
     messages.success(request, f"Saved these rules. {timing.summarize(policy)}")
-    return go(request, url(request, "pruning"))
+    return redirect_to(request, url(request, "pruning"))
 
 
 @page()
-def run(request: Visit, id: UUID) -> HttpResponse:
+def run(request: PageRequest, id: UUID) -> HttpResponse:
     trials.end_if_disturbed(request.space)
     found = get_pruning(request.space, id)
     listed = paging.page(found.candidates.all(), ["memory"], cursor=request.GET.get("cursor"), limit=SHOWN)
@@ -104,34 +104,34 @@ def run(request: Visit, id: UUID) -> HttpResponse:
         context["counts_later"] = True
     elif found.trial_started_at:
         context["trial"] = trials.compare(found)
-    return show(request, "pruning/run.html", context)
+    return render_page(request, "pruning/run.html", context)
 
 
 @action
-def apply(request: Visit, id: UUID) -> HttpResponse:
+def apply(request: PageRequest, id: UUID) -> HttpResponse:
     job = actions.request_apply(get_pruning(request.space, id), actor=request.actor)
-    return go(request, url(request, "job", job.id))
+    return redirect_to(request, url(request, "job", job.id))
 
 
 @action
-def start_trial(request: Visit, id: UUID) -> HttpResponse:
+def start_trial(request: PageRequest, id: UUID) -> HttpResponse:
     trials.start(get_pruning(request.space, id), actor=request.actor)
-    return go(request, url(request, "pruning-run", id))
+    return redirect_to(request, url(request, "pruning-run", id))
 
 
 @action
-def end_trial(request: Visit, id: UUID) -> HttpResponse:
+def end_trial(request: PageRequest, id: UUID) -> HttpResponse:
     trials.end(get_pruning(request.space, id), actor=request.actor)
-    return go(request, url(request, "pruning-run", id))
+    return redirect_to(request, url(request, "pruning-run", id))
 
 
 @action
-def discard(request: Visit, id: UUID) -> HttpResponse:
+def discard(request: PageRequest, id: UUID) -> HttpResponse:
     actions.discard(get_pruning(request.space, id))
     messages.success(request, "Discarded the preview. No memory was changed.")
-    return go(request, url(request, "pruning"))
+    return redirect_to(request, url(request, "pruning"))
 
 
-def _rows(request: Visit, candidates: Sequence[Candidate | Taken]) -> list[tuple[Candidate | Taken, Any]]:
-    memories = scored(request.space).in_bulk([candidate.memory_id for candidate in candidates])
+def _rows(request: PageRequest, candidates: Sequence[Candidate | Taken]) -> list[tuple[Candidate | Taken, Any]]:
+    memories = memories_with_scores(request.space).in_bulk([candidate.memory_id for candidate in candidates])
     return [(candidate, memories[candidate.memory_id]) for candidate in candidates]

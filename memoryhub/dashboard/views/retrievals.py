@@ -11,7 +11,7 @@ from django.http import HttpResponse, HttpResponseBase
 from memoryhub.accounts.actors import Permission
 from memoryhub.core.inputs import Input, Prose
 from memoryhub.dashboard.log_filter import OUTCOMES, LogFilter, logged_task
-from memoryhub.dashboard.pages import Visit, action, go, page, parse, show, url, validate
+from memoryhub.dashboard.pages import PageRequest, action, page, parse, redirect_to, render_page, url, validate
 from memoryhub.dashboard.time_zones import DayOrMoment, moment_of
 from memoryhub.exporters import retrieval_log
 from memoryhub.index.terms import count_terms
@@ -57,8 +57,8 @@ class Result:
 
 
 @page()
-def retrievals(request: Visit) -> HttpResponse:
-    wanted, memories = parse(LogFilter, request.GET), queries.scored(request.space)
+def retrievals(request: PageRequest) -> HttpResponse:
+    wanted, memories = parse(LogFilter, request.GET), queries.memories_with_scores(request.space)
     subject = wanted.memory and get_memory(memories, wanted.memory)
     listed = wanted.page(request.space, limit=PAGE_SIZE)
     shown = memories.in_bulk({id for retrieval in listed.items for id in retrieval.served[:SERVED_SHOWN]})
@@ -68,23 +68,23 @@ def retrievals(request: Visit) -> HttpResponse:
         "rows": [(retrieval, [shown[id] for id in retrieval.served[:SERVED_SHOWN]]) for retrieval in listed.items],
         "is_filtered": wanted.model_dump() != LogFilter().model_dump(),
         "subject": subject,
-        "audience": subject and queries.audience(wanted.of(request.space)),
+        "audience": subject and queries.count_reach(wanted.of(request.space)),
         "outcomes": list(OUTCOMES),
         "task_id": logged_task(request.space, wanted.q),
     }
-    return show(request, "retrievals/list.html", context)
+    return render_page(request, "retrievals/list.html", context)
 
 
 @page(Permission.CURATE)
-def download(request: Visit) -> HttpResponseBase:
+def download(request: PageRequest) -> HttpResponseBase:
     return retrieval_log.download(request.space, parse(LogFilter, request.GET).of(request.space))
 
 
 @page()
-def retrieval(request: Visit, id: UUID) -> HttpResponse:
+def retrieval(request: PageRequest, id: UUID) -> HttpResponse:
     found = queries.get_retrieval(request.space, id)
     memories, again = (
-        queries.scored(request.space).in_bulk(found.served),
+        queries.memories_with_scores(request.space).in_bulk(found.served),
         repeat(request.space, found, actor=request.actor),
     )
     used = found.outcome.used or [] if hasattr(found, "outcome") else []
@@ -102,11 +102,11 @@ def retrieval(request: Visit, id: UUID) -> HttpResponse:
         ],
         "is_same": again and [memory.id for memory, _ in again.results] == found.served,
     }
-    return show(request, "retrievals/retrieval.html", context)
+    return render_page(request, "retrievals/retrieval.html", context)
 
 
 @page()
-def try_search(request: Visit) -> HttpResponse:
+def try_search(request: PageRequest) -> HttpResponse:
     """What an agent would be served, now or at a past moment. It is not logged."""
     context: dict[str, Any] = {"kinds": Kind.values, "modes": get_args(Mode)}
     if request.GET.get("query") or request.GET.get("key"):
@@ -123,14 +123,14 @@ def try_search(request: Visit) -> HttpResponse:
             "results": [Result(memory, score) for memory, score in found.results],
             "terms": set(count_terms((form.query or "")[:2000])),
         }
-    return show(request, "retrievals/try.html", context)
+    return render_page(request, "retrievals/try.html", context)
 
 
 @action
-def mark(request: Visit, id: UUID) -> HttpResponse:
+def mark(request: PageRequest, id: UUID) -> HttpResponse:
     """A person sets the task's utility. The rest of the agent's report is kept."""
     found, good = queries.get_retrieval(request.space, id), parse(Mark, request.POST).good
     kept = {name: getattr(found.outcome, name) for name in ("used", "input", "execution") if hasattr(found, "outcome")}
     outcomes.report(request.space, Report(utility=float(good), **kept), actor=request.actor, retrieval_id=id)
     messages.success(request, f"Marked as {'good' if good else 'bad'}.")
-    return go(request, url(request, "retrieval", id))
+    return redirect_to(request, url(request, "retrieval", id))

@@ -14,7 +14,7 @@ from memoryhub.core import clock
 from memoryhub.core.errors import Conflict
 from memoryhub.core.inputs import Moment, Prose
 from memoryhub.dashboard import decision_messages
-from memoryhub.dashboard.pages import Place, Shown, Visit, action, go, page, parse, show, url
+from memoryhub.dashboard.pages import PageRequest, Place, Shown, action, page, parse, redirect_to, render_page, url
 from memoryhub.dashboard.sentences import key_has_no_answer
 from memoryhub.dashboard.template_filters import counted
 from memoryhub.dashboard.undo_offers import announce_in_review
@@ -28,7 +28,7 @@ from memoryhub.review.decisions import Choice
 from memoryhub.review.detectors.pairs import PAIRS
 from memoryhub.review.models import Flag
 from memoryhub.review.queries import signal_records
-from memoryhub.search.queries import scored
+from memoryhub.search.queries import memories_with_scores
 
 QUEUE_SHOWN = 100
 FLAGS_SHOWN = 5
@@ -65,26 +65,26 @@ class BulkDecisionForm(InQueue):
 
 
 @page()
-def review(request: Visit) -> HttpResponse:
+def review(request: PageRequest) -> HttpResponse:
     place = parse(InQueue, request.GET)
     if place.item and not _waits(request, place):  # To show another in its place would invite a wrong decision.
-        return show(request, "review/queue.html", {"gone": place.item, "group": place.group})
+        return render_page(request, "review/queue.html", {"gone": place.item, "group": place.group})
     return _queue(request, place)
 
 
 @page()
-def signals(request: Visit) -> HttpResponse:
-    return show(request, "review/signals.html", {"signals": signal_records(request.space)})
+def signals(request: PageRequest) -> HttpResponse:
+    return render_page(request, "review/signals.html", {"signals": signal_records(request.space)})
 
 
 @action
-def scan(request: Visit) -> HttpResponse:
+def scan(request: PageRequest) -> HttpResponse:
     job = enqueue(request.space, "scan", actor=request.actor, again="again" in request.POST)
-    return go(request, url(request, "job", job.id))
+    return redirect_to(request, url(request, "job", job.id))
 
 
 @action
-def decide(request: Visit, id: UUID) -> HttpResponse:
+def decide(request: PageRequest, id: UUID) -> HttpResponse:
     form = parse(DecisionForm, request.POST, lists=("flags",))
     shown = decisions.Shown(form.seen, form.flags, form.shown_at) if form.seen else None
     typed = None
@@ -105,11 +105,11 @@ def decide(request: Visit, id: UUID) -> HttpResponse:
         message = done[form.choice] + decision_messages.keys_without_answer(decision.batch_id)
         announce_in_review(request, message, decision.batch_id, item=id, group=form.group)
     address = _address(request, form)
-    return push_url(_queue(request, form, typed), address) if request.htmx else go(request, address)
+    return push_url(_queue(request, form, typed), address) if request.htmx else redirect_to(request, address)
 
 
 @action
-def decide_many(request: Visit) -> HttpResponse:
+def decide_many(request: PageRequest) -> HttpResponse:
     form = parse(BulkDecisionForm, request.POST, lists=("ids",))
     ids = form.ids
     if form.shown_at and form.group and not form.ticked:
@@ -133,19 +133,19 @@ def decide_many(request: Visit) -> HttpResponse:
         announce_in_review(request, message, batch_id, group=form.group)
     else:
         messages.warning(request, message)
-    return go(request, _address(request, form))
+    return redirect_to(request, _address(request, form))
 
 
-def _address(request: Visit, place: InQueue) -> str:
+def _address(request: PageRequest, place: InQueue) -> str:
     query = urlencode(place.model_dump(include={"group", "item"}, exclude_none=True))
     return url(request, "review") + (f"?{query}" if query else "")
 
 
-def _waits(request: Visit, place: InQueue) -> bool:
+def _waits(request: PageRequest, place: InQueue) -> bool:
     return waiting.queue(request.space, place.group, only=place.item).exists()
 
 
-def _queue(request: Visit, place: InQueue, reason: str | None = None) -> HttpResponse:
+def _queue(request: PageRequest, place: InQueue, reason: str | None = None) -> HttpResponse:
     limit = MAX_AT_ONCE if place.group else waiting.COUNT_LIMIT  # A decision on a group shows how many it takes.
     shown_at, groups = clock.now(), waiting.groups(request.space, first=QUEUE_SHOWN, limit=limit)
     context: dict[str, Any] = {"reason": reason, "shown_at": shown_at, "groups": groups, "group": place.group}
@@ -155,7 +155,9 @@ def _queue(request: Visit, place: InQueue, reason: str | None = None) -> HttpRes
         item = waiting.queue(request.space, place.group, only=place.item).select_related("scope", "score").first()
     item = item or next(iter(queue), None)
     if item is None:
-        return show(request, "review/queue.html", context | {"space_is_empty": not scored(request.space).exists()})
+        return render_page(
+            request, "review/queue.html", context | {"space_is_empty": not memories_with_scores(request.space).exists()}
+        )
     following = queue[queue.index(item) + 1 :] if item in queue else []
     flags = list(waiting.unsettled(request.space).filter(memory=item).order_by("-score", "id"))
     records = {record.signal: record for record in signal_records(request.space)}
@@ -175,20 +177,20 @@ def _queue(request: Visit, place: InQueue, reason: str | None = None) -> HttpRes
         "descendants": count_descendants(item.id),
         "roots": roots_over(item) if item.returns_to else [],
     }
-    return show(request, "review/queue.html", context)
+    return render_page(request, "review/queue.html", context)
 
 
-def _first_in_queue(request: Visit, groups: dict[str, waiting.Group]) -> list[Any]:
+def _first_in_queue(request: PageRequest, groups: dict[str, waiting.Group]) -> list[Any]:
     """The first memories of these groups, each with its `group`."""
     places = [(id, name) for name, group in groups.items() for id in group.first][:QUEUE_SHOWN]
-    memories: dict[UUID, Any] = scored(request.space).in_bulk([id for id, _ in places])
+    memories: dict[UUID, Any] = memories_with_scores(request.space).in_bulk([id for id, _ in places])
     for id, name in places:
         memories[id].group = name
     return [memories[id] for id, _ in places]
 
 
-def _other(request: Visit, item: Memory, flags: list[Flag]) -> Memory | None:
+def _other(request: PageRequest, item: Memory, flags: list[Flag]) -> Memory | None:
     """The memory to show beside the item: the one that approving it would replace, or else one that a flag names."""
-    memories = scored(request.space).exclude(pk=item.pk)
+    memories = memories_with_scores(request.space).exclude(pk=item.pk)
     holder = memories.filter(pk__in=last_holder_ids([item.slot]), state=State.ACTIVE).first()
     return holder or memories.filter(pk__in=[flag.other_id for flag in flags if flag.other_id][:1]).first()

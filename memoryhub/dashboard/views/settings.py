@@ -12,7 +12,7 @@ from memoryhub.accounts.actors import Permission, Role, Trust
 from memoryhub.accounts.models import ApiKey
 from memoryhub.core.errors import Conflict, Invalid, Refusal
 from memoryhub.core.inputs import MAX_DIMENSIONS, MAX_NAME, Input, refusing_invalid
-from memoryhub.dashboard.pages import Visit, admin_action, go, page, parse, public_url, show, url
+from memoryhub.dashboard.pages import PageRequest, admin_action, page, parse, public_url, redirect_to, render_page, url
 from memoryhub.embedding.languages import suggested_embedder
 from memoryhub.embedding.reembedding import drops_key, drops_vectors
 from memoryhub.index.queries import chosen_embedder, count_unembedded, reembedding_of
@@ -74,11 +74,11 @@ def _in_plain_words() -> Iterator[None]:
 
 
 @page()
-def settings(request: Visit) -> HttpResponse:
+def settings(request: PageRequest) -> HttpResponse:
     return show_settings(request)
 
 
-def show_settings(request: Visit, **fresh: Any) -> HttpResponse:
+def show_settings(request: PageRequest, **fresh: Any) -> HttpResponse:
     """`fresh` is for a secret that has just been made. It is shown in this answer, and kept nowhere."""
     space, embedder = request.space, chosen_embedder(request.space)
     offered = {LocalEmbedder(model=model).model_dump_json(): name for name, model in _OFFERED.items()}
@@ -101,21 +101,21 @@ def show_settings(request: Visit, **fresh: Any) -> HttpResponse:
             "roles": Role.values,
             "trusts": Trust.values[::-1],
         }
-    return show(request, "settings/page.html", context | fresh)
+    return render_page(request, "settings/page.html", context | fresh)
 
 
 @admin_action
 @_in_plain_words()
-def save_policy(request: Visit) -> HttpResponse:
+def save_policy(request: PageRequest) -> HttpResponse:
     policy = parse(Policy, request.POST, evidence=parse(EvidencePolicy, request.POST))
     patch = policy.model_dump(include={"admission", "conflict", "evidence", "retention_days"})
     configure(request.space, policy=patch, embedder=None, actor=request.actor)
     messages.success(request, "Saved the policy.")
-    return go(request, url(request, "settings"))
+    return redirect_to(request, url(request, "settings"))
 
 
 @admin_action
-def save_embedder(request: Visit) -> HttpResponse:
+def save_embedder(request: PageRequest) -> HttpResponse:
     space, embedder = request.space, _chosen_in_form(request)
     if drops_key(space, embedder) and "no_key" not in request.POST:
         raise Invalid(
@@ -130,11 +130,11 @@ def save_embedder(request: Visit) -> HttpResponse:
     with _in_plain_words():
         configure(space, policy=None, embedder=embedder, actor=request.actor)
     messages.success(request, "Saved the embedder.")
-    return go(request, url(request, "settings"))
+    return redirect_to(request, url(request, "settings"))
 
 
 @_in_plain_words()
-def _chosen_in_form(request: Visit) -> EmbedderSettings:
+def _chosen_in_form(request: PageRequest) -> EmbedderSettings:
     match choice := parse(Choice, request.POST).choice:
         case "openai":
             service = parse(OpenAIEmbedder, request.POST, kind=choice)
@@ -149,22 +149,22 @@ def _chosen_in_form(request: Visit) -> EmbedderSettings:
 
 @admin_action
 @_in_plain_words()
-def save_webhook(request: Visit) -> HttpResponse:
+def save_webhook(request: PageRequest) -> HttpResponse:
     webhook = parse(WebhookPolicy, request.POST)
     configure(request.space, policy={"webhook": dict(webhook)}, embedder=None, actor=request.actor)
     messages.success(request, "Saved the webhook.")
-    return go(request, url(request, "settings"))
+    return redirect_to(request, url(request, "settings"))
 
 
 @admin_action
-def remove_webhook(request: Visit) -> HttpResponse:
+def remove_webhook(request: PageRequest) -> HttpResponse:
     configure(request.space, policy={"webhook": None}, embedder=None, actor=request.actor)
     messages.success(request, "Removed the webhook.")
-    return go(request, url(request, "settings"))
+    return redirect_to(request, url(request, "settings"))
 
 
 @admin_action
-def try_webhook(request: Visit) -> HttpResponse:
+def try_webhook(request: PageRequest) -> HttpResponse:
     webhook_outbox.request_test(request.space)
     messages.success(request, "A worker will send a test in a moment. Reload this page to see the answer.")
-    return go(request, url(request, "settings"))
+    return redirect_to(request, url(request, "settings"))

@@ -18,7 +18,7 @@ from memoryhub.accounts.models import User
 from memoryhub.accounts.queries import access_by_user, first_admin, spaces_of_user, stored_name
 from memoryhub.core import clock
 from memoryhub.core.errors import TooMany
-from memoryhub.dashboard.pages import Visit, page, show
+from memoryhub.dashboard.pages import PageRequest, page, render_page
 
 FORGOTTEN_WITHIN = timedelta(minutes=15)
 """For this long after following a link, a person can choose a password without knowing the old one."""
@@ -41,7 +41,7 @@ class SignInForm(AuthenticationForm):
 
 
 class ChangeForm(PasswordChangeForm):
-    def __init__(self, request: Visit, data: Any) -> None:
+    def __init__(self, request: PageRequest, data: Any) -> None:
         super().__init__(request.user, data)
         self.address = _client_address(request)
 
@@ -51,7 +51,7 @@ class ChangeForm(PasswordChangeForm):
 
 
 @page(None, method=("GET", "POST"))
-def sign_in(request: Visit) -> HttpResponse:
+def sign_in(request: PageRequest) -> HttpResponse:
     form = SignInForm(request, request.POST if request.method == "POST" else None)
     if unfinished := _form_page_if_invalid(request, "sign_in.html", form):
         return unfinished
@@ -62,13 +62,13 @@ def sign_in(request: Visit) -> HttpResponse:
 
 
 @page(None, method=("GET", "POST"))
-def follow_link(request: Visit, token: str) -> HttpResponse:
+def follow_link(request: PageRequest, token: str) -> HttpResponse:
     link = find_sign_in_link(token)
     if link and request.method == "GET" and _may_be_someone_else(request, link.user):
-        return show(request, "confirm_link.html", {"other": link.user.username})
+        return render_page(request, "confirm_link.html", {"other": link.user.username})
     if not (link and (user := redeem_sign_in_token(token))):
         if not request.user.is_authenticated:
-            return show(request, "sign_in.html", {"spent": True}, status=403)
+            return render_page(request, "sign_in.html", {"spent": True}, status=403)
         messages.info(request, f"That link has been used, or has expired. You are still {request.user.username}.")
         return redirect("home")
     auth.login(request, user)
@@ -79,13 +79,13 @@ def follow_link(request: Visit, token: str) -> HttpResponse:
 
 
 @page(None, method="POST")
-def sign_out(request: Visit) -> HttpResponse:
+def sign_out(request: PageRequest) -> HttpResponse:
     auth.logout(request)
     return redirect("sign-in")
 
 
 @page(method=("GET", "POST"))
-def password(request: Visit) -> HttpResponse:
+def password(request: PageRequest) -> HttpResponse:
     if len(spaces := spaces_of_user(request.user)[:2]) == 1:  # So that a new member sees where they have arrived.
         access = access_by_user(request.user, spaces[0].slug)
         request.space, request.actor = access.space, access.actor
@@ -103,23 +103,23 @@ def password(request: Visit) -> HttpResponse:
     return redirect("home")
 
 
-def _may_be_someone_else(request: Visit, person: User) -> bool:
+def _may_be_someone_else(request: PageRequest, person: User) -> bool:
     """True for an admin who tries a link before sending it, and for a chat program that fetches it for a preview."""
     if request.user.is_authenticated:
         return request.user != person
     return bool(_PREVIEWER.search(request.headers.get("User-Agent", "")))
 
 
-def _form_page_if_invalid(request: Visit, template: str, form: Form) -> HttpResponse | None:
+def _form_page_if_invalid(request: PageRequest, template: str, form: Form) -> HttpResponse | None:
     try:
         if form.is_valid():
             return None
     except TooMany as refusal:
         form.add_error(None, str(refusal))
-        response = show(request, template, {"form": form}, status=refusal.status)
+        response = render_page(request, template, {"form": form}, status=refusal.status)
         response["Retry-After"] = refusal.retry_after
         return response
-    return show(request, template, {"form": form}, status=422 if form.is_bound else 200)
+    return render_page(request, template, {"form": form}, status=422 if form.is_bound else 200)
 
 
 def _client_address(request: HttpRequest) -> str:

@@ -7,31 +7,33 @@ from django.urls import reverse
 from memoryhub.accounts.queries import is_hub_admin, spaces_of_user
 from memoryhub.core.errors import Forbidden, NotFound
 from memoryhub.dashboard import charts
-from memoryhub.dashboard.pages import Visit, go, page, show
+from memoryhub.dashboard.pages import PageRequest, page, redirect_to, render_page
 from memoryhub.experiments.models import Simulation
 from memoryhub.spaces.actions import create_space
 
 
 @page()
-def home(request: Visit) -> HttpResponse:
+def home(request: PageRequest) -> HttpResponse:
     found = spaces_of_user(request.user)[:2]
     return redirect("overview", found[0].slug) if len(found) == 1 else redirect("spaces")
 
 
 @page()
-def spaces(request: Visit) -> HttpResponse:
-    return show(request, "spaces.html", {"spaces": spaces_of_user(request.user), "may_add": is_hub_admin(request.user)})
+def spaces(request: PageRequest) -> HttpResponse:
+    return render_page(
+        request, "spaces.html", {"spaces": spaces_of_user(request.user), "may_add": is_hub_admin(request.user)}
+    )
 
 
 @page(method="POST")
-def add_space(request: Visit) -> HttpResponse:
+def add_space(request: PageRequest) -> HttpResponse:
     if not is_hub_admin(request.user):
         raise Forbidden("Only an admin of every space can add one.")
-    return go(request, reverse("overview", args=[create_space(request.POST.get("slug", "").strip()).slug]))
+    return redirect_to(request, reverse("overview", args=[create_space(request.POST.get("slug", "").strip()).slug]))
 
 
 @page()
-def simulation(request: Visit, id: int) -> HttpResponse:
+def simulation(request: PageRequest, id: int) -> HttpResponse:
     found = Simulation.objects.filter(pk=id, spaces__in=spaces_of_user(request.user)).first()
     if found is None or found.report is None:
         raise NotFound("There is no such simulation, or it has not ended.")
@@ -39,4 +41,4 @@ def simulation(request: Visit, id: int) -> HttpResponse:
     figures = {title: charts.success_by_task(found.report, title) for title in titles}
     has_paper = any(arm["paper"] for arm in found.report["arms"])
     context = {"simulation": found, "report": found.report, "figures": figures, "has_paper": has_paper}
-    return show(request, "simulation.html", context)
+    return render_page(request, "simulation.html", context)

@@ -11,7 +11,7 @@ from pydantic import Field
 from memoryhub.core import paging
 from memoryhub.core.errors import Conflict
 from memoryhub.core.inputs import Prose
-from memoryhub.dashboard.pages import Place, Visit, action, go, page, parse, show, url
+from memoryhub.dashboard.pages import PageRequest, Place, action, page, parse, redirect_to, render_page, url
 from memoryhub.training import labelling
 from memoryhub.training.duplicate_examples import distinct_examples
 from memoryhub.training.models import Dataset, Example
@@ -34,19 +34,19 @@ class Label(InQueue):
 
 
 @page()
-def training(request: Visit) -> HttpResponse:
+def training(request: PageRequest) -> HttpResponse:
     return _page(request, parse(InQueue, request.GET))
 
 
 @page()
-def labelled(request: Visit) -> HttpResponse:
+def labelled(request: PageRequest) -> HttpResponse:
     examples = distinct_examples(request.space).filter(human_label__isnull=False)
     listed = paging.page(examples, ["labelled_at", "id"], cursor=request.GET.get("cursor"), limit=50, descending=True)
-    return show(request, "training/labelled.html", {"page": listed})
+    return render_page(request, "training/labelled.html", {"page": listed})
 
 
 @action
-def label(request: Visit, id: UUID) -> HttpResponse:
+def label(request: PageRequest, id: UUID) -> HttpResponse:
     given = parse(Label, request.POST)
     rationale = given.rationale or ("" if given.showed_rationale else None)
     try:
@@ -61,17 +61,17 @@ def label(request: Visit, id: UUID) -> HttpResponse:
         undo = "" if given.overrule else url(request, "unlabel", id)
         messages.success(request, f"Labelled as {_WORDS[given.label]}.{judge}", extra_tags=undo)
     address = url(request, "training") + (f"?skip={given.skip}" if given.skip else "")
-    return push_url(_page(request, given), address) if request.htmx else go(request, address)
+    return push_url(_page(request, given), address) if request.htmx else redirect_to(request, address)
 
 
 @action
-def unlabel(request: Visit, id: UUID) -> HttpResponse:
+def unlabel(request: PageRequest, id: UUID) -> HttpResponse:
     labelling.label(request.space, id, None, actor=request.actor, overrule=False)
     messages.success(request, "Took the label back.")
-    return go(request, f"{url(request, 'training')}?item={id}")
+    return redirect_to(request, f"{url(request, 'training')}?item={id}")
 
 
-def _page(request: Visit, place: InQueue) -> HttpResponse:
+def _page(request: PageRequest, place: InQueue) -> HttpResponse:
     examples = Example.objects.filter(space=request.space)
     so_far = labelling.progress(request.space)
     item = examples.filter(pk=place.item).first() if place.item else None
@@ -83,4 +83,4 @@ def _page(request: Visit, place: InQueue) -> HttpResponse:
         "labelling": so_far,
         "dataset": Dataset.objects.filter(space=request.space).order_by("version").last(),
     }
-    return show(request, "training/labels.html", context)
+    return render_page(request, "training/labels.html", context)

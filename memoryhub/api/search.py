@@ -12,7 +12,7 @@ from memoryhub.outcomes.recording import Report
 from memoryhub.search import actions as searches
 from memoryhub.search import models, queries
 from memoryhub.search.actions import Found, OutsideSearch, Search
-from memoryhub.search.keywords import Cue, KeywordKind, suggest_keywords
+from memoryhub.search.keywords import KeywordKind, KeywordRequest, suggest_keywords
 
 router = Router(tags=["Search and outcomes"])
 
@@ -77,7 +77,7 @@ def search(request: Call, body: Search) -> Results:
 
 
 @router.post("/keywords", auth=ANY_KEY, response=Listing[Keyword])
-def associate_keywords(request: Call, body: Cue) -> Any:
+def associate_keywords(request: Call, body: KeywordRequest) -> Any:
     """The stored tags, keys and distinctive terms that the text brings to mind, best first. It is not logged."""
     return {"items": suggest_keywords(request.space, body.text, body.scope, body.limit), "next": None}
 
