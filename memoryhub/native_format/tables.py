@@ -120,7 +120,8 @@ _TABLES = [
     Table(
         "flag",
         review.Flag,
-        "id memory other signal score evidence spans created_at status settled_in reopened_in reopened_from",
+        """id memory other signal score evidence spans other_spans strong created_at
+        status settled_in reopened_in reopened_from""",
         owners="memory other",
     ),
     Table("hearing", judging.PendingJudgement, "memory holds trust due_at delays unreadable", owners="memory"),

@@ -1,5 +1,6 @@
 """Raising, settling and reopening flags."""
 
+import json
 from collections.abc import Collection, Mapping
 from uuid import UUID
 
@@ -20,8 +21,22 @@ REPORTED_SCORE = 0.7
 
 
 def raise_flags(space: Space, findings: Found) -> None:
-    """Store a flag for each finding, unless the same flag has been raised before, whether or not it was settled."""
-    Flag.objects.bulk_create([_flag(space.pk, id, finding) for id, finding in findings], 1000, ignore_conflicts=True)
+    """Store a flag for each finding. One that is already open is updated, and a settled one is left alone."""
+    flags = {(id, finding.signal, finding.other_id): _flag(space.pk, id, finding) for id, finding in findings}
+    if not flags:
+        return
+    columns = [field.attname for field in Flag._meta.concrete_fields]
+    sql.execute(
+        f"""
+        INSERT INTO review_flag AS flag SELECT * FROM jsonb_populate_recordset(NULL::review_flag, %(rows)s)
+        ORDER BY memory_id, signal, other_id  -- In one order, so that a write and a scan cannot deadlock.
+        ON CONFLICT (memory_id, signal, other_id) WHERE NOT signal = '{REPORTED}' DO UPDATE
+        SET (score, evidence, spans, other_spans, strong)
+            = (excluded.score, excluded.evidence, excluded.spans, excluded.other_spans, excluded.strong)
+        WHERE flag.status = 'open' AND flag.strong <= excluded.strong
+        """,
+        {"rows": json.dumps([{name: getattr(flag, name) for name in columns} for flag in flags.values()], default=str)},
+    )
 
 
 def record_failures(space: Space, failures: Mapping[str, Exception]) -> None:
@@ -69,4 +84,6 @@ def _flag(space_id: int, memory_id: UUID, finding: Finding) -> Flag:
         score=finding.score,
         evidence=finding.evidence,
         spans=finding.spans,
+        other_spans=finding.other_spans,
+        strong=finding.strong,
     )

@@ -23,6 +23,8 @@ class Flag(models.Model):
     score = models.FloatField()
     evidence = models.TextField()
     spans = models.JSONField(default=list, help_text="What fired, as [field, start, end].")
+    other_spans = models.JSONField(default=list, db_default=[], help_text="The same, in the other memory.")
+    strong = models.BooleanField(default=False, db_default=False, help_text="The detector was sure.")
     created_at = models.DateTimeField(default=clock.now)
     status = models.CharField(choices=FlagStatus, default=FlagStatus.OPEN)
     settled_in = models.ForeignKey(Batch, models.PROTECT, null=True, related_name="settled_flags")
