@@ -20,7 +20,7 @@ from memoryhub.review.findings import Finding
 CLASSES = (None, CONFLICT, DUPLICATE)
 # Most pairs in a real store can both be true, so a flag needs much more than an even chance.
 THRESHOLDS = {CONFLICT: 0.8, DUPLICATE: 0.75}
-PATTERN_SCORE = 0.9
+PATTERN_SCORE = STRONG = 0.9
 MIN_COSINE = 0.3
 GROUP = 48  # Pairs read at once. With thousands alive, collecting garbage took half of a scan.
 WEIGHTS = "weights.npz"
@@ -113,6 +113,8 @@ def _decide(reading: Reading, chances: dict[str | None, float]) -> Finding | Non
         round(score, 2),
         evidence.explain(signal, older, newer),
         evidence.differing_spans(older, newer, reading.offset),
+        other_spans=evidence.differing_spans(newer, older, reading.offset),
+        strong=signal == CONFLICT and score >= STRONG,
     )
 
 

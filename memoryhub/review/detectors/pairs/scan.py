@@ -13,6 +13,7 @@ from django.db.models.functions import Left
 from memoryhub.core import clock
 from memoryhub.index.neighbours import neighbours, neighbours_by_terms
 from memoryhub.index.stored_vectors import read_vectors
+from memoryhub.ledger.generated_keys import is_generated
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import Kind, State
 from memoryhub.review.detectors.pairs import CONFLICT, PAIRS
@@ -42,7 +43,7 @@ class _Claim(NamedTuple):
 def scan(space: Space, ids: Collection[UUID]) -> Found:
     """Compare these memories with the active ones of their scopes. A finding is about the older memory of its pair.
 
-    A memory gets at most one finding of each signal from one call, however many others are like it.
+    Every strong conflict is returned. Otherwise a memory gets at most one finding of each signal from one call.
     """
     claims = _read_claims(space, ids)
     candidates = _candidates(space, list(claims))
@@ -61,11 +62,13 @@ def scan(space: Space, ids: Collection[UUID]) -> Found:
                 chosen[older, newer] = closeness
     findings = judge([Pair(older.text, newer.text, near) for (older, newer), near in chosen.items()])
     found = [(finding, *pair) for pair, finding in zip(chosen, findings, strict=True) if finding]
+    strong = [(older.id, replace(finding, other_id=newer.id)) for finding, older, newer in found if finding.strong]
     best: dict[tuple[UUID, str], Finding] = {
         (older.id, finding.signal): replace(finding, other_id=newer.id)
         for finding, older, newer in sorted(found, key=lambda row: (row[0].score, row[2]))
     }
-    return [(id, finding) for (id, _), finding in best.items()]
+    outdated = {(id, CONFLICT) for id, _ in strong}
+    return strong + [(id, finding) for (id, signal), finding in best.items() if (id, signal) not in outdated]
 
 
 def _read_claims(space: Space, ids: Collection[UUID]) -> dict[UUID, _Claim]:
@@ -76,7 +79,7 @@ def _read_claims(space: Space, ids: Collection[UUID]) -> dict[UUID, _Claim]:
     )
     now = clock.now()
     return {
-        id: _Claim(observed_at, id, key, text)
+        id: _Claim(observed_at, id, None if key is None or is_generated(key) else key, text)
         for space_id, state, kind, expires_at, observed_at, id, key, text in rows
         if (space_id, state) == (space.id, State.ACTIVE)
         and kind != Kind.EXPERIENCE
