@@ -5,7 +5,8 @@ later events in steps. If a step raises, the row notes that stretch of events as
 that one odd memory holds up neither the others nor any other detector. Every later scan retries what was missed.
 
 A detector that screens writes has already seen every write. It runs here only if it failed on one, or if a person asks
-for old memories to be looked at again.
+for old memories to be looked at again. Here it only flags, however strong the finding: agents may have relied on the
+memory for months, and a change of detector must not take it from them.
 """
 
 import logging
@@ -18,18 +19,16 @@ from uuid import UUID
 from django.db import InterfaceError, OperationalError
 from django.utils import timezone
 
-from memoryhub.accounts.actors import WORKER
 from memoryhub.core import sql
 from memoryhub.index.models import Backlog
 from memoryhub.index.queries import embedder_has_changed, vectors_are_mixed
 from memoryhub.jobs.kinds import Progress, no_progress
-from memoryhub.ledger.change import changing
 from memoryhub.ledger.models import Memory
-from memoryhub.ledger.states import LIVE, State
+from memoryhub.ledger.states import State
 from memoryhub.review.changed_memories import Changes, last_event_id
 from memoryhub.review.findings import Found
 from memoryhub.review.flags import raise_flags, record_failures
-from memoryhub.review.models import Detector, Flag, FlagStatus
+from memoryhub.review.models import Detector
 from memoryhub.review.screening import served_text
 from memoryhub.review.signals import NEW_MEMORIES, MemoryScan, ScanMemories, ScanSpace, scans, screens
 from memoryhub.spaces.models import Space
@@ -141,12 +140,6 @@ def _rescreen(signal: str, space: Space, ids: Collection[UUID]) -> Found:
         except Exception as error:  # noqa: BLE001  Raised below, once the others have been screened.
             failure = error
     raise_flags(space, findings)
-    if strong := [id for id, finding in findings if finding.strong]:
-        with changing(space, "quarantine", actor=WORKER, reason="A scan raised a strong flag") as change:
-            unsettled = Flag.objects.filter(memory__in=strong, signal=signal, status=FlagStatus.OPEN)
-            for memory in change.load_standings(list(unsettled.values_list("memory", flat=True))):
-                if memory.state in LIVE and not (memory.pinned or memory.ruled):
-                    change.move(memory, State.QUARANTINED, event="flagged")
     if failure:
         raise failure
     return ()

@@ -1,11 +1,13 @@
 """Running the detectors that screen a write, before it is first served."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from memoryhub.accounts.actors import Trust
 from memoryhub.ledger import content
+from memoryhub.review.detectors.injection import INJECTION
 from memoryhub.review.findings import Finding
 from memoryhub.review.signals import Fields, screens
 
@@ -29,6 +31,11 @@ def screen(fields: Fields) -> Screening:
             logger.exception("The %s detector failed", signal)
             screening.failures[signal] = error
     return screening
+
+
+def must_hold(findings: Iterable[Finding], trust: str) -> bool:
+    """Whether a write with these findings is kept out of service. An untrusted one gets no benefit of the doubt."""
+    return any(finding.strong or (finding.signal == INJECTION and trust == Trust.UNTRUSTED) for finding in findings)
 
 
 def served_text(memory: Any) -> Fields:

@@ -31,7 +31,7 @@ from memoryhub.review.detectors.secrets import SECRET
 from memoryhub.review.findings import Finding
 from memoryhub.review.flags import record_failures
 from memoryhub.review.models import Flag, FlagStatus
-from memoryhub.review.screening import Screening, screen, served_text
+from memoryhub.review.screening import Screening, must_hold, screen, served_text
 from memoryhub.spaces.models import Scope, Space
 from memoryhub.writes import edits, new_rows
 from memoryhub.writes.drafts import Draft
@@ -103,7 +103,7 @@ class Admission:
         if replayed := self.replayed(draft):
             return replayed
         self._drop_used_key(draft)
-        imposed = revising is not None and self.change.ruling and not edits.adds_a_secret(draft, revising)
+        imposed = revising is not None and self.change.ruling and not edits.needs_screening(draft, revising)
         stored = self._repeated(draft, revising, anew=anew, imposed=imposed)
         if stored and stored.text_print != draft.text_print and self._matches.stopped_elsewhere(draft) is stored:
             if stored.is_blocked:
@@ -235,7 +235,7 @@ class Admission:
             observed_at=observed_at,
             by_agent=self.change.actor.role == Role.AGENT,
             proposed=draft.proposed,
-            strongly_flagged=any(finding.strong for finding in screening.findings),
+            held_by_flag=must_hold(screening.findings, draft.trust),
             unscreened=bool(screening.failures),
             alike=bool(doubts),
             embargoed=bool(self._inheritance.cascades(memory, draft)),

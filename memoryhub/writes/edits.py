@@ -9,12 +9,13 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-from memoryhub.accounts.actors import rank
+from memoryhub.accounts.actors import Trust, rank
 from memoryhub.ledger import content
 from memoryhub.ledger.change import Change
 from memoryhub.ledger.models import Memory
+from memoryhub.review.detectors.injection import INJECTION
 from memoryhub.review.detectors.secrets import SECRET, secrets_in
-from memoryhub.review.screening import screen, served_text
+from memoryhub.review.screening import Screening, screen, served_text
 from memoryhub.writes.drafts import Draft
 
 
@@ -48,11 +49,20 @@ def expiry_after(change: Change, memory: Memory, draft: Draft) -> datetime | Non
     return None if memory.expires_at and memory.expires_at <= change.now else memory.expires_at
 
 
-def adds_a_secret(draft: Draft, revised: Memory) -> bool:
-    """Whether the edit brings in a secret.
+def needs_screening(draft: Draft, revised: Memory) -> bool:
+    """Whether a person's edit brings in a secret, or is untrusted and brings in what seems an injection.
 
     It is then held like any write, since the editor may be a program with an operator's key.
     """
+    is_doubted = draft.trust == Trust.UNTRUSTED and _has_injection(draft.screening)
+    return _adds_a_secret(draft, revised) or (is_doubted and not _has_injection(screen(served_text(revised))))
+
+
+def _has_injection(screening: Screening) -> bool:
+    return any(finding.signal == INJECTION for finding in screening.findings)
+
+
+def _adds_a_secret(draft: Draft, revised: Memory) -> bool:
     has_one = any(finding.signal == SECRET and finding.strong for finding in draft.screening.findings)
     return has_one and not secrets_in(served_text(draft.write)) <= secrets_in(served_text(revised))
 

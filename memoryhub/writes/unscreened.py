@@ -15,7 +15,7 @@ from memoryhub.ledger.expiry import expire_if_due
 from memoryhub.ledger.models import Event, Memory, Sighting
 from memoryhub.ledger.states import State
 from memoryhub.review.models import Flag, FlagStatus
-from memoryhub.review.screening import screen, served_text
+from memoryhub.review.screening import must_hold, screen, served_text
 from memoryhub.spaces.models import Space
 from memoryhub.writes.matching import with_stopped_words
 from memoryhub.writes.placing import UNSCREENED, Placing
@@ -51,15 +51,16 @@ def _screen(space: Space, ids: Collection[UUID]) -> None:
             )
             for memory in memories:
                 findings = [f for f in screenings[memory.id].findings if (memory.id, f.signal) not in dismissed]
+                trust = _trust_of_writes(memory)
                 case = Case(
                     policy=space.policy,
                     memory=memory,
                     last_holder=change.last_holder(memory.slot),
-                    trust=_trust_of_writes(memory),
+                    trust=trust,
                     observed_at=_observed_at(memory, change.holder(memory.slot)),
                     proposed=memory.id in stopped,
                     by_agent=True,  # A sighting does not record the role, and this is the safe guess.
-                    strongly_flagged=any(finding.strong for finding in findings),
+                    held_by_flag=must_hold(findings, trust),
                     weighs_evidence=placing.weighs_evidence(memory) and memory.original_id is None,
                 )
                 placing.flag(memory, findings)

@@ -91,7 +91,8 @@ class Case:
     by_agent: bool = False
     proposed: bool = False
     """It waits for a person, whatever the policy."""
-    strongly_flagged: bool = False
+    held_by_flag: bool = False
+    """It has a strong flag, or it is untrusted and has any flag for injection."""
     unscreened: bool = False
     """A detector failed on it."""
     alike: bool = False
@@ -128,12 +129,13 @@ def decide(case: Case) -> Row:
     table = {
         Row.BLOCK: is_ruled_out(memory, last_holder) and not case.unblocked,
         Row.REPEAT: memory.state in {State.ACTIVE, State.QUARANTINED} or memory.pinned,
-        Row.QUARANTINE: case.strongly_flagged,
+        # Only a person ends a quarantine, so a less trusted repeat must not start one. It waits instead.
+        Row.QUARANTINE: case.held_by_flag and rank(case.trust) >= rank(memory.trust),
         Row.EMBARGO: case.embargoed,
         Row.REJECT: case.verdict is False and admission != "all",
         Row.LATE: holder and case.observed_at < holder.last_observed_at,
         Row.ALIKE: case.alike,
-        Row.WAIT: case.proposed or (admission == "review" and case.by_agent),
+        Row.WAIT: case.proposed or case.held_by_flag or (admission == "review" and case.by_agent),
         Row.UNSCREENED: case.unscreened,
         Row.JUDGE: case.verdict is None and case.policy.judge_gates,
         Row.TRUST_CONFLICT: (holder and holder.pinned) or (last_holder and rank(last_holder.trust) > rank(case.trust)),

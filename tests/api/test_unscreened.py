@@ -55,16 +55,17 @@ def test_screening_is_no_way_past_the_rest_of_the_table(hub, monkeypatch):
     assert [flag["signal"] for flag in hub.flags()] == ["trust_conflict"]
 
 
-def test_secrets_that_an_earlier_release_served_are_quarantined_after_the_upgrade(hub, monkeypatch):
+def test_secrets_that_an_earlier_release_served_are_flagged_after_the_upgrade(hub, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setitem(screens(), "secret", lambda fields: None)
         card = hub.agent.write("My card is 4111 1111 1111 1111")
         hub.job("/scans")
-    assert hub.standing(card) == "active"
+    assert hub.flags() == []
     [operation] = import_module("memoryhub.review.migrations.0009_screen_for_secrets_again").Migration.operations
     sql.execute(operation.sql)
     hub.job("/scans")
-    assert hub.standing(card) == "quarantined"
+    assert [flag["signal"] for flag in hub.flags()] == ["secret"]
+    assert hub.standing(card) == "active"
 
 
 @pytest.mark.parametrize("order", ["XYX", "YA"])

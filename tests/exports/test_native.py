@@ -218,7 +218,8 @@ def test_imported_memories_are_embedded_and_screened(load):
     assert copy.admin.get("")["unembedded"] == 2
     copy.work()
     assert copy.agent.texts("pets", mode="vector", min_score=0.2) == ["The user has two dogs"]
-    assert states(copy)[POISON] == "quarantined"
+    assert [flag["signal"] for flag in copy.admin.items("/flags")] == ["injection"]
+    assert states(copy)[POISON] == "active"
 
 
 def changed(content, kind, **fields):
