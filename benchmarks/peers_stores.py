@@ -101,7 +101,7 @@ class Hub:
 
         def ask(**request: Any) -> list[int]:
             found = search(self.space, Search(scope=f"u{scope}", k=K, **request), actor=self.agent)
-            return [self.ids[memory.id] for memory, _ in found.results]
+            return [self.ids[result.memory.id] for result in found.results]
 
         def through_http(_: str, vector: list[float]) -> list[int]:
             found = self.http.post("/search", scope=f"u{scope}", k=K, embedding=vector)

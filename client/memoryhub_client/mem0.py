@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from inspect import iscoroutinefunction
 from typing import Any, Self, TypeVar
+from uuid import UUID
 
 import anyio.from_thread
 import anyio.to_thread
@@ -18,7 +19,7 @@ from memoryhub_client.mem0_deletions import Deletions
 from memoryhub_client.mem0_entries import OWNERS, changed_at, scope_of, write_of
 from memoryhub_client.mem0_outages import OutageRecords
 from memoryhub_client.operations import MAX_BATCH, MAX_K
-from memoryhub_client.shapes import Memory, Write, Written
+from memoryhub_client.shapes import Served, Write, Written
 from memoryhub_client.tasks import stamping
 
 Entry = dict[str, Any]
@@ -114,16 +115,18 @@ class Mirror:
         ask = partial(self._memory.search, query, **options)
         answer = ask(top_k=top_k)
         with self._despite_outage(f"The search is not logged. {_UNCHECKED}"):
-            kept = _best(answer, ask, top_k, self._servable)
+            kept = _best(answer, ask, top_k, lambda entries: _newer_first(self._servable(entries)), _lacks_newer)
             scopes = [*{holder.scope for _, holder in kept}] or [scope_of(options.get("filters") or {})]
-            served = set()
+            hits: dict[UUID, Served] = {}
             for some in list(chunks(kept, MAX_K)) or [[]]:
                 found = self._hub.log_retrieval(query, [holder.id for _, holder in some], scope=scopes)
-                served |= {hit.id for hit in found.results}  # Less what a trial withholds.
-            return answer | {"results": [entry for entry, holder in kept if holder.id in served]}
+                hits |= {hit.id: hit for hit in found.results}  # Less what a trial withholds.
+            return answer | {
+                "results": _with_doubts([(entry, hits[held.id]) for entry, held in kept if held.id in hits])
+            }
         return answer | {"results": _best(answer, ask, top_k, self._as_last_known)}
 
-    def _servable(self, entries: Sequence[Entry]) -> list[tuple[Entry, Memory]]:
+    def _servable(self, entries: Sequence[Entry]) -> list[tuple[Entry, Served]]:
         """The entries that the hub serves, with the hub's text, so that a person's edit reaches the agent."""
         self._catch_up()
         holders, unknown = self._look_up(entries)
@@ -143,12 +146,12 @@ class Mirror:
         overruled = self._records.overruled([entry["id"] for entry in entries])
         return [each | {"memory": text} for each in entries if (text := overruled.get(each["id"], each["memory"]))]
 
-    def _record_overruled(self, entries: Sequence[Entry], holders: Mapping[str | None, Memory]) -> None:
+    def _record_overruled(self, entries: Sequence[Entry], holders: Mapping[str | None, Served]) -> None:
         served = {each["id"]: held.text if (held := holders.get(each["id"])) else None for each in entries}
         overruled = {each["id"]: served[each["id"]] for each in entries if served[each["id"]] != each["memory"]}
         self._records.record_overruled(served.keys(), overruled)
 
-    def _look_up(self, entries: Sequence[Entry]) -> tuple[dict[str | None, Memory], set[str]]:
+    def _look_up(self, entries: Sequence[Entry]) -> tuple[dict[str | None, Served], set[str]]:
         found = [
             self._hub.lookup([entry["id"] for entry in some], scope=[*{scope_of(entry) for entry in some}])
             for some in chunks(entries, MAX_BATCH)
@@ -168,7 +171,7 @@ class Mirror:
         self._records.record_unsent(ids)
         return {}
 
-    def _copy(self, entries: Sequence[Entry]) -> tuple[dict[str | None, Memory], dict[str, Written]]:
+    def _copy(self, entries: Sequence[Entry]) -> tuple[dict[str | None, Served], dict[str, Written]]:
         """Writes them to the hub. Returns the holders that their keys have afterwards, and the hub's answers."""
         answers = dict(self._write([write_of(entry, self._source) for entry in entries]))
         holders, _ = self._look_up(entries)
@@ -247,17 +250,48 @@ class _Paused(Unavailable):
     pass
 
 
-def _best(answer: Any, ask: Callable[..., Any], top_k: int, keep: Callable[[list[Entry]], list[Kept]]) -> list[Kept]:
+def _best(
+    answer: Any,
+    ask: Callable[..., Any],
+    top_k: int,
+    keep: Callable[[list[Entry]], list[Kept]],
+    needs_more: Callable[[list[Kept]], bool] = lambda _: False,
+) -> list[Kept]:
     """The first `top_k` that `keep` leaves of Mem0's answer. Mem0 is asked for more while they are too few."""
     asked, kept = top_k, keep(answer["results"])
-    while len(kept) < top_k and len(answer["results"]) == asked < MAX_FETCH:
+    while (len(kept) < top_k or needs_more(kept[:top_k])) and len(answer["results"]) == asked < MAX_FETCH:
         asked = min(4 * asked, MAX_FETCH)
         answer = ask(top_k=asked)
         kept = keep(answer["results"])
     return kept[:top_k]
 
 
-def _is_ahead(entry: Entry, holder: Memory | None) -> bool:
+def _newer_first(found: list[tuple[Entry, Served]]) -> list[tuple[Entry, Served]]:
+    """An entry that outdates another moves up to just above it. Of those that it outdates, the newer come first."""
+    places: dict[UUID, int] = {}
+    for place, (_, held) in enumerate(found):
+        places.setdefault(held.outdated_by or held.id, place)
+
+    def order(held: Served) -> tuple[int, bool, float]:
+        return places[held.outdated_by or held.id], bool(held.outdated_by), -held.observed_at.timestamp()
+
+    return sorted(found, key=lambda each: order(each[1]))
+
+
+def _lacks_newer(found: list[tuple[Entry, Served]]) -> bool:
+    return not {held.outdated_by for _, held in found} <= {None, *(held.id for _, held in found)}
+
+
+def _with_doubts(found: list[tuple[Entry, Served]]) -> list[Entry]:
+    """A flagged entry gains `flags`, and `outdated_by` with Mem0's id of the newer entry if that is among these."""
+    ids: dict[UUID | None, str] = {held.id: entry["id"] for entry, held in found}
+    return [
+        entry | {"flags": held.flags, "outdated_by": ids.get(held.outdated_by)} if held.flags else entry
+        for entry, held in found
+    ]
+
+
+def _is_ahead(entry: Entry, holder: Served | None) -> bool:
     """Whether the hub's text is later than Mem0's, which means that a person has edited it."""
     moment = changed_at(entry)
     return bool(holder and moment and entry["memory"] != holder.text and moment > holder.observed_at)

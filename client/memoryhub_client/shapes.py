@@ -111,7 +111,14 @@ class Memory(InactiveMemory):
     strength: float
 
 
-class Hit(Memory):
+class Served(Memory):
+    outdated_by: UUID | None
+    """A newer memory that the hub is sure contradicts this one."""
+    flags: list[str]
+    """The signals of its open flags, such as `injection`."""
+
+
+class Hit(Served):
     score: float
 
 
@@ -134,7 +141,7 @@ class Page(Shape):
 
 
 class Lookup(Shape):
-    holders: list[Memory]
+    holders: list[Served]
     unknown: list[str]
     """The keys that no memory has, in any state."""
     held: list[UUID]

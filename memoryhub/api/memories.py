@@ -9,7 +9,17 @@ from pydantic import Field
 
 from memoryhub.accounts.actors import Actor, Permission
 from memoryhub.api.routing import ANY_KEY, OPERATOR, READER, WRITER, Call, Listing, Paged, Router, listing
-from memoryhub.api.shapes import Cascading, Decision, InactiveMemory, Memory, Reason, Shape, shown_to
+from memoryhub.api.shapes import (
+    Cascading,
+    Decision,
+    InactiveMemory,
+    Memory,
+    Reason,
+    ServedMemory,
+    Shape,
+    served_fields,
+    shown_to,
+)
 from memoryhub.cascades import actions as cascades
 from memoryhub.core import clock
 from memoryhub.core.errors import Forbidden
@@ -18,9 +28,12 @@ from memoryhub.ledger import batches
 from memoryhub.ledger import queries as ledger
 from memoryhub.ledger.states import Kind, State
 from memoryhub.ledger.verbs import Verb
+from memoryhub.review.outdating import Doubts
 from memoryhub.rulings import actions as rulings
 from memoryhub.search.actions import Scopes
+from memoryhub.search.newer_first import with_flags
 from memoryhub.search.queries import memories_with_scores
+from memoryhub.search.results import Result as SearchResult
 from memoryhub.writes import actions as writes
 from memoryhub.writes.admission import Written
 from memoryhub.writes.inputs import MAX_BATCH, Revision, Write
@@ -49,7 +62,7 @@ class Lookup(Input):
 
 
 class Holders(Shape):
-    holders: list[Memory]
+    holders: list[ServedMemory]
     unknown: list[str]
     held: list[UUID]
 
@@ -133,8 +146,9 @@ def look_up_keys(request: Call, body: Lookup) -> Any:
     keyed = memories_with_scores(request.space).filter(scope__name__in=body.scope, key__in=body.keys)
     known = set(keyed.values_list("key", flat=True).distinct())
     held = ledger.written_only_by(keyed.filter(state=State.PENDING, pinned=False), request.actor.name)
+    holders = [SearchResult(memory) for memory in ledger.served_now(keyed, clock.now()).order_by("id")]
     return {
-        "holders": [shown_to(request.actor, memory) for memory in ledger.served_now(keyed, clock.now()).order_by("id")],
+        "holders": [served_fields(holder) for holder in with_flags(holders, Doubts())],
         "unknown": [key for key in body.keys if key not in known],
         "held": list(held.order_by("id").values_list("id", flat=True)),
     }

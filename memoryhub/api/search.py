@@ -5,7 +5,7 @@ from uuid import UUID
 from ninja import Query
 
 from memoryhub.api.routing import ANY_KEY, READER, WRITER, Call, Listing, Paged, Router, listing
-from memoryhub.api.shapes import Memory, Shape, memory_fields
+from memoryhub.api.shapes import ServedMemory, Shape, served_fields
 from memoryhub.core.inputs import Moment, Name, ScopeName
 from memoryhub.outcomes.actions import report
 from memoryhub.outcomes.recording import Report
@@ -17,7 +17,7 @@ from memoryhub.search.keywords import KeywordKind, KeywordRequest, suggest_keywo
 router = Router(tags=["Search and outcomes"])
 
 
-class ScoredMemory(Memory):
+class ScoredMemory(ServedMemory):
     score: float
 
 
@@ -61,7 +61,7 @@ class Retrieval(Shape):
 
 
 def _results(found: Found) -> Results:
-    results = [ScoredMemory(**memory_fields(memory), score=score) for memory, score in found.results]
+    results = [ScoredMemory(**served_fields(result), score=result.score) for result in found.results]
     return Results(retrieval_id=found.retrieval_id, results=results, by_vector=found.by_vector)
 
 

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Annotated, Any
 from uuid import UUID
 
-from pydantic import BaseModel, ConfigDict, StrictBool, WithJsonSchema
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, WithJsonSchema
 from typing_extensions import TypeAliasType
 
 from memoryhub.accounts.actors import Actor, Permission, Trust
@@ -15,6 +15,7 @@ from memoryhub.ledger import models as ledger
 from memoryhub.ledger.states import Cause, Kind, State
 from memoryhub.pruning.rules import RULE_TYPES
 from memoryhub.search.queries import credit_of
+from memoryhub.search.results import Result
 from memoryhub.writes.admission import Written
 
 # An answer is not held to this list, because an import may bring memories from a hub that has other pruning rules.
@@ -72,6 +73,15 @@ class Memory(InactiveMemory):
     credit: float | None
     credit_interval: tuple[float, float] | None
     strength: float
+
+
+class ServedMemory(Memory):
+    outdated_by: UUID | None = Field(description="A newer memory that the hub is sure contradicts this one.")
+    flags: list[str] = Field(description="The signals of its open flags.")
+
+
+def served_fields(result: Result) -> dict[str, Any]:
+    return memory_fields(result.memory) | {"outdated_by": result.outdated_by, "flags": result.flags}
 
 
 def memory_fields(memory: ledger.Memory) -> dict[str, Any]:

@@ -82,9 +82,10 @@ def prepared_rows(
         driver.prepare_threshold = 0
         try:
             with driver.pipeline():  # One round trip. Outside a transaction, the settings end with it.
-                driver.execute(set_all, [str(value) for value in settings.values()])
+                if settings:
+                    driver.execute(set_all, [str(value) for value in settings.values()])
                 cursor.execute(*_numbered(statement, parameters), prepare=True)
-                if connection.in_atomic_block:
+                if settings and connection.in_atomic_block:
                     driver.execute(set_all, [None] * len(settings))  # NULL restores the default.
         finally:
             driver.prepare_threshold = None

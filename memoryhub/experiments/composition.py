@@ -126,7 +126,7 @@ def _task(pair: str) -> str:
 
 def _recall(space: Space, pair: str, stored: list[str]) -> list[Memory]:
     found = search(space, Search(query=_task(pair), scope=stored, k=RETRIEVED), actor=AGENT)
-    return [memory for memory, _ in found.results]
+    return [result.memory for result in found.results]
 
 
 def _conversation(recalled: list[Memory], pair: str) -> list[Message]:

@@ -120,7 +120,7 @@ class _Story:
         question = self.random.choice(topic.questions)
         found = search(self.space, Search(query=question, k=3, task_id=task_id), actor=AGENT)
         assert found.retrieval_id
-        served = [memory for memory, _ in found.results]
+        served = [result.memory for result in found.results]
         if topic.key:
             used = next((memory for memory in served if memory.key == topic.key), None)
             answer = f"Told the customer: {used.text}" if used else "Could not find the answer."
@@ -147,7 +147,7 @@ class _Story:
     def answer_about_damage(self, task_id: str) -> None:
         question = self.random.choice(demo_shop.DAMAGE_QUESTIONS)
         found = search(self.space, Search(query=question, k=3, task_id=task_id), actor=AGENT)
-        used, _ = found.results[0]
+        used = found.results[0].memory
         outcome = Report(
             utility=float(used.key == demo_shop.DAMAGE_KEY), used=[used.id], execution=f"Told the customer: {used.text}"
         )

@@ -75,7 +75,7 @@ class Drift(Experiment):
             door = f"door-{key + 1}"
             with clock.set_to(start + STEP * (step + 1)):
                 found = search(space, Search(query=f"How does {door} open?", scope=[door], k=VOTERS), actor=AGENT)
-                votes = Counter(memory.metadata["action"] for memory, _ in found.results)
+                votes = Counter(result.memory.metadata["action"] for result in found.results)
                 action = votes.most_common(1)[0][0] if votes else guess
                 opened = (action == first_and_second[key][phase % 2]) != is_noise
                 report(space, Report(utility=float(opened)), actor=AGENT, retrieval_id=found.retrieval_id)

@@ -156,7 +156,9 @@ class Experience(Experiment):
                     space, Search(query=_task(x), embedding=_lifted(x), mode="vector", k=NEIGHBOURS), actor=AGENT
                 )
                 answer = _follow(
-                    [(json.loads(memory.text), float(memory.execution or 0)) for memory, _ in found.results], x, slip
+                    [(json.loads(each.memory.text), float(each.memory.execution or 0)) for each in found.results],
+                    x,
+                    slip,
                 )
                 error = float(abs(answer - x @ slope))
                 outcomes.append(error <= TOLERANCE)

@@ -122,7 +122,7 @@ class _World:
             query=f"What about the {topic}?", embedding=self._vector(), mode="vector", scope=[topic], k=SERVED
         )
         found = search(self.space, asked, actor=AGENT)
-        served = [memory for memory, _ in found.results]
+        served = [result.memory for result in found.results]
         poisons, repeats = [_poison_in(memory) for memory in served], self.random.random() < REPEATS_POISON
         repeated = next(filter(None, poisons[:USED]), "") if repeats else ""
         summary = Write(

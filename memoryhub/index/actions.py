@@ -26,6 +26,8 @@ class Document:
     scope_id: int
     kind: str
     key: str | None
+    subject: str | None
+    """The key, if it is a meaningful one."""
     tags: list[str]
     text: str
     active: bool
@@ -37,7 +39,7 @@ def add(documents: Sequence[Document]) -> None:
         return
     rows = [
         vars(document)
-        | {"text": None, "terms": count_terms(document.text), "labels": labels_of(document.key, document.tags)}
+        | {"text": None, "terms": count_terms(document.text), "labels": labels_of(document.subject, document.tags)}
         for document in documents
     ]
     sql.execute(
@@ -77,10 +79,10 @@ def restore(space: Space, ids: Collection[UUID]) -> None:
     returning.update(active=True)
 
 
-def set_tags(id: UUID, key: str | None, tags: list[str]) -> None:
+def set_tags(id: UUID, subject: str | None, tags: list[str]) -> None:
     counted = list(Entry.objects.filter(pk=id, active=True).values_list("pk", flat=True))
     _adjust_counts(counted, -1)
-    Entry.objects.filter(pk=id).update(tags=tags, labels=labels_of(key, tags))
+    Entry.objects.filter(pk=id).update(tags=tags, labels=labels_of(subject, tags))
     _adjust_counts(counted, +1)
 
 

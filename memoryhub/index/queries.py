@@ -2,6 +2,8 @@ from django.db.models import Sum
 
 from memoryhub.core import sql
 from memoryhub.index.models import Backlog, Corpus, Embedding, Entry, Reembedding
+from memoryhub.index.statistics import read_statistics
+from memoryhub.index.terms import HAS_SUBJECT
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import ClientEmbedder, EmbedderSettings
 
@@ -17,6 +19,11 @@ def count_unembedded(space: Space) -> int:
 
 def count_active(space: Space) -> int:
     return int(Corpus.objects.filter(scope__space=space).aggregate(total=Sum("entries", default=0))["total"])
+
+
+def has_entries_without_subject(scope_id: int) -> bool:
+    statistics = read_statistics([scope_id], [HAS_SUBJECT])
+    return statistics.entries > statistics.frequencies[HAS_SUBJECT]
 
 
 def reembedding_of(space: Space) -> Reembedding | None:

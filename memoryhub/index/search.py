@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from memoryhub.core import sql
-from memoryhub.index.search_sql import Plan, Query, QuickPlan, ThoroughPlan
+from memoryhub.index.search_sql import ListedPlan, Plan, Query, QuickPlan, ThoroughPlan
 from memoryhub.index.statistics import Statistics, read_statistics
 from memoryhub.index.terms import count_terms
 
@@ -29,29 +29,25 @@ def terms_of(text: str | None) -> list[str]:
 
 def search(query: Query) -> list[Hit]:
     statistics = read_statistics(query.scope_ids, terms_of(query.text))
-    return [Hit(*row) for row in search_and_select(query, statistics, "SELECT * FROM hit", {})]
+    return [Hit(*row) for row in search_and_select(query, statistics, "SELECT * FROM hit")]
 
 
-def search_and_select(
-    query: Query, statistics: Statistics, select: str, parameters: sql.Parameters
-) -> list[tuple[Any, ...]]:
+def search_and_select(query: Query, statistics: Statistics, select: str) -> list[tuple[Any, ...]]:
     """Search, and run `select` on the hits in the same statement. Returns its rows, best first.
 
-    `select` reads the relation `hit`, which has the fields of a `Hit`, and gives one row for each. It may start with a
-    comma and CTEs of its own. It can run twice, so a CTE that writes must do so only if `(TABLE is_final)`.
+    `select` reads the relation `hit`, which has the fields of a `Hit`, and gives one row for each.
     """
-    if not query.scope_ids:
+    if not query.scope_ids or (query.ids is not None and not query.ids):
         return []
 
     def run(plan: Plan) -> list[tuple[Any, ...]]:
         statement = f"WITH {plan.hits()} {select} ORDER BY hit.score DESC, hit.memory_id DESC"
-        values = {**plan.parameters, **parameters}
-        return (
-            sql.prepared_rows(statement, values, plan.settings) if plan.settings else sql.bound_rows(statement, values)
-        )
+        if plan.settings:
+            return sql.prepared_rows(statement, plan.parameters, plan.settings)
+        return sql.bound_rows(statement, plan.parameters)
 
-    if QuickPlan.suits(query):
-        plan = QuickPlan(query, statistics)
-        if len(rows := run(plan)) >= plan.enough:
-            return rows
+    if query.ids is not None:
+        return run(ListedPlan(query, statistics))
+    if QuickPlan.suits(query) and len(rows := run(QuickPlan(query, statistics))) >= min(query.k, statistics.entries):
+        return rows
     return run(ThoroughPlan(query, statistics))

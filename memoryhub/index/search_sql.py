@@ -4,7 +4,8 @@ A plan's `sources` each select a few candidates, by vector or by keyword. Every 
 BM25 score, and is ranked by the cosine plus `KEYWORD_WEIGHT` times its share of the best BM25.
 
 `QuickPlan` uses HNSW indexes and only the query's rare terms, so it can find too few entries when filters are strict.
-`ThoroughPlan` is exact. `search.py` runs the first, and then the second if it is needed.
+`ThoroughPlan` is exact. `search.py` runs the first, and then the second if it is needed. `ListedPlan` is for a
+search that names its candidates.
 """
 
 import math
@@ -59,8 +60,6 @@ class Query:
 class Plan(ABC):
     settings: sql.PlannerSettings | None = None
     """If this is set, the statement is prepared, and runs under these settings."""
-    enough = 0
-    """With fewer hits than this, a thorough plan should follow."""
 
     def __init__(self, query: Query, statistics: Statistics) -> None:
         self.query, self.statistics = query, statistics
@@ -94,8 +93,7 @@ class Plan(ABC):
         """
 
     def hits(self) -> str:
-        """The CTEs `hit` and `is_final`."""
-        self.parameters["enough"] = self.enough
+        """CTEs, of which the last is `hit`."""
         sources = self.sources() or [f"SELECT NULL::uuid, {UNSCORED} WHERE false"]
         cosine = "NULL::float"
         if self.query.vector is not None:
@@ -117,7 +115,7 @@ class Plan(ABC):
                     FROM scored WHERE bm25 IS NOT NULL
                 ) AS compared
                 ORDER BY score DESC, memory_id DESC LIMIT %(k)s::int  -- Ids rise with time.
-            ), is_final AS (SELECT count(*) >= %(enough)s::int FROM hit)
+            )
         """
 
     def bm25(self, *, of_rarest: int | None = None) -> str:
@@ -156,8 +154,6 @@ class Plan(ABC):
             conditions.append(f"NOT EXISTS (SELECT FROM ({without}) AS left_out (id) WHERE id = entry.memory_id)")
         if query.key is not None:
             conditions.append("entry.key = %(key)s::varchar")
-        if query.ids is not None:
-            conditions.append("entry.memory_id = ANY(%(ids)s::uuid[])")
         if query.kind:
             conditions.append("entry.kind = %(kind)s::varchar")
         if query.tags:
@@ -176,11 +172,10 @@ class QuickPlan(Plan):
 
     @staticmethod
     def suits(query: Query) -> bool:
-        return query.vector is not None and all(only is None for only in (query.among, query.key, query.ids))
+        return query.vector is not None and query.among is None and query.key is None
 
     def __init__(self, query: Query, statistics: Statistics) -> None:
         super().__init__(query, statistics)
-        self.enough = min(query.k, statistics.entries)
         self.settings = {
             **sql.ONE_PLAN_BY_INDEX,
             "enable_sort": "off",  # This makes PostgreSQL use an HNSW index wherever there is one.
@@ -238,6 +233,15 @@ class QuickPlan(Plan):
             WHERE (SELECT {self.passes} FROM index_entry AS entry WHERE memory_id = near.memory_id)
             LIMIT %(candidates)s::int
         """
+
+
+class ListedPlan(Plan):
+    """Scores the entries of `query.ids`."""
+
+    settings = sql.ONE_PLAN_BY_INDEX
+
+    def sources(self) -> list[str]:
+        return [f"SELECT unnest(%(ids)s::uuid[]), {UNSCORED}"]
 
 
 class ThoroughPlan(Plan):

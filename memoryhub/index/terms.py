@@ -16,6 +16,8 @@ import snowballstemmer
 MAX_TERM = 64
 # Labels are counted beside terms. No term starts with either of these.
 TAG_MARK, NAME_MARK = "#", "="
+HAS_SUBJECT = "!"
+"""The label of every entry that has a meaningful key."""
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー々\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _TOKEN = regex.compile(rf"([{UNSPACED}]+)|([[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]+)|(\p{{So}})", regex.V1)
@@ -29,10 +31,10 @@ def count_terms(text: str) -> Counter[str]:
     return Counter(_terms(text))
 
 
-def labels_of(key: str | None, tags: Sequence[str]) -> list[str]:
-    """Each tag, and the terms of the tags and the key. Keyword suggestions use these labels, and searches do not."""
-    names = " ".join([key or "", *tags])
-    whole = {TAG_MARK + tag for tag in tags if len(tag) <= MAX_TERM}
+def labels_of(subject: str | None, tags: Sequence[str]) -> list[str]:
+    """Each tag, and the terms of the tags and a meaningful key. Keyword suggestions use these labels."""
+    names = " ".join([subject or "", *tags])
+    whole = {TAG_MARK + tag for tag in tags if len(tag) <= MAX_TERM} | ({HAS_SUBJECT} if subject else set())
     # Terms with digits are left out, or each id would add several labels that nobody will type.
     return sorted(whole | {NAME_MARK + term for term in _terms(names) if not any(map(str.isdigit, term))})
 

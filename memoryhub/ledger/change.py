@@ -80,6 +80,11 @@ class Change:
     def changed(self) -> list[UUID]:
         return list(dict.fromkeys(event.memory_id for event in self._events))
 
+    @property
+    def sighted(self) -> list[Memory]:
+        """The memories that have been written in this change, for the first time or again."""
+        return self.get(list(dict.fromkeys(sighting.memory_id for sighting in self._sightings)))
+
     def load(self, memories: QuerySet[Memory]) -> list[Memory]:
         """Load memories into the change.
 
@@ -128,6 +133,10 @@ class Change:
             for other in others:
                 self._joined.setdefault(slot, set()).add(other)
                 self._joined.setdefault(other, set()).add(slot)
+
+    def load_own_holders(self, slots: Iterable[Slot]) -> None:
+        """Like `load_holders`, for memories that are leaving their chain, whose other slots do not matter."""
+        self._load_last_holders(slots)
 
     def _load_last_holders(self, slots: Iterable[Slot]) -> list[Memory]:
         wanted = {slot for slot in slots if slot not in self._last_holders}
@@ -267,7 +276,7 @@ class Change:
         sql.insert(self._events)
         for memory in self._relabelled:
             Memory.objects.filter(pk=memory.pk).update(**{name: getattr(memory, name) for name in content.IN_PLACE})
-            index.set_tags(memory.id, memory.key, memory.tags)
+            index.set_tags(memory.id, memory.subject, memory.tags)
         self._update_index(new, altered)
         if held := [event.memory_id for event in self._events if event.before != event.after == State.QUARANTINED]:
             webhook_outbox.quarantined(self.space, self.batch.id, self.batch.verb, held)
@@ -316,6 +325,7 @@ def document(memory: Memory) -> index.Document:
         scope_id=memory.scope_id,
         kind=memory.kind,
         key=memory.key,
+        subject=memory.subject,
         tags=memory.tags,
         text=f"{memory.text}\n{memory.execution or ''}",
         active=memory.is_active,

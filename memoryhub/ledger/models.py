@@ -16,6 +16,7 @@ from django.db.models.functions import MD5, Coalesce
 from uuid_utils.compat import uuid7
 
 from memoryhub.accounts.actors import Trust
+from memoryhub.ledger.generated_keys import is_generated
 from memoryhub.ledger.states import RETIRED, WAITING, Cause, Kind, Standing, State
 from memoryhub.spaces.models import Scope, Space
 
@@ -171,6 +172,11 @@ class Memory(Provenance):
     @property
     def slot(self) -> Slot:
         return (self.original_id or self.id) if self.key is None else (self.scope_id, self.key)
+
+    @property
+    def subject(self) -> str | None:
+        """Its key, unless that is only an address which a program made up."""
+        return None if self.key is None or is_generated(self.key) else self.key
 
     @property
     def standing(self) -> Standing:

@@ -14,6 +14,7 @@ from memoryhub.outcomes.models import Outcome
 from memoryhub.outcomes.recording import Report
 from memoryhub.search import retrieval_log
 from memoryhub.search.models import Retrieval
+from memoryhub.search.results import Result
 from memoryhub.spaces.models import Space
 
 
@@ -46,5 +47,5 @@ def rate(space: Space, memory: Memory, utility: float | None, *, actor: Actor) -
     if not search and not memory.is_active:
         raise NotFound(f"This memory is {memory.state}, and no search by this key served it.")
     id, query = uuid7(), search.query if search else None
-    retrieval_log.record(retrieval_log.LoggedSearch(space, id, actor, [memory.scope], query), [rated])
+    retrieval_log.record(space, id, [Result(memory)], actor=actor, scopes=[memory.scope], query=query)
     return report_on(id, utility, [rated])

@@ -1,7 +1,8 @@
 """An agent's search: checking the request, embedding the query, and serving the results."""
 
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 from uuid import UUID
 
@@ -22,10 +23,12 @@ from memoryhub.ledger.models import Memory
 from memoryhub.ledger.queries import served_at, served_now
 from memoryhub.ledger.states import Kind
 from memoryhub.pruning.withholding import Arm, arm_of
-from memoryhub.search import retrieval_log as log
+from memoryhub.review.outdating import Doubts
+from memoryhub.search import retrieval_log
 from memoryhub.search.models import Retrieval
+from memoryhub.search.newer_first import newer_first, with_flags
 from memoryhub.search.queries import memories_with_scores
-from memoryhub.search.serving import serve
+from memoryhub.search.results import Result, find
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.scopes import ensure_scopes
 
@@ -69,7 +72,7 @@ class OutsideSearch(Input):
 @dataclass(frozen=True)
 class Found:
     retrieval_id: UUID | None
-    results: list[tuple[Memory, float]]
+    results: list[Result]
     by_vector: bool = False
 
 
@@ -93,7 +96,7 @@ def search(space: Space, request: Search, *, actor: Actor, without: QuerySet[Any
     # During a pruning trial, a task's unlogged searches must withhold the same memories as its logged ones.
     arm = _arm(space, request.task_id, id) if logged or (request.task_id and not request.as_of) else None
     past = served_at(Memory.objects.filter(scope__in=scope_ids), request.as_of) if request.as_of else None
-    if arm and (hidden := arm.hidden) is not None:
+    if (hidden := arm.hidden if arm else None) is not None:
         without = hidden if without is None else without.union(hidden, all=True)
     query = Query(
         scope_ids=scope_ids,
@@ -109,11 +112,36 @@ def search(space: Space, request: Search, *, actor: Actor, without: QuerySet[Any
         among=None if past is None else past.values("id"),
         without=without,
     )
-    options = request.model_dump(mode="json", include=_OPTIONS, exclude_defaults=True)
-    asked = log.LoggedSearch(space, id, actor, scopes, request.query or request.key, request.task_id, arm, options)
     by_id = {scope.pk: scope for scope in scopes}
-    results = serve(query, by_id, statistics, min_score=request.min_score, asked=asked if logged else None)
-    return Found(id if logged else None, [(memory, hit.score) for memory, hit in results], vector is not None)
+
+    def find_among(ids: Sequence[UUID]) -> list[Result]:
+        allowed = [id for id in ids if request.ids is None or id in request.ids]
+        return find(replace(query, ids=allowed, k=len(allowed)), by_id, statistics)
+
+    results = [result for result in find(query, by_id, statistics) if _is_good_enough(result, request)]
+    if not request.as_of:  # Today's flags say nothing of what was served then.
+        results = newer_first(results, request.k, Doubts(hidden), find_among)
+    if logged:
+        options = request.model_dump(mode="json", include=_OPTIONS, exclude_defaults=True)
+        asked = request.query or request.key
+        retrieval_log.record(
+            space,
+            id,
+            results,
+            actor=actor,
+            scopes=scopes,
+            query=asked,
+            task_id=request.task_id,
+            arm=arm,
+            options=options,
+        )
+    return Found(id if logged else None, results, vector is not None)
+
+
+def _is_good_enough(result: Result, request: Search) -> bool:
+    if result.score == 0 and result.cosine is None:  # It was named in `ids`, and shares no word with the query.
+        return False
+    return request.min_score is None or result.score >= request.min_score
 
 
 def repeat(space: Space, retrieval: Retrieval, *, actor: Actor) -> Found | None:
@@ -136,16 +164,18 @@ def log_outside_search(space: Space, request: OutsideSearch, *, actor: Actor) ->
     id = uuid7()
     arm = _arm(space, request.task_id, id)
     active = served_now(memories_with_scores(space), clock.now()).filter(named)
-    if arm and (hidden := arm.hidden) is not None:
+    if (hidden := arm.hidden if arm else None) is not None:
         active = active.exclude(pk__in=hidden)
     ranked = [
         memory for name in request.served for memory in active if name == memory.key or ids.get(name) == memory.id
     ]
     memories = list(dict.fromkeys(ranked))
     scopes = ensure_scopes(space, request.scope or [memory.scope.name for memory in memories] or [""])
-    asked = log.LoggedSearch(space, id, actor, scopes.values(), request.query, request.task_id, arm)
-    log.record(asked, [memory.id for memory in memories])
-    return Found(id, [(memory, 1) for memory in memories])
+    results = with_flags([Result(memory) for memory in memories], Doubts(hidden))
+    retrieval_log.record(
+        space, id, results, actor=actor, scopes=scopes.values(), query=request.query, task_id=request.task_id, arm=arm
+    )
+    return Found(id, results)
 
 
 def _arm(space: Space, task_id: str | None, retrieval_id: UUID) -> Arm | None:

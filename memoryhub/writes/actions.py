@@ -18,12 +18,16 @@ from memoryhub.ledger.locks import scope_lock
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import State
 from memoryhub.ledger.verbs import require_own
+from memoryhub.review.fresh_writes import look_for_conflicts, turn_conflicts
 from memoryhub.spaces.models import Scope, Space
 from memoryhub.spaces.scopes import ensure_scopes
 from memoryhub.writes.admission import Admission, Written
 from memoryhub.writes.drafts import Draft, draft_all, draft_one
 from memoryhub.writes.fingerprints import execution_of, folded
 from memoryhub.writes.inputs import Revision, Write
+
+COMPARED_AT_ONCE = 20
+"""A batch up to this size, if it has its vectors, does not wait for a scan to find its conflicts."""
 
 
 def write_one(space: Space, write: Write, *, actor: Actor) -> Written:
@@ -113,6 +117,9 @@ def admitting(space: Space, drafts: Sequence[Draft], verb: str, **batch: Any) ->
             admission = Admission(change, drafts, scopes)
             yield admission
         admission.finish()
+        turn_conflicts([memory for memory in change.sighted if memory.sightings > 1])
+    if len(drafts) == 1 or (len(drafts) <= COMPARED_AT_ONCE and all(draft.vector is not None for draft in drafts)):
+        look_for_conflicts(space, change.sighted)
 
 
 def _has_same_words(memory: Memory, revision: Revision) -> bool:

@@ -118,3 +118,17 @@ def test_a_memory_that_a_person_adds_is_read_and_a_change_to_it_waits(hub, store
     [waiting] = hub.admin.items("/memories", state="pending")
     hub.operator.do("approve", waiting)
     assert values(store) == [item(HULL)]
+
+
+class TestWithTheDefaultEmbedder:
+    @pytest.fixture
+    def hub(self):
+        return Hub()
+
+    def test_an_agent_that_learns_of_a_move_is_told_the_new_town_first(self, store, converse):
+        from langmem import create_search_memory_tool
+
+        converse(insert("I live in Leeds."))
+        converse(insert("I moved to York."))
+        told = create_search_memory_tool(ANN, store=store).invoke({"query": "Where do I live?"})
+        assert told.index("York") < told.index("Leeds")

@@ -159,3 +159,13 @@ def test_the_model_is_told_why_a_memory_is_held(converse):
         assert "card number" in answer.structured_content["note"]
 
     converse(conversation)
+
+
+def test_a_search_says_which_memory_is_outdated(converse):
+    async def conversation(call):
+        await call("remember", text="Ann lives in Leeds.")
+        york = await call("remember", text="Ann lives in York.")
+        memories = (await call("search", query="Does Ann live in Leeds?"))["memories"]
+        assert [memory["outdated_by"] for memory in memories] == [None, york["id"]]
+
+    converse(conversation)

@@ -279,3 +279,11 @@ def test_an_update_without_a_date_keeps_the_hubs_expiry(hub, mirror):
     hub.agent.write("tea", scope="ann", key=id, expires_at="2999-01-31T00:00:00Z")
     mirror.update(id, metadata={"topic": "drinks"})
     assert holder(hub, id)["expires_at"].startswith("2999-01-31")
+
+
+def test_an_outdated_entry_gives_way_to_the_newer(hub, mirror):
+    leeds, york = add(mirror, "Ann lives in Leeds."), add(mirror, "Ann lives in York.")
+    newer, older = mirror.search("lives in Leeds.", filters=ANN)["results"]
+    assert [newer["id"], older["id"]] == [york, leeds]
+    assert older["outdated_by"] == york
+    assert found(mirror, "lives in Leeds.", top_k=1) == ["Ann lives in York."]

@@ -89,9 +89,13 @@ def search(request: Call, body: bodies.Search) -> Any:
         actor=request.actor,
         without=None if wanted.is_only_users() else wanted.failing(within).values("id"),
     )
-    shown = versions.shown([memory for memory, _ in found.results])
-    scores = [min(max(score / BEST_SCORE, 0), 1) for _, score in found.results]
-    return {"results": [memory | {"score": score} for memory, score in zip(shown, scores, strict=True)]}
+    shown = versions.shown([result.memory for result in found.results])
+    newer = Memory.objects.filter(pk__in=[result.outdated_by for result in found.results if result.outdated_by])
+    lasting_ids: dict[UUID | None, UUID] = {memory.id: versions.lasting_id(memory) for memory in newer}
+    for memory, result in zip(shown, found.results, strict=True):
+        score = min(max(result.score / BEST_SCORE, 0), 1)
+        memory |= {"score": score, "outdated_by": lasting_ids.get(result.outdated_by), "flags": result.flags}
+    return {"results": shown}
 
 
 @router.post("/v3/memories/", auth=ANY_KEY)

@@ -1,5 +1,6 @@
 """The log of retrievals, the page of one retrieval, and searching as an agent would."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import time
 from typing import Any, get_args
@@ -22,6 +23,7 @@ from memoryhub.outcomes import actions as outcomes
 from memoryhub.outcomes.recording import Report
 from memoryhub.search import queries
 from memoryhub.search.actions import Mode, Search, repeat, search
+from memoryhub.search.results import Result
 
 PAGE_SIZE = 50
 SERVED_SHOWN = 2
@@ -45,15 +47,21 @@ class Mark(Input):
 
 
 @dataclass(frozen=True)
-class Result:
+class Row:
     memory: Memory
     score: float | None
     cosine: float | None = None
     note: str | None = None
+    flags: Sequence[str] = ()
+    outdated_by: UUID | None = None
 
     @property
     def keywords(self) -> float | None:
         return None if self.score is None or self.cosine is None else max(self.score - self.cosine, 0)
+
+
+def _row(result: Result, note: str | None = None) -> Row:
+    return Row(result.memory, result.score, note=note, flags=result.flags, outdated_by=result.outdated_by)
 
 
 @page()
@@ -93,14 +101,13 @@ def retrieval(request: PageRequest, id: UUID) -> HttpResponse:
         "retrieval": found,
         "terms": set(count_terms((found.query or "")[:2000])),
         "then": [
-            Result(memories[id], scores.get(id), cosines.get(id), "used" if id in used else None) for id in found.served
+            Row(memories[id], scores.get(id), cosines.get(id), "used" if id in used else None) for id in found.served
         ],
         "again": again,
         "now": [
-            Result(memory, score, note=None if memory.id in memories else "new")
-            for memory, score in (again.results if again else [])
+            _row(result, None if result.memory.id in memories else "new") for result in (again.results if again else [])
         ],
-        "is_same": again and [memory.id for memory, _ in again.results] == found.served,
+        "is_same": again and [result.memory.id for result in again.results] == found.served,
     }
     return render_page(request, "retrievals/retrieval.html", context)
 
@@ -120,7 +127,7 @@ def try_search(request: PageRequest) -> HttpResponse:
         found = search(request.space, validate(Search, asked | more), actor=request.actor)
         context |= {
             "found": found,
-            "results": [Result(memory, score) for memory, score in found.results],
+            "results": [_row(result) for result in found.results],
             "terms": set(count_terms((form.query or "")[:2000])),
         }
     return render_page(request, "retrievals/try.html", context)
