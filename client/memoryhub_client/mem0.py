@@ -182,7 +182,9 @@ class Mirror:
     def _write(self, writes: Sequence[Write]) -> Iterator[tuple[str, Written]]:
         for some in chunks(writes, MAX_BATCH):
             try:
-                yield from zip((str(write["key"]) for write in some), self._hub.remember_all(some), strict=True)
+                # Only a single write has its vector, and has been checked for conflicts, when it returns.
+                answers = [self._hub.remember(**some[0])] if len(some) == 1 else self._hub.remember_all(some)
+                yield from zip((str(write["key"]) for write in some), answers, strict=True)
             except Refused as refusal:
                 if refusal.status not in {413, 422}:
                     raise
