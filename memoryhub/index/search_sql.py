@@ -55,6 +55,8 @@ class Query:
     """The ids to search, in place of those that are served now."""
     without: QuerySet[Any, Any] | None = None
     """Ids to leave out."""
+    only: QuerySet[Any, Any] | None = None
+    """If it is given, a hit must also be one of these ids."""
 
 
 class Plan(ABC):
@@ -152,6 +154,9 @@ class Plan(ABC):
         if query.without is not None:
             without = self._subquery("without", query.without)
             conditions.append(f"NOT EXISTS (SELECT FROM ({without}) AS left_out (id) WHERE id = entry.memory_id)")
+        if query.only is not None:
+            only = self._subquery("only", query.only)
+            conditions.append(f"EXISTS (SELECT FROM ({only}) AS allowed (id) WHERE id = entry.memory_id)")
         if query.key is not None:
             conditions.append("entry.key = %(key)s::varchar")
         if query.kind:
@@ -225,7 +230,7 @@ class QuickPlan(Plan):
             SELECT memory_id, {_DISTANCE} AS distance FROM index_embedding
             WHERE {rows} AND {self.comparable} ORDER BY {distance}
         """
-        if not (query.kind or query.tags or query.without is not None):
+        if not (query.kind or query.tags or query.without is not None or query.only is not None):
             return f"SELECT memory_id, -distance, NULL::float FROM ({in_order} LIMIT %(candidates)s::int) AS near"
         # Reading a vector's entry costs more than its distance, so only the nearest are read, until enough pass.
         return f"""
