@@ -71,7 +71,7 @@ def detect(new: Collection[Likeness], revoked: Collection[Likeness]) -> Iterator
         scored = [(_closeness(memory, other), other.id) for other in revoked if other.at <= memory.at]
         score, other_id = max(scored, default=(0, None))
         if score:
-            evidence = "It is close to a memory that a person revoked. It may be that one reworded, or its correction."
+            evidence = "It says much the same as a memory that a person revoked. It may reword that, or correct it."
             yield memory.id, Finding(LOOKALIKE, round(score, 3), evidence, other_id=other_id)
 
 

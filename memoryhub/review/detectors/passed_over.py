@@ -48,8 +48,9 @@ def _numbers(text: str) -> set[Decimal]:
 def detect(written: str, chosen: str, versions: Mapping[UUID, str]) -> Finding | None:
     write, choice = _Wording.of(written), _Wording.of(chosen)
     for id, text in versions.items():
-        if _brings_back(write, _Wording.of(text), choice):
-            evidence = "It seems to bring back, in other words, a version of its key that a person passed over."
+        if _brings_back(write, old := _Wording.of(text), choice):
+            what = "a number" if old.numbers - choice.numbers else "a name" if old.names - choice.words else "the sense"
+            evidence = f"It brings back {what} of a version that a person passed over when they chose another."
             return Finding(LOOKALIKE, SCORE, evidence, other_id=id)
     return None
 
