@@ -20,6 +20,7 @@ from memoryhub.judging.models import Evaluator, Scoring
 from memoryhub.ledger.models import Batch, Erasure, Memory
 from memoryhub.outcomes.models import Score
 from memoryhub.pruning.models import Pruning
+from memoryhub.review.models import Flag
 from memoryhub.search.models import Retrieval
 from memoryhub.spaces.models import Scope, Space
 from memoryhub.training.models import Dataset
@@ -91,6 +92,7 @@ def visits() -> list[Visit]:
     retrievals = {
         about: Retrieval.objects.filter(scopes=[scope.strip('"')]).latest("at") for about, scope in scopes.items()
     }
+    duplicate = Flag.objects.filter(signal="duplicate", memory__state="active", other__state="active").earliest("id")
     undone = Batch.objects.get(verb="undo").undoes_id
     applied = Pruning.objects.exclude(batch=None).order_by("-count")[0].pk
     dataset = Dataset.objects.get().pk
@@ -174,6 +176,7 @@ def visits() -> list[Visit]:
         *each("chains", {"a common word": {"q": "price"}, "a rare word": {"q": rare}}),
         *each("review", {group: {"group": group} for group in ("duplicate", "secret", "approval")}),
         Visit("review", "an item", {"item": Memory.objects.filter(state="pending").latest("created_at").pk}),
+        Visit("merge", "a group of duplicates", {"item": duplicate.memory_id}),
         Visit("pruning", "live preview", tuned, target="live"),
         Visit("pruning-run", "applied", id=applied),
         Visit("pruning-run", "undone", id=undone),

@@ -75,6 +75,7 @@ def furnish(hub, stand_in, count, text, *, long=False):
     }
     tuned = {"tuned": 1, "history": "on", "history.n": 1, "history.beta": 0.5, "kinds": "fact"}
     queries = {"source": {"source": text}, "erase-scope": {"scope": text}, "pruning": tuned}
+    queries["merge"] = {"ids": [fact["id"] for fact in facts]}
     queries["try-search"] = {"query": text, "scope": text, "as_of": "2999-01-01T09:30"}
     addresses = {
         name: reverse(name, args=[hub.slug, *([ids[name]] if has_id else [])], query=queries.get(name))

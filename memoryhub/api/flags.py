@@ -6,11 +6,12 @@ from ninja import Query
 from pydantic import Field, StrictBool, WithJsonSchema
 from typing_extensions import TypeAliasType
 
-from memoryhub.accounts.actors import Trust
-from memoryhub.api.routing import OPERATOR, READER, WRITER, Call, Listing, Paged, Router, listing
+from memoryhub.accounts.actors import Permission, Trust
+from memoryhub.api.routing import OPERATOR, READER, WRITER, Call, Listing, Paged, Router
 from memoryhub.api.shapes import Cascading, Decision, Job, Reason, Shape
 from memoryhub.cascades import actions as cascades
 from memoryhub.cascades import sources
+from memoryhub.core import paging
 from memoryhub.core.inputs import Input, Moment, Source, Text
 from memoryhub.jobs.actions import enqueue
 from memoryhub.ledger.queries import get_memory
@@ -18,7 +19,8 @@ from memoryhub.review import flags as actions
 from memoryhub.review import models
 from memoryhub.review.decisions import settle_flag
 from memoryhub.review.models import FlagStatus
-from memoryhub.review.queries import get_flag, signal_records
+from memoryhub.review.queries import get_flag, signal_records, with_retrievals
+from memoryhub.review.quotations import QuotedFlag, quote
 from memoryhub.review.signals import signals
 from memoryhub.search.queries import memories_with_scores
 
@@ -32,6 +34,11 @@ Signal = TypeAliasType("Signal", Annotated[str, WithJsonSchema({"type": "string"
 class FlagFilter(Paged):
     status: FlagStatus | None = None
     signal: _KnownSignal | None = None
+    order: Literal["retrievals", "score"] = "retrievals"
+
+
+class Confirmation(Reason):
+    overrule: StrictBool = Field(False, description="Let the newer memory replace a pinned or more trusted one")
 
 
 class FlagReport(Input):
@@ -84,32 +91,52 @@ class Flag(Shape):
     other_id: UUID | None
     signal: Signal
     score: float
-    evidence: str
+    confident: bool = Field(description="The detector was sure enough for the hub to act without a person")
+    evidence: str = Field(description="The quotation, what is odd in it, and the other memory's quotation")
+    quotation: str | None = Field(description="The passage that raised it. Null if the key may not read the memory")
+    other_quotation: str | None
     spans: list[tuple[str, int, int]]
+    other_spans: list[tuple[str, int, int]]
+    retrievals: int | None = Field(description="How often the memory has been served. Null as for `quotation`")
     status: FlagStatus
     created_at: datetime
 
 
+def _shown(quoted: QuotedFlag, retrievals: int | None) -> Flag:
+    derived = {name: getattr(quoted, name) for name in ("evidence", "quotation", "other_quotation")}
+    derived |= {"confident": quoted.flag.strong, "retrievals": retrievals}
+    return Flag(**{name: getattr(quoted.flag, name) for name in Flag.model_fields if name not in derived} | derived)
+
+
 @router.get("/flags", auth=READER, response=Listing[Flag])
 def list_flags(request: Call, query: Query[FlagFilter]) -> Any:
-    """Highest score first."""
+    """Those of the most served memories first, and then by highest score. With `order=score`, by score alone."""
     wanted = query.model_dump(include={"status", "signal"}, exclude_none=True)
     flags = models.Flag.objects.filter(space=request.space, **wanted)
-    return listing(flags, query, Flag.model_validate, by=["score", "id"], descending=True)
+    by = ["score", "id"] if query.order == "score" else ["retrievals", "score", "id"]
+    page = paging.page(
+        with_retrievals(flags, request.space), by, cursor=query.cursor, limit=query.limit, descending=True
+    )
+    shown = [_shown(quoted, flag.retrievals) for flag, quoted in zip(page.items, quote(page.items), strict=True)]
+    return {"items": shown, "next": page.next}
 
 
 @router.post("/flags", auth=WRITER, response={201: Flag})
 def report_memory(request: Call, body: FlagReport) -> Any:
-    return actions.report(
-        get_memory(memories_with_scores(request.space), body.memory_id), body.reason, actor=request.actor
-    )
+    memory = get_memory(memories_with_scores(request.space), body.memory_id)
+    flag = actions.report(memory, body.reason, actor=request.actor)
+    if memory.is_active or request.actor.may(Permission.READ_ALL):
+        return _shown(quote([flag])[0], memory.score.retrievals)
+    return _shown(QuotedFlag(flag, [], []), None)
 
 
 @router.post("/flags/{uid:id}/confirm", auth=OPERATOR, response=Decision)
-def confirm_flag(request: Call, id: UUID, body: Reason = Reason()) -> Any:
+def confirm_flag(request: Call, id: UUID, body: Confirmation = Confirmation()) -> Any:
     """Revokes the memory in doubt: in a `conflict` or a `duplicate`, as superseded by the other."""
     flag = get_flag(request.space, id)
-    return settle_flag(request.space, flag, FlagStatus.CONFIRMED, actor=request.actor, reason=body.reason)
+    return settle_flag(
+        request.space, flag, FlagStatus.CONFIRMED, actor=request.actor, reason=body.reason, overrule=body.overrule
+    )
 
 
 @router.post("/flags/{uid:id}/dismiss", auth=OPERATOR, response=Decision)

@@ -15,6 +15,7 @@ from memoryhub.api import (
     exports,
     flags,
     memories,
+    merges,
     problems,
     prunings,
     search,
@@ -25,7 +26,7 @@ from memoryhub.api import (
 )
 from memoryhub.core.inputs import parse_json
 
-_MODULES = (spaces, memories, stores, erasure, search, flags, prunings, training, evaluators, exports, status)
+_MODULES = (spaces, memories, stores, erasure, search, flags, merges, prunings, training, evaluators, exports, status)
 
 
 class Renderer(BaseRenderer):

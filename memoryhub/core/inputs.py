@@ -23,6 +23,7 @@ from memoryhub.core.errors import Invalid
 
 MAX_BYTES = 256 * 1024
 MAX_NAME = 512
+MAX_TAGS = 256
 MAX_DEPTH = 32
 MAX_DIMENSIONS = 4096
 MAX_FIELDS = 100
@@ -138,7 +139,7 @@ Text = Annotated[Prose, AfterValidator(_not_blank)]
 ScopeName = Annotated[str, Field(max_length=MAX_NAME), BeforeValidator(storable)]
 Name = Annotated[ScopeName, AfterValidator(_not_blank)]
 Source = Annotated[str, Field(max_length=2048), BeforeValidator(storable)]
-Tags = Annotated[list[Name], Field(max_length=256, fail_fast=True)]
+Tags = Annotated[list[Name], Field(max_length=MAX_TAGS, fail_fast=True)]
 Metadata = Annotated[dict[str, Any], AfterValidator(_storable_json)]
 Moment = Annotated[AwareDatetime, BeforeValidator(_written_time), AfterValidator(in_utc)]
 Number = Annotated[float, Field(strict=True)]

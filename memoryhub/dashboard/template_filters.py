@@ -14,7 +14,7 @@ from memoryhub.dashboard import labels, text_diff, time_zones
 from memoryhub.dashboard.sentences import fires_on, job_name, signal_label, trial_verdict, verb_name, why_left_out
 from memoryhub.index.terms import count_terms
 from memoryhub.ledger.models import Memory
-from memoryhub.review.models import Flag
+from memoryhub.review.quotations import Passage
 
 EXCERPT = 300
 OPENING = 3000
@@ -69,12 +69,12 @@ def without(context: template.RequestContext, name: str) -> str:
 
 
 @register.inclusion_tag("parts/passage.html")
-def passage(text: str, field: str = "", flags: Iterable[Flag] = ()) -> dict[str, object]:
-    """A whole text, with the flags' evidence in that field marked.
+def passage(text: str, field: str = "", marks: Iterable[tuple[str, int, int]] = ()) -> dict[str, object]:
+    """A whole text, with those of the flags' spans marked that lie in that field.
 
     A browser takes seconds to lay out a very long one. So that is folded, under its opening and its evidence.
     """
-    spans = sorted((start, end) for flag in flags for name, start, end in flag.spans if name == field)
+    spans = sorted((start, end) for name, start, end in marks if name == field)
     whole = _marked(_with_evidence(text, spans, 0, len(text)))
     if len(text) <= 2 * OPENING:
         return {"shown": whole}
@@ -94,6 +94,11 @@ def _with_evidence(text: str, spans: list[tuple[int, int]], position: int, stop:
             parts += [("", text[position:start]), ("mark", text[max(start, position) : min(end, stop)])]
             position = end
     return [*parts, ("", text[position:stop])]
+
+
+@register.filter
+def quoted(quotation: Passage) -> SafeString:
+    return _marked(("mark" if run.is_marked else "", run.text) for run in quotation.runs)
 
 
 @register.filter

@@ -22,8 +22,8 @@ from django.db.models.lookups import Exact
 from memoryhub.core import sql
 from memoryhub.core.errors import NotFound
 from memoryhub.ledger.generated_keys import is_generated
-from memoryhub.ledger.models import Embargo, Event, EvidenceSummary, Memory, Sighting, Slot
-from memoryhub.ledger.states import Kind, State
+from memoryhub.ledger.models import Batch, Embargo, Event, EvidenceSummary, Memory, Sighting, Slot
+from memoryhub.ledger.states import MERGE, Kind, State
 from memoryhub.spaces.models import Scope, Space
 
 
@@ -193,4 +193,6 @@ def unjudged(memories: QuerySet[Memory]) -> QuerySet[Memory]:
 def coming_back(space: Space, since: datetime) -> QuerySet[Any, Any]:
     """Memories that a person revoked and that agents keep writing again, the most often written first."""
     blocked = Sighting.objects.filter(space=space, result="blocked", at__gte=since, memory__state=State.REVOKED)
+    merged = Exists(Batch.objects.filter(pk=OuterRef("memory__decided_in"), verb=MERGE))  # Nothing is wrong with those.
+    blocked = blocked.exclude(merged)
     return blocked.values("memory", "memory__text").annotate(times=Count("*"), last=Max("at")).order_by("-times")

@@ -36,6 +36,9 @@ LIVE = (State.ACTIVE, State.PENDING)
 """The states of a memory that is served, or may come to be without a ruling. One under embargo is never in them."""
 RETIRED = (State.REVOKED, State.PRUNED)
 
+MERGE = "merge"
+"""The verb of a batch in which one memory supersedes several that say the same."""
+
 
 @dataclass(frozen=True)
 class Standing:

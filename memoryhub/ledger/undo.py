@@ -10,7 +10,7 @@ from memoryhub.ledger import embargoes
 from memoryhub.ledger.change import STANDING, Change
 from memoryhub.ledger.expiry import clear_passed_expiry
 from memoryhub.ledger.models import Batch, Event, EvidenceSummary, Memory
-from memoryhub.ledger.states import LIVE, Cause, Standing, State
+from memoryhub.ledger.states import LIVE, MERGE, Cause, Standing, State
 
 
 def memories_of(batch: Batch) -> list[UUID]:
@@ -38,9 +38,10 @@ def undo(change: Change, batch: Batch, ids: Collection[UUID]) -> list[UUID]:
     """
     (before, after), replaced = _ends(batch, ids), _replaced_by(batch, ids)
     memories = change.load_standings({*ids, *embargoes.turn(change, batch)})
-    change.load_holders(memory.slot for memory in memories)
-    barred = embargoes.left_by_undo(batch, ids)
     joined, skipped, cleared = _joined_by(batch, memories), [], []
+    change.load_holders(memory.slot for memory in memories if memory not in joined)
+    change.load_own_holders(memory.slot for memory in joined)
+    barred = embargoes.left_by_undo(batch, ids)
     for memory in sorted((memory for memory in memories if memory.id in before), key=lambda m: not m.is_active):
         standing = before[memory.id]
         returning = standing is not None and standing.state == State.ACTIVE and not memory.is_active
@@ -68,15 +69,24 @@ def undo(change: Change, batch: Batch, ids: Collection[UUID]) -> list[UUID]:
 
 
 def _joined_by(batch: Batch, memories: Collection[Memory]) -> set[Memory]:
-    """The memories that the batch put into another's chain, as a confirmed conflict does.
+    """The memories that the batch put into another's chain, as a confirmed conflict or a merge does.
 
     Undoing it takes them out again.
     """
     replaced = [memory for memory in memories if memory.superseded_by_id]
+    if _first_verb(batch) == MERGE:
+        return set(replaced)
     successors = [memory.superseded_by_id for memory in replaced]
     activations = Event.objects.filter(batch=batch, memory__in=successors, after=State.ACTIVE)
     activated = set(activations.exclude(before=State.ACTIVE).values_list("memory", flat=True))
     return {memory for memory in replaced if memory.superseded_by_id not in activated}
+
+
+def _first_verb(batch: Batch) -> str:
+    """Its verb, or for an undo or a redo, the verb of the batch that it all began with."""
+    while batch.undoes:
+        batch = batch.undoes
+    return batch.verb
 
 
 def _replaced_by(batch: Batch, ids: Collection[UUID]) -> dict[UUID, dict[str, Any]]:

@@ -2,9 +2,10 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, F, Q, QuerySet
 
 from memoryhub.accounts.actors import IMPORT_VERB
 from memoryhub.core import sql
@@ -20,6 +21,11 @@ from memoryhub.spaces.models import Space
 
 def open_flags(space: Space) -> QuerySet[Flag]:
     return Flag.objects.filter(space=space, status=FlagStatus.OPEN)
+
+
+def with_retrievals(flags: QuerySet[Flag], space: Space) -> QuerySet[Any]:
+    """Adds the `retrievals` of each flag's memory. Naming the space lets them be read in order from their index."""
+    return flags.filter(memory__score__space=space).annotate(retrievals=F("memory__score__retrievals"))
 
 
 def get_flag(space: Space, id: UUID) -> Flag:

@@ -1,5 +1,13 @@
-"""The review queue: memories that are flagged or held back, grouped by the reason, with the riskiest first."""
+"""The review queue: the memories that are flagged or held back.
 
+What has been served most comes first, since a doubt about it touches the most answers. Among equals, and so among all
+that were never served, the riskiest comes first. Each memory is in one group, that of its riskiest flag.
+
+A page must not sort the whole queue, so `first_in_queue` reads it in two parts: the served memories along the index of
+retrievals, and the rest from the head of each group.
+"""
+
+from itertools import islice
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -72,17 +80,12 @@ def queue(space: Space, group: str | None = None, only: UUID | None = None) -> Q
     """`to_review` in order, each with its `group`, and the time `since` which it has been as it is."""
     its_flags = unsettled(space).filter(memory=OuterRef("pk"))
     riskiest = its_flags.order_by(_rank("signal"), "-score")[:1]
-    held_for = Case(
-        When(returns_to__isnull=False, then=Value(EMBARGO)),
-        When(_before_judge(), state=State.PENDING, then=Value(JUDGE)),
-        default=Value(APPROVAL),
-    )
     found = to_review(space, only).annotate(
-        group=Coalesce(Subquery(riskiest.values("signal")), held_for),
+        group=Coalesce(Subquery(riskiest.values("signal")), _held_group()),
         since=Greatest("changed_at", Subquery(its_flags.order_by("-created_at").values("created_at")[:1])),
     )
     found = found.filter(group=group) if group else found
-    return found.order_by(_rank("group"), Subquery(riskiest.values("score")).desc(), "id")
+    return found.order_by("-score__retrievals", _rank("group"), Subquery(riskiest.values("score")).desc(), "id")
 
 
 class Group(NamedTuple):
@@ -90,23 +93,43 @@ class Group(NamedTuple):
     first: list[UUID]
 
 
-def groups(space: Space, *, first: int = 0, limit: int = COUNT_LIMIT) -> dict[str, Group]:
-    """The `queue` by its groups, each counted up to `limit`, and with the ids of its `first` memories."""
-    found = _flagged_groups(space, first, limit)
-    unflagged = _held(space).filter(~Exists(unsettled(space).filter(memory=OuterRef("pk"))))
+def groups(space: Space, *, first: int = 0, limit: int = COUNT_LIMIT, only: str | None = None) -> dict[str, Group]:
+    """The `queue` by its groups, each counted up to `limit`, and with the ids of its `first` memories by risk."""
+    names = [name for name in group_names() if only in {None, name}]
+    found = _flagged_groups(space, [name for name in names if name in signals()], first, limit)
+    unflagged = _held_without_a_flag(space)
     before_judge = _before_judge() & Q(state=State.PENDING)
-    for name, held in {
+    held = {
         EMBARGO: unflagged.filter(returns_to__isnull=False),
         JUDGE: unflagged.filter(before_judge, returns_to=None),
         APPROVAL: unflagged.filter(~before_judge, returns_to=None),
-    }.items():
-        ids = list(held.order_by("created_at", "id").values_list("id", flat=True)[: limit + 1])
+    }
+    for name in held.keys() & names:
+        ids = list(held[name].order_by("created_at", "id").values_list("id", flat=True)[: limit + 1])
         found[name] = Group(capped(len(ids), limit), ids[:first])
-    return {name: found[name] for name in group_names() if found[name].size}
+    return {name: found[name] for name in names if found[name].size}
 
 
-def _flagged_groups(space: Space, first: int, limit: int) -> dict[str, Group]:
-    """A memory is in the group of its riskiest flag. Each signal's flags are read in order from an index."""
+def first_in_queue(space: Space, counted: dict[str, Group], group: str | None, count: int) -> dict[UUID, str]:
+    """The first memories of the `queue` in order, each with its group. `counted` must have that many of each group."""
+    flagged = _leading_flags(space).filter(memory__score__space=space, memory__score__retrievals__gt=0)
+    held = _held_without_a_flag(space).filter(score__retrievals__gt=0).annotate(group=_held_group())
+    if group:
+        flagged, held = flagged.filter(signal=group), held.filter(group=group)
+    flagged = flagged.order_by("-memory__score__retrievals", "rank", "-score", "memory")
+    held = held.order_by("-score__retrievals", _rank("group"), "id")
+    served = [
+        *flagged.values_list("memory", "signal", "memory__score__retrievals")[:count],
+        *held.values_list("id", "group", "score__retrievals")[:count],
+    ]
+    names = group_names()
+    places = {id: name for id, name, _ in sorted(served, key=lambda row: (-row[2], names.index(row[1])))}
+    places |= {id: name for name, each in counted.items() if group in {None, name} for id in each.first}
+    return dict(islice(places.items(), count))
+
+
+def _leading_flags(space: Space) -> QuerySet[Any]:
+    """The riskiest unsettled flag of each memory, with the `rank` of its group."""
     flags = unsettled(space).annotate(rank=_rank("signal"))
     riskier = flags.filter(
         Q(rank__lt=OuterRef("rank"))
@@ -114,7 +137,12 @@ def _flagged_groups(space: Space, first: int, limit: int) -> dict[str, Group]:
         | Q(rank=OuterRef("rank"), score=OuterRef("score"), id__lt=OuterRef("id")),
         memory=OuterRef("memory"),
     )
-    leading = flags.filter(~Exists(riskier), signal=RawSQL("wanted", [])).order_by("-score", "memory")
+    return flags.filter(~Exists(riskier))
+
+
+def _flagged_groups(space: Space, names: list[str], first: int, limit: int) -> dict[str, Group]:
+    """Each signal's flags are read in order from an index."""
+    leading = _leading_flags(space).filter(signal=RawSQL("wanted", [])).order_by("-score", "memory")
     statement, parameters = leading.values("memory")[: limit + 1].query.sql_with_params()
     with connection.cursor() as cursor:
         cursor.execute(
@@ -122,7 +150,7 @@ def _flagged_groups(space: Space, first: int, limit: int) -> dict[str, Group]:
             SELECT wanted, cardinality(ids), ids[:%s]
             FROM unnest(%s::varchar[]) AS wanted, LATERAL (SELECT ARRAY({statement}) AS ids OFFSET 0) AS found
             """,
-            [first, list(signals()), *parameters],
+            [first, names, *parameters],
         )
         return {signal: Group(capped(size, limit), ids) for signal, size, ids in cursor.fetchall()}
 
@@ -135,6 +163,18 @@ def _held(space: Space) -> QuerySet[Memory]:
         key_is_held = Exists(Memory.objects.filter(scope=OuterRef("scope"), key=OuterRef("key"), state=State.ACTIVE))
         held = held.exclude(challenged, key_is_held, state=State.PENDING)
     return held
+
+
+def _held_without_a_flag(space: Space) -> QuerySet[Memory]:
+    return _held(space).filter(~Exists(unsettled(space).filter(memory=OuterRef("pk"))))
+
+
+def _held_group() -> Case:
+    return Case(
+        When(returns_to__isnull=False, then=Value(EMBARGO)),
+        When(_before_judge(), state=State.PENDING, then=Value(JUDGE)),
+        default=Value(APPROVAL),
+    )
 
 
 def _before_judge(**which: int) -> Q:

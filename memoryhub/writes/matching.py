@@ -13,7 +13,7 @@ from memoryhub.ledger import content
 from memoryhub.ledger.change import Change
 from memoryhub.ledger.generated_keys import is_generated
 from memoryhub.ledger.models import WORDING, Memory
-from memoryhub.ledger.states import State
+from memoryhub.ledger.states import MERGE, State
 from memoryhub.spaces.models import Scope
 from memoryhub.writes.drafts import Draft
 from memoryhub.writes.fingerprints import execution_of, folded
@@ -21,7 +21,7 @@ from memoryhub.writes.fingerprints import execution_of, folded
 _MUST_BE_EQUAL = {*content.VERSIONED, "derived_from"} - {"execution"}
 """The fields that must be equal for an edit to land on a stored memory. The execution is compared separately."""
 
-# Undoing an import or an edit revokes what it made, but finds no fault with the words.
+# Undoing an import, an edit or a merge revokes what it made, but finds no fault with the words.
 _STOPPED_BY_PEOPLE = f"""
     SELECT stopped.* FROM unnest(%(scopes)s::int[], %(wordings)s::text[]) AS wanted (scope, wording), LATERAL (
         SELECT id, (SELECT text FROM ledger_memory WHERE id = memory.superseded_by_id),
@@ -30,7 +30,7 @@ _STOPPED_BY_PEOPLE = f"""
         WHERE (state IN ('revoked', 'quarantined') AND ruled OR returns_to IS NOT NULL)
         AND scope_id = scope AND {WORDING.format("text")} = wording AND NOT EXISTS (
             SELECT FROM ledger_batch AS undo JOIN ledger_batch AS undone ON undone.id = undo.undoes_id
-            WHERE undo.id = decided_in AND undone.verb IN ('{IMPORT_VERB}', 'edit')
+            WHERE undo.id = decided_in AND undone.verb IN ('{IMPORT_VERB}', 'edit', '{MERGE}')
         ) OFFSET 0
     ) AS stopped
 """

@@ -36,9 +36,11 @@ export function peek(row) {
 }
 
 function countTicks(form) {
-  const count = form.querySelectorAll("[name=ids]:checked").length;
-  form.querySelector(".bulk").hidden = !count;
-  form.querySelector("output").value = count;
+  const ids = [...form.querySelectorAll("[name=ids]:checked")].map((box) => ["ids", box.value]);
+  form.querySelector(".bulk").hidden = !ids.length;
+  form.querySelector("output").value = ids.length;
+  const merge = form.querySelector("[data-merges]");
+  if (merge) Object.assign(merge, { search: new URLSearchParams(ids), hidden: ids.length < 2 });
 }
 
 document.addEventListener("change", ({ target }) => {

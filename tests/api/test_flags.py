@@ -103,3 +103,15 @@ def test_what_only_a_repeat_says_does_not_flag_the_memory(hub, fields):
     hub.agent.write("Harmless", key="k")
     hub.agent.write("Other", key="k")
     assert (hub.agent.write("Harmless", key="k", **fields)["result"], hub.flags()) == ("repromoted", [])
+
+
+def test_flags_of_the_most_served_come_first(hub):
+    rare, never, often = hub.agent.write_all([{"text": text} for text in ("Rare", POISON, "Often")])
+    for memory in (often, rare):
+        hub.agent.post("/flags", memory_id=memory["id"], reason="Odd")
+    for served in ([often], [often, rare]):
+        hub.agent.serve(served)
+    hub.work()
+    listed = [(flag["memory_id"], flag["retrievals"]) for flag in hub.flags(limit=1)]
+    assert listed == [(often["id"], 2), (rare["id"], 1), (never["id"], 0)]
+    assert hub.flags(order="score")[0]["memory_id"] == never["id"]

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from memoryhub.dashboard.views import merge as merge_view
 from tests.hub import CLIENT_VECTORS, POISON, Hub
 from tests.pages.test_pages import html
 
@@ -96,3 +97,53 @@ def test_revoking_both_of_a_pair_leaves_the_older_and_does_not_count_it(hub):
     form = {"choice": "confirm", "ids": [older["id"], newer["id"]]}
     assert "Revoked 1 memory." in hub.person().post(f"/s/{hub.slug}/review/bulk/", form, follow=True).text
     assert (hub.standing(older), hub.flags(signal="conflict")[0]["status"]) == ("active", "open")
+
+
+def test_the_queue_puts_first_what_is_served_most_whatever_its_group(hub):
+    hub.agent.write(POISON)
+    _, once, thrice = (report(hub, text) for text in ("Never", "Once", "Thrice"))
+    held, browser = hub.agent.write("Twice"), hub.person()
+    for served in ([thrice], [thrice, held], [thrice, held, once]):
+        hub.agent.serve(served)
+    hub.work()
+    hub.operator.do("quarantine", held)
+
+    def listed(query):
+        return re.findall(r'class="lines two" dir="auto"><bdi>(\w+)', html(browser, hub, f"review/{query}"))
+
+    assert listed("") == ["Thrice", "Twice", "Once", "Ignore", "Never"]
+    assert listed("?group=reported") == ["Thrice", "Once", "Never"]
+    assert listed("?group=approval") == ["Twice"]
+    assert "Served 3 times" in html(browser, hub, "review/")
+
+
+def test_an_outdated_memory_says_so_and_links_the_newer_until_the_flag_is_dismissed(hub):
+    older, newer = (hub.agent.write(f"The mayor of Ashford is {name}.") for name in ("Ada Novak", "Bruno Osei"))
+    hub.job("/scans")
+    browser, paths = hub.person(), ("review/", f"memories/{older['id']}/")
+    for path in paths:
+        assert newer["id"] in html(browser, hub, path).split("It is outdated")[1].split("</div>")[0]
+    hub.operator.post(f"/flags/{hub.flags()[0]['id']}/dismiss")
+    assert "It is outdated" not in html(browser, hub, paths[1])
+
+
+def test_a_large_group_is_merged_as_it_was_shown_unless_a_member_has_changed(hub, monkeypatch):
+    monkeypatch.setattr(merge_view, "LISTED", 2)
+    first, *_ = hub.agent.write_all([{"text": f"The lift is slow{end}"} for end in ("", ".", "!", "!!")])
+    hub.job("/scans")
+    browser, colleague = hub.person(), hub.person()
+    link = re.search(r'href="/s/[^/]*/(review/merge/\?.*?)"', html(browser, hub, "review/"))[1]
+
+    def form():
+        page = html(browser, hub, link)
+        hidden = {name: field(page, name) for name in ("shown_at", "item", "unlisted", "csrfmiddlewaretoken")}
+        return hidden | {"ids": re.findall(r'name="ids" value="(.*?)"', page), "text": "The lift is very slow."}
+
+    stale, url = form(), f"/s/{hub.slug}/review/merge/apply/"
+    colleague.post(f"/s/{hub.slug}/memories/{first['id']}/rule/", {"verb": "pin"})
+    assert f"{colleague.name} changed one of these" in browser.post(url, stale).text
+    current = form()
+    hub.agent.write("The lift is slow...")
+    assert "Merged 4 memories into the one that you wrote." in browser.post(url, current, follow=True).text
+    assert browser.post(url, current).status_code == 302
+    assert [memory["text"] for memory in hub.agent.items("/memories")] == ["The lift is slow...", current["text"]]

@@ -90,3 +90,18 @@ def test_the_overview_fits_a_phone(hub, page):
     page.goto(f"/s/{hub.slug}/")
     expect(page.get_by_text("Keeps coming back")).to_be_visible()
     assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_ticked_memories_are_merged_once_by_a_double_click_and_z_takes_it_back(hub, page):
+    hub.agent.write_all([{"text": text} for text in ("Tea is hot", "Tea is warm", "Ice is cold")])
+    page.goto(f"/s/{hub.slug}/memories/")
+    page.get_by_label("Tick all on this page").check()
+    page.get_by_role("link", name="Merge…").click()
+    page.get_by_role("listitem").filter(has_text="Ice").get_by_label("Include").uncheck()
+    page.get_by_label("Or write").fill("Tea is served hot")
+    page.get_by_role("button", name="Replace them").dblclick()
+    arrive(page, "Merged 2 memories")
+    assert [batch.verb for batch in decisions(hub.space)] == ["merge"]
+    page.keyboard.press("z")
+    arrive(page, "Undone")
+    assert hub.admin.get("")["counts"]["active"] == 3

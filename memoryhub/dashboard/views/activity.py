@@ -33,6 +33,7 @@ from memoryhub.ledger import batches
 from memoryhub.ledger.models import Batch
 from memoryhub.ledger.verbs import Verb
 from memoryhub.review.queries import count_and_sample_flags, flags_decided_in
+from memoryhub.review.quotations import quote
 from memoryhub.rulings import actions as rulings
 
 PAGE_SIZE = 50
@@ -77,7 +78,7 @@ def batch(request: PageRequest, id: UUID) -> HttpResponse:
     _describe([described], limit=None)
     context = {
         "batch": described,
-        "flags": flags_decided_in(id).select_related("memory").order_by("id")[:PAGE_SIZE],
+        "flags": quote(flags_decided_in(id).order_by("id")[:PAGE_SIZE]),
         "page": paging.page(events, ["id"], cursor=parse(Filter, request.GET).cursor, limit=PAGE_SIZE),
     }
     return render_page(request, "activity/batch.html", context)

@@ -30,6 +30,7 @@ from memoryhub.dashboard.pages import (
     show_notice,
     url,
 )
+from memoryhub.dashboard.ranking_notice import ranking_of
 from memoryhub.dashboard.sentences import DONE, key_has_no_answer, why_served
 from memoryhub.ledger import queries as ledger
 from memoryhub.ledger.models import Event, Memory
@@ -37,10 +38,11 @@ from memoryhub.ledger.states import Cause
 from memoryhub.ledger.verbs import APPLIES_TO, Verb
 from memoryhub.pruning.withholding import Arm
 from memoryhub.review import flags
-from memoryhub.review.decisions import settle_flag
+from memoryhub.review.decisions import CLEAREST_FIRST, settle_flag
 from memoryhub.review.models import FlagStatus
 from memoryhub.review.queries import get_flag
 from memoryhub.review.queue import unsettled
+from memoryhub.review.quotations import quote
 from memoryhub.rulings.actions import rule
 from memoryhub.search.queries import credit_of, memories_with_scores
 from memoryhub.training.models import Dataset
@@ -72,6 +74,8 @@ def memory(request: PageRequest, id: UUID) -> HttpResponse:
     shown = list(chain[:MAX_CHAIN])
     if memory not in shown:
         shown += chain.filter(pk=id)
+    open_first = F("settled_in").desc(nulls_first=True), *CLEAREST_FIRST
+    its_flags = list(memory.flags.select_related("settled_in").order_by(*open_first)[:MAX_ROWS])
     context = {
         "memory": memory,
         "shown_at": shown_at,
@@ -86,7 +90,9 @@ def memory(request: PageRequest, id: UUID) -> HttpResponse:
         "metadata": [(name, json.dumps(value, ensure_ascii=False)) for name, value in memory.metadata.items()][:50],
         "chain": _with_previous_text(shown),
         "chain_length": len(chain_ids),
-        "flags": memory.flags.select_related("settled_in").order_by("-score")[:MAX_ROWS],
+        "flags": quote(its_flags),
+        "marks": [span for flag in its_flags for span in flag.spans],
+        "ranking": ranking_of(memory),
         "unsettled": set(unsettled(request.space).filter(memory=memory).values_list("pk", flat=True)),
         "is_on_trial": Arm(request.space.trial_id, withholds=True).hides(memory) if request.space.trial_id else False,
         "sightings": memory.sighting_set.order_by("-id")[:MAX_ROWS],

@@ -13,8 +13,10 @@ from memoryhub.cascades.lineage import count_descendants
 from memoryhub.core import clock
 from memoryhub.core.errors import Conflict
 from memoryhub.core.inputs import Moment, Prose
+from memoryhub.core.paging import AtLeast
 from memoryhub.dashboard import decision_messages
 from memoryhub.dashboard.pages import PageRequest, Place, Shown, action, page, parse, redirect_to, render_page, url
+from memoryhub.dashboard.ranking_notice import ranking_of
 from memoryhub.dashboard.sentences import key_has_no_answer
 from memoryhub.dashboard.template_filters import counted
 from memoryhub.dashboard.undo_offers import announce_in_review
@@ -24,15 +26,18 @@ from memoryhub.ledger.queries import last_holder_ids, roots_over
 from memoryhub.ledger.states import WAITING, State
 from memoryhub.review import decisions
 from memoryhub.review import queue as waiting
-from memoryhub.review.decisions import Choice
-from memoryhub.review.detectors.pairs import PAIRS
+from memoryhub.review.decisions import CLEAREST_FIRST, Choice, protection
+from memoryhub.review.detectors.pairs import DUPLICATE, PAIRS
+from memoryhub.review.duplicate_groups import duplicate_group
 from memoryhub.review.models import Flag
 from memoryhub.review.queries import signal_records
+from memoryhub.review.quotations import quote
 from memoryhub.search.queries import memories_with_scores
 
 QUEUE_SHOWN = 100
 FLAGS_SHOWN = 5
 MAX_AT_ONCE = 10_000
+DUPLICATES_COUNTED = 1000
 
 
 def _known(group: str) -> str:
@@ -51,6 +56,8 @@ class DecisionForm(InQueue, Shown):
     choice: Choice
     reason: Prose | None = None
     flags: Annotated[list[UUID], Field(max_length=FLAGS_SHOWN)] = []
+    overrule: list[Choice] = []
+    """The choices of which the page said that they replace a pinned or more trusted memory."""
 
 
 class BulkDecisionForm(InQueue):
@@ -85,12 +92,18 @@ def scan(request: PageRequest) -> HttpResponse:
 
 @action
 def decide(request: PageRequest, id: UUID) -> HttpResponse:
-    form = parse(DecisionForm, request.POST, lists=("flags",))
+    form = parse(DecisionForm, request.POST, lists=("flags", "overrule"))
     shown = decisions.Shown(form.seen, form.flags, form.shown_at) if form.seen else None
     typed = None
     try:
         decision = decisions.review(
-            request.space, id, form.choice, actor=request.actor, reason=form.reason, shown=shown
+            request.space,
+            id,
+            form.choice,
+            actor=request.actor,
+            reason=form.reason,
+            shown=shown,
+            overrule=form.choice in form.overrule,
         )
     except Conflict as conflict:
         messages.warning(request, str(conflict))
@@ -103,8 +116,10 @@ def decide(request: PageRequest, id: UUID) -> HttpResponse:
             Choice.REVERSE: "Revoked the newer memory.",
         }
         message = done[form.choice] + decision_messages.keys_without_answer(decision.batch_id)
+        if form.choice != Choice.CONFIRM and _waits(request, InQueue(item=id, group=form.group)):
+            form.item, message = id, f"{message} The same memory has another flag."
         announce_in_review(request, message, decision.batch_id, item=id, group=form.group)
-    address = _address(request, form)
+    address = queue_address(request, form)
     return push_url(_queue(request, form, typed), address) if request.htmx else redirect_to(request, address)
 
 
@@ -127,16 +142,18 @@ def decide_many(request: PageRequest) -> HttpResponse:
         message += decision_messages.replaced_versions(batch_id, ids, replaced)
     else:
         message = f"Revoked {counted(decided, 'memory')}.{decision_messages.keys_without_answer(batch_id)}"
-    if decision.skipped:
-        message += f" Left {len(decision.skipped):,} that had changed meanwhile."
+    if decision.protected:
+        message += f" Left {len(decision.protected):,} pinned or more trusted than the newer, to decide one by one."
+    if changed := len(decision.skipped) - len(decision.protected):
+        message += f" Left {changed:,} that had changed meanwhile."
     if decided:
         announce_in_review(request, message, batch_id, group=form.group)
     else:
         messages.warning(request, message)
-    return redirect_to(request, _address(request, form))
+    return redirect_to(request, queue_address(request, form))
 
 
-def _address(request: PageRequest, place: InQueue) -> str:
+def queue_address(request: PageRequest, place: InQueue) -> str:
     query = urlencode(place.model_dump(include={"group", "item"}, exclude_none=True))
     return url(request, "review") + (f"?{query}" if query else "")
 
@@ -146,10 +163,12 @@ def _waits(request: PageRequest, place: InQueue) -> bool:
 
 
 def _queue(request: PageRequest, place: InQueue, reason: str | None = None) -> HttpResponse:
-    limit = MAX_AT_ONCE if place.group else waiting.COUNT_LIMIT  # A decision on a group shows how many it takes.
-    shown_at, groups = clock.now(), waiting.groups(request.space, first=QUEUE_SHOWN, limit=limit)
+    shown_at, groups = clock.now(), waiting.groups(request.space, first=QUEUE_SHOWN, limit=waiting.COUNT_LIMIT)
+    if place.group in groups and isinstance(groups[place.group].size, AtLeast):
+        # A decision on a group shows how many it takes.
+        groups |= waiting.groups(request.space, first=QUEUE_SHOWN, limit=MAX_AT_ONCE, only=place.group)
     context: dict[str, Any] = {"reason": reason, "shown_at": shown_at, "groups": groups, "group": place.group}
-    queue = _first_in_queue(request, {name: group for name, group in groups.items() if place.group in {None, name}})
+    queue = _first_in_queue(request, groups, place.group)
     item = next((memory for memory in queue if memory.id == place.item), None)
     if place.item and not item:
         item = waiting.queue(request.space, place.group, only=place.item).select_related("scope", "score").first()
@@ -159,34 +178,55 @@ def _queue(request: PageRequest, place: InQueue, reason: str | None = None) -> H
             request, "review/queue.html", context | {"space_is_empty": not memories_with_scores(request.space).exists()}
         )
     following = queue[queue.index(item) + 1 :] if item in queue else []
-    flags = list(waiting.unsettled(request.space).filter(memory=item).order_by("-score", "id"))
-    records = {record.signal: record for record in signal_records(request.space)}
-    is_pair = item.is_active and all(flag.signal in PAIRS for flag in flags)
-    shown = flags[:1] if is_pair else flags[:FLAGS_SHOWN]
     context |= {
         "queue": queue,
         "group_size": int(groups[place.group].size) if place.group in groups else 0,
         "item": item,
         "next": next((memory for memory in [*following, *queue] if memory != item), None),
+    }
+    return render_page(request, "review/queue.html", context | _card(request, item))
+
+
+def _card(request: PageRequest, item: Any) -> dict[str, Any]:
+    """What the page shows of the open item. Of a memory's pairs it shows one at a time, since each is a decision."""
+    flags = list(waiting.unsettled(request.space).filter(memory=item).order_by(*CLEAREST_FIRST))
+    flags.sort(key=lambda flag: flag.signal != item.group)
+    records = {record.signal: record for record in signal_records(request.space)}
+    is_pair = item.is_active and all(flag.signal in PAIRS for flag in flags)
+    shown = flags[:1] if is_pair else flags[:FLAGS_SHOWN]
+    other = _other(request, item, shown)
+    return {
         "flags": shown,
-        "reasons": [(flag, records[flag.signal]) for flag in shown],
+        "more_flags": len(flags) - len(shown),
+        "reasons": [(quoted, records[quoted.flag.signal]) for quoted in quote(shown)],
+        "marks": [span for flag in shown for span in flag.spans],
+        "other_marks": [span for flag in shown if other and flag.other_id == other.id for span in flag.other_spans],
         "is_held": item.state in WAITING,
         "is_pair": is_pair,
+        "older_is": is_pair and other and protection(item, other),
+        "newer_is": is_pair and other and protection(other, item),
+        "duplicates": _count_duplicates(request, item) if any(flag.signal == DUPLICATE for flag in flags) else 0,
+        "ranking": ranking_of(item),
+        "other_ranking": is_pair and other and ranking_of(other),
         "key_has_no_answer": key_has_no_answer(item),
-        "other": _other(request, item, shown),
+        "other": other,
         "descendants": count_descendants(item.id),
         "roots": roots_over(item) if item.returns_to else [],
     }
-    return render_page(request, "review/queue.html", context)
 
 
-def _first_in_queue(request: PageRequest, groups: dict[str, waiting.Group]) -> list[Any]:
-    """The first memories of these groups, each with its `group`."""
-    places = [(id, name) for name, group in groups.items() for id in group.first][:QUEUE_SHOWN]
-    memories: dict[UUID, Any] = memories_with_scores(request.space).in_bulk([id for id, _ in places])
-    for id, name in places:
+def _count_duplicates(request: PageRequest, item: Memory) -> int:
+    count = duplicate_group(request.space, item.id, DUPLICATES_COUNTED).count()
+    return AtLeast(count) if count == DUPLICATES_COUNTED else count
+
+
+def _first_in_queue(request: PageRequest, groups: dict[str, waiting.Group], group: str | None) -> list[Any]:
+    """The memories to list, each with its `group`."""
+    places = waiting.first_in_queue(request.space, groups, group, QUEUE_SHOWN)
+    memories: dict[UUID, Any] = memories_with_scores(request.space).in_bulk(list(places))
+    for id, name in places.items():
         memories[id].group = name
-    return [memories[id] for id, _ in places]
+    return [memories[id] for id in places]
 
 
 def _other(request: PageRequest, item: Memory, flags: list[Flag]) -> Memory | None:

@@ -6,7 +6,8 @@ from uuid import UUID
 from django.db.models import Exists, F, OuterRef, Q
 
 from memoryhub.cascades.models import Descent, Link
-from memoryhub.ledger.states import Cause, State
+from memoryhub.ledger.models import Batch
+from memoryhub.ledger.states import MERGE, Cause, State
 from memoryhub.review.detectors.pairs import DUPLICATE
 from memoryhub.review.findings import Finding, Found
 from memoryhub.review.models import Flag, FlagStatus
@@ -27,8 +28,10 @@ SCORE = 0.5
 def scan(space: Space, ids: Collection[UUID]) -> Found:
     """Each of `ids` may be a parent that has just been superseded, or a child that has just become active."""
     merely_repeated = Flag.objects.filter(memory=OuterRef("parent"), signal=DUPLICATE, status=FlagStatus.CONFIRMED)
+    merged = Batch.objects.filter(pk=OuterRef("parent__decided_in"), verb=MERGE)
     links = (
-        Link.objects.filter(Q(parent__in=ids) | Q(child__in=ids), ~Exists(merely_repeated), how=Descent.DERIVED)
+        Link.objects.filter(Q(parent__in=ids) | Q(child__in=ids), how=Descent.DERIVED)
+        .filter(~Exists(merely_repeated), ~Exists(merged))
         .filter(parent__cause=Cause.SUPERSEDED, child__state=State.ACTIVE)
         .select_related("parent", "child")
         .only(*(f"{end}__{field}" for end in ("parent", "child") for field in ("scope", "key", "original")))
