@@ -34,7 +34,7 @@ from memoryhub.core.paging import AtLeast, capped
 from memoryhub.judging.models import PendingJudgement
 from memoryhub.ledger.models import Memory, Observation
 from memoryhub.ledger.states import WAITING, State
-from memoryhub.review.models import Flag
+from memoryhub.review.models import Flag, FlagStatus
 from memoryhub.review.queries import open_flags
 from memoryhub.review.signals import belongs_in_queue, signals
 from memoryhub.spaces.models import Space
@@ -46,6 +46,7 @@ EMBARGO, JUDGE, APPROVAL = "embargo", "judge", "approval"
 HELD_GROUPS = {EMBARGO: "Held by a cascade", JUDGE: "Waiting for the judge", APPROVAL: "Waiting for approval"}
 """The labels of the groups for memories that are held without a flag. Every signal has a group too."""
 HELD_POSITION = 100
+_SETTLED = (FlagStatus.CONFIRMED, FlagStatus.DISMISSED)
 
 
 def group_names() -> list[str]:
@@ -57,6 +58,15 @@ def group_names() -> list[str]:
 def unsettled(space: Space) -> QuerySet[Flag]:
     """The open flags that still need a decision. One whose memory has moved on comes back if that is undone."""
     return open_flags(space).filter(belongs_in_queue())
+
+
+def _unsettled_of(memory: OuterRef) -> QuerySet[Any]:
+    """For a subquery. It is worded so that only the index by memory fits it.
+
+    The statistics do not know a space that has just been imported, and by any other index the planner would then read
+    all of its flags for each memory.
+    """
+    return Flag.objects.filter(belongs_in_queue(), memory=memory).exclude(status__in=_SETTLED)
 
 
 def to_review(space: Space, only: UUID | None = None) -> QuerySet[Memory]:
@@ -78,7 +88,7 @@ def count_to_review(space: Space) -> int:
 
 def queue(space: Space, group: str | None = None, only: UUID | None = None) -> QuerySet[Any]:
     """`to_review` in order, each with its `group`, and the time `since` which it has been as it is."""
-    its_flags = unsettled(space).filter(memory=OuterRef("pk"))
+    its_flags = _unsettled_of(OuterRef("pk"))
     riskiest = its_flags.order_by(_rank("signal"), "-score")[:1]
     found = to_review(space, only).annotate(
         group=Coalesce(Subquery(riskiest.values("signal")), _held_group()),
@@ -130,14 +140,13 @@ def first_in_queue(space: Space, counted: dict[str, Group], group: str | None, c
 
 def _leading_flags(space: Space) -> QuerySet[Any]:
     """The riskiest unsettled flag of each memory, with the `rank` of its group."""
-    flags = unsettled(space).annotate(rank=_rank("signal"))
-    riskier = flags.filter(
+    its_flags = _unsettled_of(OuterRef("memory")).annotate(rank=_rank("signal"))
+    riskier = its_flags.filter(
         Q(rank__lt=OuterRef("rank"))
         | Q(rank=OuterRef("rank"), score__gt=OuterRef("score"))
-        | Q(rank=OuterRef("rank"), score=OuterRef("score"), id__lt=OuterRef("id")),
-        memory=OuterRef("memory"),
+        | Q(rank=OuterRef("rank"), score=OuterRef("score"), id__lt=OuterRef("id"))
     )
-    return flags.filter(~Exists(riskier))
+    return unsettled(space).annotate(rank=_rank("signal")).filter(~Exists(riskier))
 
 
 def _flagged_groups(space: Space, names: list[str], first: int, limit: int) -> dict[str, Group]:
@@ -166,7 +175,7 @@ def _held(space: Space) -> QuerySet[Memory]:
 
 
 def _held_without_a_flag(space: Space) -> QuerySet[Memory]:
-    return _held(space).filter(~Exists(unsettled(space).filter(memory=OuterRef("pk"))))
+    return _held(space).filter(~Exists(_unsettled_of(OuterRef("pk"))))
 
 
 def _held_group() -> Case:
