@@ -4,6 +4,7 @@ The ORM is the rule. Paths that are hot, or that work on large sets, write their
 """
 
 import time
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from enum import IntEnum
@@ -67,7 +68,7 @@ def bound_rows(statement: str, parameters: Parameters) -> list[tuple[Any, ...]]:
     Django writes values into the statement's text, which is slow for a `pgvector.Vector`.
     """
     with _binary_cursor() as cursor:
-        return cursor.execute(statement, parameters).fetchall()
+        return cursor.execute(*_numbered(statement, parameters)).fetchall()
 
 
 def prepared_rows(
@@ -82,7 +83,7 @@ def prepared_rows(
         try:
             with driver.pipeline():  # One round trip. Outside a transaction, the settings end with it.
                 driver.execute(set_all, [str(value) for value in settings.values()])
-                cursor.execute(statement, parameters, prepare=True)
+                cursor.execute(*_numbered(statement, parameters), prepare=True)
                 if connection.in_atomic_block:
                     driver.execute(set_all, [None] * len(settings))  # NULL restores the default.
         finally:
@@ -90,11 +91,17 @@ def prepared_rows(
         return cursor.fetchall()
 
 
+def _numbered(statement: str, parameters: Parameters) -> tuple[str, list[Any]]:
+    """Turn `%(name)s` into PostgreSQL's `$1`. psycopg would parse a statement of over 4 KB again on every call."""
+    numbers: dict[str, str] = defaultdict(lambda: f"${len(numbers) + 1}")
+    return statement % numbers, [parameters[name] for name in numbers]
+
+
 @contextmanager
-def _binary_cursor() -> Iterator[psycopg.Cursor[tuple[Any, ...]]]:
+def _binary_cursor() -> Iterator[psycopg.RawCursor[tuple[Any, ...]]]:
     """A plain psycopg cursor on Django's connection. Django's own cursor is opened for its checks of the connection."""
     connection.validate_no_broken_transaction()
-    with connection.cursor(), connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
+    with connection.cursor(), connection.wrap_database_errors, psycopg.RawCursor(connection.connection) as cursor:
         cursor.format = psycopg.pq.Format.BINARY
         cursor.adapters.register_dumper(pgvector.Vector, VectorBinaryDumper)
         yield cursor

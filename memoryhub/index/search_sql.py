@@ -7,6 +7,7 @@ BM25 score, and is ranked by the cosine plus `KEYWORD_WEIGHT` times its share of
 `ThoroughPlan` is exact. `search.py` runs the first, and then the second if it is needed.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -77,8 +78,8 @@ class Plan(ABC):
             "k": query.k,
             "candidates": max(2 * query.k, 40),
             "terms": self.terms,
-            "weights": [statistics.weight(term) for term in self.terms],
-            "mean_length": float(statistics.mean_length),
+            "weights": [statistics.weight(term) * (K1 + 1) for term in self.terms],
+            "per_length": K1 * B / statistics.mean_length,
         }
         if query.vector is not None:
             self.parameters["vector"] = pgvector.Vector(query.vector)
@@ -120,17 +121,14 @@ class Plan(ABC):
         """
 
     def bm25(self, *, of_rarest: int | None = None) -> str:
-        if not self.terms:
-            return "0::float"
-        self.parameters |= {"rarest": of_rarest} if of_rarest else {}
-        part = "[:%(rarest)s::int]" if of_rarest else ""
-        return f"""(
-            SELECT coalesce(sum(weight * {K1 + 1} / (
-                1 + {K1} * ({1 - B} + {B} * entry.length::float / %(mean_length)s::float) / (entry.terms -> term)::int
-            )), 0)
-            FROM unnest((%(terms)s::text[]){part}, (%(weights)s::float[]){part}) AS wanted (term, weight)
-            WHERE entry.terms ? term
-        )"""
+        """A sum with a part for each term, which is several times as fast as a subquery over the terms.
+
+        A place past the last term adds nothing, so queries of about the same length share one prepared statement.
+        """
+        places = 4 * math.ceil(len(self.terms[:of_rarest]) / 4)
+        part = "coalesce((%(weights)s::float[])[{0}] / (1 + {1} / (entry.terms -> (%(terms)s::text[])[{0}])::int), 0)"
+        damping = f"({K1 * (1 - B):f}::float + %(per_length)s::float * entry.length)"
+        return f"({' + '.join(part.format(place + 1, damping) for place in range(places)) or '0::float'})"
 
     def by_keyword(self, match: str = "terms ?| %(terms)s::text[]") -> list[str]:
         best = f"""
@@ -246,17 +244,14 @@ class ThoroughPlan(Plan):
     """An exact search. Its filters may leave one entry or a million, so PostgreSQL plans it each time."""
 
     def sources(self) -> list[str]:
-        query, sources = self.query, self.by_keyword()
-        if query.vector is not None:
-            sources.append(f"""
-                SELECT memory_id, {UNSCORED} FROM index_embedding AS embedding
-                WHERE scope_id = ANY(%(scopes)s::int[]) AND {self.comparable} AND EXISTS (
-                    SELECT FROM index_entry AS entry WHERE entry.memory_id = embedding.memory_id AND {self.passes}
-                ) ORDER BY {_DISTANCE} LIMIT %(candidates)s::int
-            """)
-        if query.vector is not None or query.text is None:
-            # This fills up with entries that have no vector yet, or answers a search by key alone.
-            sources.append(
-                f"SELECT memory_id, {UNSCORED} FROM index_entry AS entry WHERE {self.passes} LIMIT %(k)s::int"
-            )
-        return sources
+        if self.query.vector is None:
+            everything = f"SELECT memory_id, {UNSCORED} FROM index_entry AS entry WHERE {self.passes} LIMIT %(k)s::int"
+            return [everything] if self.query.text is None else self.by_keyword()
+        # The ELSE makes PostgreSQL compute a distance before the join, so that it never sorts or hashes whole vectors.
+        nearest = f"""
+            SELECT memory_id, {UNSCORED} FROM index_entry AS entry LEFT JOIN (
+                SELECT memory_id, CASE WHEN {self.comparable} THEN {_DISTANCE} ELSE 'Infinity' END AS distance
+                FROM index_embedding WHERE scope_id = ANY(%(scopes)s::int[])
+            ) AS embedding USING (memory_id) WHERE {self.passes} ORDER BY distance LIMIT %(candidates)s::int
+        """
+        return [nearest, *self.by_keyword()]
