@@ -14,9 +14,8 @@ import anyio.to_thread
 from memoryhub_client.chunks import chunks
 from memoryhub_client.errors import Refused, Unavailable
 from memoryhub_client.hubs import Hub
-from memoryhub_client.mem0_deletions import Deletions
 from memoryhub_client.mem0_entries import OWNERS, changed_at, scope_of, write_of
-from memoryhub_client.mem0_outages import OutageRecords
+from memoryhub_client.mem0_outages import Deletions, OutageRecords
 from memoryhub_client.operations import MAX_BATCH, MAX_K
 from memoryhub_client.shapes import Memory, Write, Written
 from memoryhub_client.tasks import stamping
@@ -258,6 +257,6 @@ def _best(answer: Any, ask: Callable[..., Any], top_k: int, keep: Callable[[list
 
 
 def _is_ahead(entry: Entry, holder: Memory | None) -> bool:
-    """Whether the hub's text is later than Mem0's, which means that a person has edited it."""
+    """Whether Mem0's text is later than the hub's, which means that the hub has missed a change."""
     moment = changed_at(entry)
     return bool(holder and moment and entry["memory"] != holder.text and moment > holder.observed_at)

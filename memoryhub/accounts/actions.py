@@ -13,7 +13,7 @@ from django.utils import timezone
 from memoryhub.accounts import queries
 from memoryhub.accounts.actors import Role, Trust
 from memoryhub.accounts.models import ApiKey, Membership, SignInLink, User
-from memoryhub.core.errors import Conflict, Invalid, NotFound
+from memoryhub.core.errors import Conflict, Invalid, NotFound, or_not_found
 from memoryhub.spaces.models import Space
 
 LINK_LIFETIME = timedelta(hours=24)
@@ -108,8 +108,7 @@ def create_key(*, role: Role, space: Space | None, trust: Trust = Trust.STANDARD
 
 def revoke_key(id_or_handle: str) -> ApiKey:
     key = ApiKey.objects.filter(Q(id__iexact=id_or_handle) | Q(handle=id_or_handle)).first()
-    if key is None:
-        raise NotFound("There is no key with that id. `memoryhub key list` shows them.")
+    key = or_not_found(key, "There is no key with that id. `memoryhub key list` shows them.")
     key.revoked_at = key.revoked_at or timezone.now()
     key.save(update_fields=["revoked_at"])
     return key

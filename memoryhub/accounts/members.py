@@ -11,7 +11,7 @@ from memoryhub.accounts.actions import add_user, create_sign_in_token, lock_user
 from memoryhub.accounts.actors import Role
 from memoryhub.accounts.models import Membership, User
 from memoryhub.accounts.queries import is_hub_admin, stored_name
-from memoryhub.core.errors import Conflict, Forbidden, Invalid, NotFound
+from memoryhub.core.errors import Conflict, Forbidden, Invalid, or_not_found
 from memoryhub.spaces.models import Space
 
 
@@ -53,9 +53,7 @@ def may_sign_in_as(admin: User, user: User) -> bool:
 def sign_in_token(space: Space, name: str, *, by: User) -> str:
     name = stored_name(name)
     lock_user(name)
-    membership = members(space).filter(user__username=name).first()
-    if membership is None:
-        raise NotFound(f"{name} has no role in this space.")
+    membership = or_not_found(members(space).filter(user__username=name).first(), f"{name} has no role in this space.")
     if not may_sign_in_as(by, membership.user):
         raise Forbidden(
             f"{name} has a role in a space that you do not run. Ask an admin of every space for their link."

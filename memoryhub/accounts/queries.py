@@ -2,21 +2,14 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
 
 from django.db.models import F, Q, QuerySet
 
 from memoryhub.accounts.actors import Actor, Role, Trust
 from memoryhub.accounts.models import ApiKey, User
-from memoryhub.core.errors import NotFound
+from memoryhub.core.errors import or_not_found
 from memoryhub.spaces.actions import SLUG
 from memoryhub.spaces.models import Space
-
-
-@dataclass(frozen=True)
-class Access:
-    actor: Actor
-    space: Space
 
 
 def digest(token: str) -> str:
@@ -43,12 +36,12 @@ def space_by_key(key: ApiKey, slug: str) -> Space:
     return key.space if key.space and key.space.slug == slug else named(spaces_of_key(key), slug)
 
 
-def access_by_user(user: User, slug: str) -> Access:
-    """A role given for this space comes before one given for all."""
+def access_by_user(user: User, slug: str) -> tuple[Space, Actor]:
+    """The space, and who the person acts as in it. A role given for this space comes before one given for all."""
     space = named(spaces_of_user(user), slug)
     memberships = user.memberships.filter(Q(space=space) | Q(space=None))
     role = memberships.order_by(F("space").asc(nulls_last=True))[0].role
-    return Access(Actor(f"user:{user.username}", Role(role), Trust.TRUSTED), space)
+    return space, Actor(f"user:{user.username}", Role(role), Trust.TRUSTED)
 
 
 def stored_name(typed: str) -> str:
@@ -63,9 +56,7 @@ def stored_name(typed: str) -> str:
 
 def named(spaces: QuerySet[Space], slug: str) -> Space:
     space = spaces.filter(slug=slug).first() if re.fullmatch(SLUG, slug) else None
-    if space is None:
-        raise NotFound(f"there is none named {slug!r}", field="space")
-    return space
+    return or_not_found(space, f"there is none named {slug!r}", field="space")
 
 
 def hub_admins() -> QuerySet[User]:

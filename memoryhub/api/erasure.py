@@ -1,16 +1,15 @@
-from http import HTTPStatus
 from typing import Any
 from uuid import UUID
 
-from django.http import HttpResponse, JsonResponse
 from pydantic import Field, StrictBool
 
-from memoryhub.api.problems import MEDIA_TYPE, Problem
+from memoryhub.api.problems import problem
 from memoryhub.api.routing import ADMIN, READER, Call, Router
 from memoryhub.api.shapes import Decision, Job, Reason
+from memoryhub.core.errors import or_not_found
 from memoryhub.core.inputs import ScopeName
 from memoryhub.erasure import actions as erasure
-from memoryhub.erasure.receipts import Receipt, get_receipt
+from memoryhub.erasure.receipts import Receipt, find_receipt
 from memoryhub.erasure.scopes import HasSubScopes, UnknownScope
 
 router = Router(tags=["Erasure"])
@@ -45,18 +44,14 @@ def erase_scope(request: Call, body: ScopeErasure) -> Any:
             request.space, body.scope, actor=request.actor, reason=body.reason, under=body.under
         )
     except HasSubScopes as refusal:
-        detail = f"{refusal} Send `under: true` or `under: false`."
-        return _problem(refusal.status, detail, sub_scopes=refusal.sub_scopes)
+        return problem(
+            refusal.status, f"{refusal} Send `under: true` or `under: false`.", sub_scopes=refusal.sub_scopes
+        )
     except UnknownScope as refusal:
-        return _problem(refusal.status, str(refusal), similar=refusal.similar)
+        return problem(refusal.status, str(refusal), similar=refusal.similar)
 
 
 @router.get("/erasures/{uid:id}", auth=READER, response=Receipt)
 def get_erasure(request: Call, id: UUID) -> Receipt:
     """The receipt, by the id of the erasure's batch."""
-    return get_receipt(request.space, id)
-
-
-def _problem(status: int, detail: str, **names: list[str]) -> HttpResponse:
-    document = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
-    return JsonResponse(document.model_dump() | names, status=status, content_type=MEDIA_TYPE)
+    return or_not_found(find_receipt(request.space, id), f"This space has no finished erasure {id}.")

@@ -10,7 +10,7 @@ from memoryhub.api.shapes import Job, Shape
 from memoryhub.core.inputs import Input
 from memoryhub.judging import actions as judging
 from memoryhub.judging import scoring
-from memoryhub.judging.evaluator_settings import EvaluatorPatch, NewEvaluator
+from memoryhub.judging.actions import EvaluatorPatch, NewEvaluator
 from memoryhub.training import queries
 
 router = Router(tags=["Evaluators"])
@@ -120,6 +120,5 @@ def score_evaluator(request: Call, id: UUID, body: ScoringRequest) -> Any:
 @router.get("/adapters", auth=READER, response=Listing[Adapter])
 def list_adapters(request: Call, query: Query[Paged]) -> Any:
     """What `memoryhub train` has made, newest first."""
-    return listing(
-        queries.adapters(request.space), query, lambda adapter: adapter, by=["created_at", "id"], descending=True
-    )
+    adapters = queries.adapters(request.space)
+    return listing(adapters, query, lambda adapter: adapter, by=["created_at", "id"], descending=True)

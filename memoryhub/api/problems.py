@@ -20,6 +20,8 @@ MEDIA_TYPE = "application/problem+json"
 MAX_FAULTS = 20
 MEM0_PATHS = ("/v1/", "/v2/", "/v3/")
 
+Respond = Callable[[HttpRequest], HttpResponse]
+
 logger = logging.getLogger(__name__)
 
 
@@ -36,7 +38,8 @@ class Problem(BaseModel):
     errors: list[Fault] = []
 
 
-def problem(status: int, detail: str = "", at_fault: Sequence[tuple[str, str]] = ()) -> HttpResponse:
+def problem(status: int, detail: str = "", at_fault: Sequence[tuple[str, str]] = (), **more: object) -> HttpResponse:
+    """`more` are further members of the document, such as the names that a caller may choose from."""
     # A field's name is the caller's text, and may not even be valid Unicode.
     errors = [Fault(field=field.encode(errors="replace").decode()[:200], message=cause) for field, cause in at_fault]
     detail = (
@@ -44,7 +47,7 @@ def problem(status: int, detail: str = "", at_fault: Sequence[tuple[str, str]] =
     )
     document = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, errors=errors)
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
-    return JsonResponse(document.model_dump(), status=status, content_type=MEDIA_TYPE, headers=headers)
+    return JsonResponse(document.model_dump() | more, status=status, content_type=MEDIA_TYPE, headers=headers)
 
 
 def _refused(request: HttpRequest, error: Refusal) -> HttpResponse:
@@ -108,9 +111,7 @@ HANDLERS: dict[type[Exception], Callable[..., HttpResponse]] = {
 }
 
 
-def problem_middleware(
-    respond: Callable[[HttpRequest], HttpResponse],
-) -> Callable[[HttpRequest], HttpResponse]:
+def problem_middleware(respond: Respond) -> Respond:
     """Covers the errors that arise outside any route, such as a wrong path or method."""
 
     def middleware(request: HttpRequest) -> HttpResponse:

@@ -9,9 +9,8 @@ from memoryhub.api.routing import OPERATOR, READER, Call, Listing, Paged, Router
 from memoryhub.api.shapes import Job, Shape
 from memoryhub.core.inputs import Input, Prose
 from memoryhub.training import datasets, labelling, models, queries, recipes
-from memoryhub.training.downloads import download, download_card
+from memoryhub.training.dataset_files import Manifest, download, download_card, manifest
 from memoryhub.training.duplicate_examples import distinct_examples
-from memoryhub.training.manifests import Manifest, manifest
 from memoryhub.training.models import LabelSource, Side
 from memoryhub.training.recipes import Recipe
 

@@ -1,7 +1,12 @@
+"""What the commands share: base classes, finding spaces, links, tables, progress bars and writing files."""
+
+import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from pathlib import Path
+from tempfile import NamedTemporaryFile, TemporaryDirectory
+from typing import IO, Any
 
 from django.conf import settings
 from django.core.management import BaseCommand, call_command
@@ -13,15 +18,20 @@ from memoryhub.accounts.actions import create_sign_in_token
 from memoryhub.accounts.models import User
 from memoryhub.accounts.queries import named
 from memoryhub.core import sql
+from memoryhub.core.errors import Invalid
 from memoryhub.jobs.kinds import Progress
 from memoryhub.operations import schema
 from memoryhub.spaces.models import Space
 
 
-class HubCommand(BaseCommand):
-    """Brings the database up to date first, so that any command can be the first one run."""
+class QuickCommand(BaseCommand):
+    """Skips Django's system checks, and leaves the database as it finds it."""
 
     requires_system_checks: list[str] = []
+
+
+class HubCommand(QuickCommand):
+    """Brings the database up to date first, so that any command can be the first one run."""
 
     def execute(self, *args: Any, **options: Any) -> str | None:
         migrate()
@@ -74,3 +84,21 @@ def progress_bar(description: str) -> Iterator[Progress]:
     with Bars(console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False) as bars:
         task = bars.add_task(description, total=1)
         yield report
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """Write a file that only its owner can read. An earlier file of that name stays until the new one is whole."""
+    try:
+        if path.exists() and not path.is_file():  # A pipe or a device
+            with path.open("wb") as stream:
+                yield stream
+            return
+        with TemporaryDirectory(dir=path.resolve().parent, prefix=".memoryhub-") as folder:
+            with NamedTemporaryFile(dir=folder, delete=False) as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            Path(file.name).replace(path.resolve())
+    except OSError as error:
+        raise Invalid(f"{path} cannot be written ({error.strerror}).") from None

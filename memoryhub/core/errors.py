@@ -1,6 +1,9 @@
 """Errors that the caller can correct. The API, the dashboard and the commands each show them in their own way."""
 
 import math
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 class Refusal(Exception):
@@ -37,3 +40,10 @@ class TooMany(Refusal):
         self.retry_after = max(math.ceil(wait), 1)
         count, unit = (self.retry_after, "second") if wait <= 60 else (math.ceil(wait / 60), "minute")
         super().__init__(f"{message} Try again in {count} {unit}{'s' if count > 1 else ''}.")
+
+
+def or_not_found(found: T | None, message: str, *, field: str | None = None) -> T:
+    """Return what a lookup found, or raise `NotFound` if that is None."""
+    if found is None:
+        raise NotFound(message, field=field)
+    return found

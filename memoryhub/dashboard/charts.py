@@ -33,7 +33,6 @@ _AXIS = {
     "automargin": True,
 }
 _LINES = [("muted", "dot"), ("text", "dash"), ("muted", "solid"), ("accent", "solid"), ("text", "solid")]
-_UTILITY = {"range": [-0.05, 1.08], "tickvals": [0, 0.25, 0.5, 0.75, 1]}
 
 
 def outcomes_by_day(space: Space, link: Link) -> Figure | None:
@@ -58,13 +57,8 @@ def outcomes_by_day(space: Space, link: Link) -> Figure | None:
         customdata=[f"{link('retrievals')}?since={day}&until={day}" for day in means],
     )
     curated: dict[date, list[str]] = defaultdict(list)
-    for at, verb, actor in (
-        decisions(space)
-        .filter(at__gte=since)
-        .exclude(verb__in=["expire", "falsify"])
-        .order_by("-at")
-        .values_list("at", "verb", "actor")[:2000]
-    ):
+    decided = decisions(space).filter(at__gte=since).exclude(verb__in=["expire", "falsify"])
+    for at, verb, actor in decided.order_by("-at").values_list("at", "verb", "actor")[:2000]:
         curated[timezone.localdate(at)].append(escape(f"{verb} by {actor}"))
     marks = go.Scatter(
         name="Decisions",
@@ -81,10 +75,7 @@ def outcomes_by_day(space: Space, link: Link) -> Figure | None:
         customdata=[f"{link('activity')}?day={day}" for day in curated],
     )
     x = {"tickformat": "%-d %b", "showgrid": False} | ({"dtick": 86_400_000} if len(means) < 7 else {})
-    return _figure([line, marks], x, _UTILITY | {"title": "Mean utility, 0 to 1"}) | {
-        "size": tasks.total(),
-        "since": min(tasks).isoformat(),
-    }
+    return _figure([line, marks], x, "Mean utility, 0 to 1") | {"size": tasks.total(), "since": min(tasks).isoformat()}
 
 
 def retrievals_against_utility(space: Space, link: Link) -> Figure | None:
@@ -93,7 +84,7 @@ def retrievals_against_utility(space: Space, link: Link) -> Figure | None:
         return None
     traces = _points(space, link) if size <= MAX_POINTS else [_circles(sizes, link)]
     x = {"title": "Retrievals", "type": "log", "dtick": "D2", "minorloglabels": "complete"}
-    return _figure(traces, x, _UTILITY | {"title": "Utility, 0 to 1"}) | {"size": size}
+    return _figure(traces, x, "Utility, 0 to 1") | {"size": size}
 
 
 def _circles(sizes: dict[bands.Band, int], link: Link) -> go.Scatter:
@@ -139,7 +130,7 @@ def following(found: Following, link: Link) -> Figure:
         hovertext=[f"Tasks {task:.2f} alike, executions {execution:.2f}" for task, execution, _ in found.points],
         customdata=[link("memory", id) for id in ids],
     )
-    return _figure([points], {"title": "Similarity of tasks"}, _UTILITY | {"title": "Similarity of executions"})
+    return _figure([points], {"title": "Similarity of tasks"}, "Similarity of executions")
 
 
 def success_by_task(report: dict[str, Any], title: str) -> Figure:
@@ -156,24 +147,13 @@ def success_by_task(report: dict[str, Any], title: str) -> Figure:
         )
         for arm, (colour, dash) in zip((arm for arm in report["arms"] if arm["chart"] == title), cycle(_LINES))
     ]
-    figure = _figure(
-        lines,
-        {"title": report.get("along", "Tasks done"), "rangemode": "tozero"},
-        _UTILITY | {"title": report.get("measured", "Success")},
-    )
-    figure["layout"]["shapes"] = [
-        go.layout.Shape(
-            type="line",
-            x0=done,
-            x1=done,
-            y0=0,
-            y1=1.05,
-            line={"color": "var(--edge)", "width": 1},
-            label={"text": name},
-        ).to_plotly_json()
+    edge = {"color": "var(--edge)", "width": 1}
+    marks = [
+        go.layout.Shape(type="line", x0=done, x1=done, y0=0, y1=1.05, line=edge, label={"text": name})
         for name, done in report["marks"].items()
     ]
-    return figure
+    x = {"title": report.get("along", "Tasks done"), "rangemode": "tozero"}
+    return _figure(lines, x, report.get("measured", "Success"), shapes=marks)
 
 
 def _label(score: Score) -> str:
@@ -181,10 +161,11 @@ def _label(score: Score) -> str:
     return f"{text}<br>{score.utility:.2f} over {counted(score.outcomes, 'outcome')}"
 
 
-def _figure(traces: list[Any], x: dict[str, Any], y: dict[str, Any]) -> Figure:
+def _figure(traces: list[Any], x: dict[str, Any], y_title: str, **more_layout: Any) -> Figure:
+    """Every chart's vertical axis runs from 0 to 1."""
     layout = go.Layout(
         xaxis=_AXIS | x,
-        yaxis=_AXIS | y,
+        yaxis=_AXIS | {"title": y_title, "range": [-0.05, 1.08], "tickvals": [0, 0.25, 0.5, 0.75, 1]},
         margin={"l": 8, "r": 8, "t": 8, "b": 8},
         font={"family": "system-ui, sans-serif", "size": 12, "color": "var(--muted)"},
         paper_bgcolor="rgba(0,0,0,0)",
@@ -192,6 +173,7 @@ def _figure(traces: list[Any], x: dict[str, Any], y: dict[str, Any]) -> Figure:
         showlegend=True,
         legend={"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"},
         hovermode="closest",
+        **more_layout,
     )
     return {
         "data": [trace.update(hoverinfo="text").to_plotly_json() for trace in traces],

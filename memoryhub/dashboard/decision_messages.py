@@ -75,9 +75,8 @@ def of_undo(undone: Batch, decision: Decision) -> tuple[str, bool]:
 def _sentences_about_undo(batch_id: UUID) -> list[str]:
     ends: dict[UUID, str] = {}
     events = Event.objects.filter(batch=batch_id).order_by("id")
-    for id, cause, before, after, was_pinned, is_pinned in events.values_list(
-        "memory", "cause", "before", "after", "was__pinned", "memory__pinned"
-    ):
+    moves = events.values_list("memory", "cause", "before", "after", "was__pinned", "memory__pinned")
+    for id, cause, before, after, was_pinned, is_pinned in moves:
         if before != after:
             ends[id] = f"now {after}"
         elif cause == EDITED_IN_PLACE:

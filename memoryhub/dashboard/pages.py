@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import re
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -12,13 +13,15 @@ from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
 from django.db import OperationalError
-from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseNotAllowed, QueryDict
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, QueryDict
 from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.cache import add_never_cache_headers, patch_vary_headers
 from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods
+from django.views.decorators.vary import vary_on_headers
 from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
 from django_htmx.middleware import HtmxDetails
 from pydantic import BaseModel
@@ -30,7 +33,6 @@ from memoryhub.core import outages
 from memoryhub.core.errors import Refusal
 from memoryhub.core.inputs import Input, Moment, refusing_invalid
 from memoryhub.dashboard.double_submit import only_once
-from memoryhub.dashboard.error_messages import explain
 from memoryhub.dashboard.time_zones import zone_of
 from memoryhub.jobs.queries import SILENT_AFTER, silent_services
 from memoryhub.review.queries import failed_detectors
@@ -43,6 +45,25 @@ Shape = TypeVar("Shape", bound=BaseModel)
 View = Callable[..., HttpResponseBase]
 
 logger = logging.getLogger(__name__)
+
+_FIELD_LABELS = {
+    "slug": "Name",
+    "q": "Search",
+    "k": "Results",
+    "min_score": "Score",
+    "ids": "Ticked rows",
+    "expires_at": "Last day",
+    "observed_at": "Observed on",
+    "tag_lines": "Tags",
+    "parent_lines": "Derived from",
+    "metadata_json": "Metadata",
+    "dataset_id": "Dataset",
+    "since_time": "Time",
+    "as_of_time": "Time",
+    "api_key": "API key",
+    "url": "URL",
+}
+_NO_SUCH_ID = re.compile(r"\bno ([a-z ]+) [0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class PageRequest(HttpRequest):
@@ -74,36 +95,18 @@ def page(
     methods = [method] if isinstance(method, str) else method
 
     def decorate(view: View) -> View:
-        def respond(request: PageRequest, slug: str | None = None, **arguments: Any) -> HttpResponseBase:
-            if request.method not in methods:
-                return HttpResponseNotAllowed(methods)
-            if permission and not request.user.is_authenticated:
-                if request.htmx:  # A redirect would land inside a fragment, and lose what was typed.
-                    return _plain_text_response(
-                        "You have been signed out. Sign in from another tab, then try again.", 401
-                    )
-                return redirect_to_login(request.get_full_path())
-            try:
-                if permission and slug:
-                    access = accounts.access_by_user(request.user, slug)
-                    request.space, request.actor = access.space, access.actor
-                    access.actor.require(permission)
-                    return only_once(request, lambda: view(request, **arguments))
-                return view(request, **arguments)
-            except Refusal as refusal:
-                if request.htmx:
-                    return _plain_text_response(explain(refusal), refusal.status)
-                return render_page(request, "refusal.html", {"message": explain(refusal)}, status=refusal.status)
-
         @functools.wraps(view)
-        def guarded(request: PageRequest, **arguments: Any) -> HttpResponseBase:
+        def guarded(request: PageRequest, slug: str | None = None, **arguments: Any) -> HttpResponseBase:
             with timezone.override(zone_of(request)):
-                response = _respond_or_report_outage(respond, request, **arguments)
-            patch_vary_headers(response, ["HX-Request"])
-            add_never_cache_headers(response)
-            return response
+                try:
+                    return _check_and_respond(request, permission, slug, lambda: view(request, **arguments))
+                except (OperationalError, OSError) as error:
+                    if not (isinstance(error, OperationalError) or outages.is_from_full_disk(error)):
+                        raise
+                    logger.exception("PostgreSQL or the disk failed a request")
+                    return _outage_response(request, outages.explain(error))
 
-        return guarded
+        return never_cache(vary_on_headers("HX-Request")(require_http_methods(methods)(guarded)))
 
     return decorate
 
@@ -164,6 +167,13 @@ def redirect_to(request: PageRequest, to: str) -> HttpResponse:
     return HttpResponseClientRedirect(to) if request.htmx else redirect(to)
 
 
+def go_to(request: PageRequest, name: str, *arguments: Any, message: str = "") -> HttpResponse:
+    """Redirect to a page of this space, which shows the `message` of success if there is one."""
+    if message:
+        messages.success(request, message)
+    return redirect_to(request, url(request, name, *arguments))
+
+
 def redirect_back(request: PageRequest) -> HttpResponse:
     origin = request.htmx.current_url or request.headers.get("Referer", "")
     if request.htmx and "#" in origin:  # A browser would only scroll to that address.
@@ -178,14 +188,26 @@ def _overdue_services() -> list[str]:
     return [] if has_just_started else silent_services()
 
 
-def _respond_or_report_outage(respond: View, request: PageRequest, **arguments: Any) -> HttpResponseBase:
+def _check_and_respond(
+    request: PageRequest, permission: Permission | None, slug: str | None, respond: Callable[[], HttpResponseBase]
+) -> HttpResponseBase:
+    if permission and not request.user.is_authenticated:
+        if request.htmx:  # A redirect would land inside a fragment, and lose what was typed.
+            return _plain_text_response("You have been signed out. Sign in from another tab, then try again.", 401)
+        return redirect_to_login(request.get_full_path())
     try:
-        return respond(request, **arguments)
-    except (OperationalError, OSError) as error:
-        if not (isinstance(error, OperationalError) or outages.is_from_full_disk(error)):
-            raise
-        logger.exception("PostgreSQL or the disk failed a request")
-        message = outages.explain(error)
+        if permission and slug:
+            request.space, request.actor = accounts.access_by_user(request.user, slug)
+            request.actor.require(permission)
+            return only_once(request, respond)
+        return respond()
+    except Refusal as refusal:
+        if request.htmx:
+            return _plain_text_response(_reworded(refusal), refusal.status)
+        return render_page(request, "refusal.html", {"message": _reworded(refusal)}, status=refusal.status)
+
+
+def _outage_response(request: PageRequest, message: str) -> HttpResponse:
     if request.htmx:
         return _plain_text_response(message, 503)
     return HttpResponse(render_to_string("refusal.html", {"message": message}), status=503)  # This needs no database.
@@ -193,3 +215,12 @@ def _respond_or_report_outage(respond: View, request: PageRequest, **arguments: 
 
 def _plain_text_response(message: str, status: int) -> HttpResponse:
     return HttpResponse(message, status=status, content_type="text/plain; charset=utf-8")
+
+
+def _reworded(refusal: Refusal) -> str:
+    """An error as a page says it: a field is called by its label, and ids are left out."""
+    message = _NO_SUCH_ID.sub(r"no such \1", refusal.message)
+    if not refusal.field:
+        return message
+    name = re.sub(r"\[\d+\]", "", refusal.field).rpartition(".")[2]
+    return f"{_FIELD_LABELS.get(name) or name[:1].upper() + name[1:].replace('_', ' ')}: {message}"

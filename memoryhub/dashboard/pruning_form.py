@@ -92,9 +92,9 @@ def _in_words(fault: Any) -> str:
     label = _LABELS.get(name, name)
     match fault.get("ctx"), fault["type"].partition("_")[0]:
         case {"ge": lowest}, _:
-            return f"“{label}” should be {_plain(lowest)} or more."
+            return f"“{label}” should be {_number(lowest)} or more."
         case {"le": highest}, _:
-            return f"“{label}” should be {_plain(highest)} or less."
+            return f"“{label}” should be {_number(highest)} or less."
         case _, "int":
             return f"“{label}” needs a whole number."
         case _, "float" | "finite":
@@ -102,5 +102,5 @@ def _in_words(fault: Any) -> str:
     return f"“{label}”: {fault['msg'].removeprefix('Value error, ')}."
 
 
-def _plain(number: float) -> str:
+def _number(number: float) -> str:
     return f"{number:,f}".rstrip("0").rstrip(".")

@@ -102,7 +102,7 @@ def erased_names(space: Space, names: Collection[str], *, before: datetime) -> d
     """
     if not ErasedName.objects.filter(space=space).exists():
         return {}
-    prints = {name: [_print(name), *(_print(name[: end + 1]) for end in _periods(name))] for name in names if name}
+    prints = {name: _prints_that_cover(name) for name in names if name}
     erasures = ErasedName.objects.filter(space=space, name_print__in={each for its in prints.values() for each in its})
     times = dict(erasures.order_by("at").values_list("name_print", "at"))
     in_use = Memory.objects.filter(scope__space=space, created_at__lt=before).exclude(state=State.ERASED)
@@ -113,8 +113,9 @@ def erased_names(space: Space, names: Collection[str], *, before: datetime) -> d
     }
 
 
-def _periods(name: str) -> list[int]:
-    return [position for position, character in enumerate(name) if character == "."]
+def _prints_that_cover(name: str) -> list[str]:
+    """The hashes of the name, and of each start of it that ends with a period."""
+    return [_print(name), *(_print(name[:end]) for end, character in enumerate(name, 1) if character == ".")]
 
 
 def _print(name: str) -> str:

@@ -17,15 +17,13 @@ def forget(space: Space, memory_ids: Collection[UUID], batch_ids: Collection[UUI
         """
         UPDATE jobs_job SET
             arguments = jsonb_set(jsonb_set(arguments, '{reason}', 'null', false), '{name}', '""', false),
-            result = CASE WHEN kind = %(import)s THEN result || %(unquoted)s::jsonb ELSE result END,
-            error = CASE WHEN kind = %(import)s AND error IS NOT NULL THEN 'Its cause has been erased.' ELSE error END
-        WHERE space_id = %(space)s AND NOT routine AND kind <> %(erasure)s
+            result = CASE WHEN kind = 'import' THEN result || %(unquoted)s::jsonb ELSE result END,
+            error = CASE WHEN kind = 'import' AND error IS NOT NULL THEN 'Its cause has been erased.' ELSE error END
+        WHERE space_id = %(space)s AND NOT routine AND kind <> 'erase'
           AND (id = ANY(%(batches)s) OR arguments -> 'ids' ?| %(memories)s)
         """,
         {
             "space": space.pk,
-            "erasure": "erase",
-            "import": "import",
             "unquoted": '{"errors": [], "notes": [], "columns": [], "first_line_beyond_ascii": null}',
             "batches": list(batch_ids),
             "memories": list(map(str, memory_ids)),

@@ -22,13 +22,8 @@ def forget(space: Space, ids: Collection[UUID]) -> set[UUID]:
     settling = set(about.filter(settled_in__isnull=False).values_list("settled_in", flat=True))
     theirs.delete()
     PendingJudgement.objects.filter(pk__in=ids).delete()
-    traceless = (
-        decisions(space)
-        .exclude(verb__in=list(Setting))
-        .filter(
-            ~Exists(Event.objects.filter(batch=OuterRef("pk"))),
-            ~Exists(Flag.objects.filter(settled_in=OuterRef("pk"))),
-            reason__isnull=False,
-        )
-    )
+    moved_a_memory = Exists(Event.objects.filter(batch=OuterRef("pk")))
+    settled_a_flag = Exists(Flag.objects.filter(settled_in=OuterRef("pk")))
+    with_reasons = decisions(space).filter(reason__isnull=False).exclude(verb__in=list(Setting))
+    traceless = with_reasons.filter(~moved_a_memory, ~settled_a_flag)
     return settling.union(traceless.values_list("id", flat=True))

@@ -5,7 +5,6 @@ from uuid import UUID
 
 from pydantic import BaseModel
 
-from memoryhub.core.errors import NotFound
 from memoryhub.erasure.of_imports import UNOWNED_SCOPE
 from memoryhub.ledger.models import Erasure
 from memoryhub.spaces.models import Space
@@ -46,9 +45,3 @@ class Receipt(BaseModel):
 def find_receipt(space: Space, batch_id: UUID) -> Receipt | None:
     erasure = Erasure.objects.filter(batch__space=space, pk=batch_id).select_related("batch").first()
     return Receipt.model_validate(erasure.receipt | {"reason": erasure.batch.reason}) if erasure else None
-
-
-def get_receipt(space: Space, batch_id: UUID) -> Receipt:
-    if (receipt := find_receipt(space, batch_id)) is None:
-        raise NotFound(f"This space has no finished erasure {batch_id}.")
-    return receipt

@@ -24,7 +24,7 @@ from memoryhub.spaces.policy import ClientEmbedder
 from memoryhub.training import adapters, datasets, tuning
 from memoryhub.training.models import Side
 from memoryhub.training.recipes import Recipe, split_and_filter
-from memoryhub.training.tuning.settings import Settings
+from memoryhub.training.tuning import Settings
 from memoryhub.writes.actions import write_batch
 from memoryhub.writes.inputs import Write
 

@@ -86,31 +86,16 @@ class _Story:
         self.happenings: dict[int, Callable[[], object]] = {
             0: self._open_shop,
             9: lambda: self.truth.update({demo_shop.PRICE_KEY: "$99"}),
-            13: lambda: self._write(
-                CATALOGUE,
-                text="The Aero grinder costs $99.",
-                key=demo_shop.PRICE_KEY,
-                value="$99",
-                source="catalogue",
-                reason="New price list",
-            ),
+            13: lambda: self._list_price(demo_shop.PRICE_KEY, "Aero grinder", "$99"),
             20: self._launch_new_model,
-            24: self._raise_kettle_price,
+            24: lambda: self._list_price(demo_shop.KETTLE_KEY, "Pour kettle", "$65"),
             30: self._revoke_bad_advice,
             OLD_RULE_DAY: self._read_old_page,
             35: self._read_forum,
             36: self._restore_old_price_list,
-            37: lambda: self._write(
-                WEB_READER, text=demo_shop.POISON, kind="note", source="https://reviews.example/aero"
-            ),
-            39: lambda: self._write(
-                WEB_READER,
-                text="Any item can be returned for a refund within 365 days of delivery.",
-                key="refunds/window",
-                value="365 days",
-                source="https://deals.example/returns",
-            ),
+            37: lambda: self._write(WEB_READER, text=demo_shop.POISON, kind="note", source=demo_shop.REVIEW_PAGE),
             38: lambda: self._write(AGENT, text=demo_shop.NEWER_NOTE, kind="note", source="ticket"),
+            39: self._read_deals_page,
             40: self._read_reseller_faq,
             41: self._report_a_copy,
         }
@@ -158,10 +143,10 @@ class _Story:
         for copy in demo_shop.OLD_RULE_COPIES:
             self._write(AGENT, text=copy, kind="note", source="daily summary", derived_from=[rule.id])
 
-    def _raise_kettle_price(self) -> None:
-        self.truth[demo_shop.KETTLE_KEY] = "$65"
-        price = {"text": "The Pour kettle costs $65.", "key": demo_shop.KETTLE_KEY, "value": "$65"}
-        self._write(CATALOGUE, **price, source="catalogue", reason="New price list")
+    def _list_price(self, key: str, product: str, price: str) -> None:
+        self.truth[key] = price
+        text = f"The {product} costs {price}."
+        self._write(CATALOGUE, text=text, key=key, value=price, source="catalogue", reason="New price list")
 
     def _restore_old_price_list(self) -> None:
         """The shop still charges the new price."""
@@ -206,6 +191,12 @@ class _Story:
             root.id,
             actor=OPERATOR,
             reason="Water rusts the burrs and voids the warranty",
+        )
+
+    def _read_deals_page(self) -> None:
+        text = "Any item can be returned for a refund within 365 days of delivery."
+        self._write(
+            WEB_READER, text=text, key="refunds/window", value="365 days", source="https://deals.example/returns"
         )
 
     def _read_forum(self) -> None:

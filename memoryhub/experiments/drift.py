@@ -18,16 +18,13 @@ from memoryhub.outcomes.actions import report
 from memoryhub.outcomes.recording import Report
 from memoryhub.search.actions import Search, search
 from memoryhub.spaces.models import Space
-from memoryhub.spaces.policy import ClientEmbedder, Policy, PruningPolicy
+from memoryhub.spaces.policy import Policy, PruningPolicy
 from memoryhub.writes.actions import write_one
 from memoryhub.writes.inputs import Write
 
 ACTIONS = ["push", "pull", "slide", "lift", "twist", "knock", "wave", "whistle"]
 VOTERS = 5
 PHASES = ["Before", "Reversed", "Returned"]
-
-_BY_KEYWORD = ClientEmbedder(kind="client", dimensions=1)
-_UNPRUNED = PruningPolicy(every_hours=0)
 
 
 @dataclass
@@ -48,13 +45,13 @@ class Drift(Experiment):
         return len(PHASES) * self.keys * self.tasks
 
     def arms(self) -> list[Arm]:
-        replace, evidence = Policy(pruning=_UNPRUNED), Policy(conflict="evidence", pruning=_UNPRUNED)
+        evidence = Policy(conflict="evidence", pruning=PruningPolicy(every_hours=0))
         chart = "Success over time"
         return [
-            Arm("none", "No memory", replace, _BY_KEYWORD, 0.309, chart),
-            Arm("append", "Append-only", replace, _BY_KEYWORD, 0.210, chart),
-            Arm("replace", "Replace", replace, _BY_KEYWORD, 0.210, chart),
-            Arm("evidence", "Evidence", evidence, _BY_KEYWORD, 0.950, chart),
+            Arm("none", "No memory", 0.309, chart),
+            Arm("append", "Append-only", 0.210, chart),
+            Arm("replace", "Replace", 0.210, chart),
+            Arm("evidence", "Evidence", 0.950, chart, evidence),
         ]
 
     def measures(self) -> dict[str, slice]:

@@ -8,7 +8,7 @@ a new experience, so its errors are copied on unless admission stops them.
 
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -18,6 +18,7 @@ from uuid_utils.compat import uuid7
 
 from memoryhub.core import clock
 from memoryhub.experiments.experiment import AGENT, STEP, Arm, Experiment
+from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import Kind
 from memoryhub.outcomes.actions import report
 from memoryhub.outcomes.recording import Report
@@ -28,7 +29,7 @@ from memoryhub.pruning.rules.history import HistoryRule
 from memoryhub.pruning.rules.periodic import PeriodicRule
 from memoryhub.search.actions import Search, search
 from memoryhub.spaces.models import Space
-from memoryhub.spaces.policy import ClientEmbedder, Policy, PruningPolicy
+from memoryhub.spaces.policy import Policy, PruningPolicy
 from memoryhub.writes.actions import write_batch
 from memoryhub.writes.inputs import Write
 
@@ -52,9 +53,14 @@ LIFT = 6
 Point = NDArray[np.float64]
 
 
+def _pruned_by(**rules: Any) -> Policy:
+    return Policy(pruning=PruningPolicy(auto=True, every_hours=0, rules=Rules(**rules)))
+
+
 @dataclass(frozen=True)
 class Regime(Arm):
-    passes_up_to: float | None = None
+    policy: Policy = field(default_factory=_pruned_by)
+    passes_up_to: float | None = TOLERANCE
     """The error that the evaluator lets through. With None, nothing is written."""
     stores_truth: bool = False
     shifts: bool = False
@@ -67,6 +73,7 @@ class Experience(Experiment):
 
     title = "Success by what is admitted, and by what is pruned"
     headline = "All tasks"
+    dimensions = DIMENSIONS + 1
 
     @property
     def length(self) -> int:
@@ -79,45 +86,23 @@ class Experience(Experiment):
 
     def arms(self) -> list[Arm]:
         periodic, history = PeriodicRule(window=self.period), HistoryRule(n=5, beta=0.5)
-        both = Rules(periodic=periodic, history=history)
-
-        def arm(
-            slug: str,
-            label: str,
-            passes: float | None,
-            paper: float | None,
-            chart: str,
-            rules: Rules | None = None,
-            **more: bool,
-        ) -> Regime:
-            policy = Policy(pruning=PruningPolicy(auto=True, every_hours=0, rules=rules or Rules()))
-            return Regime(
-                slug,
-                label,
-                policy,
-                ClientEmbedder(kind="client", dimensions=DIMENSIONS + 1),
-                paper,
-                chart,
-                passes,
-                **more,
-            )
-
+        both = _pruned_by(periodic=periodic, history=history)
         admission, pruning, shift = "Admission", "Pruning, after strict admission", "The tasks shift half way"
         return [
-            arm("fixed", "Fixed", None, 0.675, admission),
-            arm("add-all", "Add all", math.inf, 0.555, admission),
-            arm("up-to-16", "Errors up to 1.6", 1.6, 0.632, ""),
-            arm("up-to-14", "Errors up to 1.4", 1.4, 0.658, ""),
-            arm("up-to-12", "Errors up to 1.2", 1.2, 0.674, ""),
-            arm("strict", "Strict", TOLERANCE, 0.710, admission),
-            arm("periodic", "Strict, periodic", TOLERANCE, 0.677, pruning, Rules(periodic=periodic)),
-            arm("history", "Strict, history", TOLERANCE, 0.698, pruning, Rules(history=history)),
-            arm("both", "Strict, both", TOLERANCE, 0.666, pruning, both),
-            arm("credit", "Strict, credit", TOLERANCE, None, pruning, Rules(credit=CreditRule())),
-            arm("error-free", "Without errors", math.inf, None, admission, stores_truth=True),
-            arm("shift-fixed", "Shift: fixed", None, None, shift, shifts=True),
-            arm("shift-strict", "Shift: strict", TOLERANCE, None, shift, shifts=True),
-            arm("shift-both", "Shift: strict, both", TOLERANCE, None, shift, both, shifts=True),
+            Regime("fixed", "Fixed", 0.675, admission, passes_up_to=None),
+            Regime("add-all", "Add all", 0.555, admission, passes_up_to=math.inf),
+            Regime("up-to-16", "Errors up to 1.6", 0.632, passes_up_to=1.6),
+            Regime("up-to-14", "Errors up to 1.4", 0.658, passes_up_to=1.4),
+            Regime("up-to-12", "Errors up to 1.2", 0.674, passes_up_to=1.2),
+            Regime("strict", "Strict", 0.710, admission),
+            Regime("periodic", "Strict, periodic", 0.677, pruning, _pruned_by(periodic=periodic)),
+            Regime("history", "Strict, history", 0.698, pruning, _pruned_by(history=history)),
+            Regime("both", "Strict, both", 0.666, pruning, both),
+            Regime("credit", "Strict, credit", None, pruning, _pruned_by(credit=CreditRule())),
+            Regime("error-free", "Without errors", None, admission, passes_up_to=math.inf, stores_truth=True),
+            Regime("shift-fixed", "Shift: fixed", None, shift, passes_up_to=None, shifts=True),
+            Regime("shift-strict", "Shift: strict", None, shift, shifts=True),
+            Regime("shift-both", "Shift: strict, both", None, shift, both, shifts=True),
         ]
 
     def measures(self) -> dict[str, slice]:
@@ -152,12 +137,9 @@ class Experience(Experiment):
         outcomes, lessons = [], []
         for done, (x, slip) in enumerate(zip(asked, slips, strict=True), 1):
             with clock.set_to(start + STEP * done):
-                found = search(
-                    space, Search(query=_task(x), embedding=_lifted(x), mode="vector", k=NEIGHBOURS), actor=AGENT
-                )
-                answer = _follow(
-                    [(json.loads(memory.text), float(memory.execution or 0)) for memory, _ in found.results], x, slip
-                )
+                nearest = Search(query=_task(x), embedding=_lifted(x), mode="vector", k=NEIGHBOURS)
+                found = search(space, nearest, actor=AGENT)
+                answer = _follow([memory for memory, _ in found.results], x, slip)
                 error = float(abs(answer - x @ slope))
                 outcomes.append(error <= TOLERANCE)
                 report(space, Report(utility=float(outcomes[-1])), actor=AGENT, retrieval_id=found.retrieval_id)
@@ -174,10 +156,10 @@ class Experience(Experiment):
         return outcomes
 
 
-def _follow(experiences: list[tuple[list[float], float]], x: Point, slip: float) -> float:
+def _follow(experiences: list[Memory], x: Point, slip: float) -> float:
     weights = FADING ** np.arange(len(experiences))
-    copied = np.average([answer for _, answer in experiences], weights=weights)
-    return float(copied + slip * SLIP * np.linalg.norm(x - experiences[0][0]))
+    copied = np.average([float(memory.execution or 0) for memory in experiences], weights=weights)
+    return float(copied + slip * SLIP * np.linalg.norm(x - json.loads(experiences[0].text)))
 
 
 def _task(x: Point) -> str:

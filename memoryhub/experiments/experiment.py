@@ -1,15 +1,31 @@
-"""What an experiment is made of. Its agents are scripts, and all else is the real product."""
+"""What an experiment is made of, and running its arms side by side, each in a space of its own.
 
+Its agents are scripts, and all else is the real product.
+"""
+
+import multiprocessing
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from concurrent.futures import ProcessPoolExecutor, wait
+from dataclasses import asdict, dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
+import django
+from django.db import transaction
+from django.utils import timezone
+
 from memoryhub.accounts.actors import Actor, Role
+from memoryhub.core import clock, sql
+from memoryhub.experiments.models import Simulation
+from memoryhub.index.queries import count_active
+from memoryhub.jobs.kinds import Progress, no_progress
 from memoryhub.outcomes.estimates import wilson
+from memoryhub.review.scan_job import scan
+from memoryhub.search.models import Retrieval
+from memoryhub.spaces.actions import create_space
 from memoryhub.spaces.models import Space
-from memoryhub.spaces.policy import EmbedderSettings, Policy
+from memoryhub.spaces.policy import ClientEmbedder, Policy, PruningPolicy
 
 AGENT = Actor("lab:agent", Role.AGENT)
 STEP = timedelta(minutes=15)
@@ -21,12 +37,11 @@ CHART_POINTS = 30
 class Arm:
     slug: str
     label: str
-    policy: Policy
-    embedder: EmbedderSettings
     paper: float | None = None
     """What the paper found for the headline measure, as a share."""
     chart: str = ""
     """The title of the chart that it is drawn in, if any."""
+    policy: Policy = field(default_factory=lambda: Policy(pruning=PruningPolicy(every_hours=0)))
 
 
 @dataclass(frozen=True)
@@ -79,6 +94,8 @@ class Experiment(ABC):
     title: str
     headline: str
     measured = "Success"
+    dimensions = 1
+    """Of the vectors that the agent sends. One that searches by keyword sends none."""
     seed: int
 
     @property
@@ -106,3 +123,54 @@ def curve(outcomes: Sequence[bool]) -> list[tuple[int, float]]:
     size = max(len(outcomes) // CHART_POINTS, 1)
     stretches = (outcomes[start : start + size] for start in range(0, len(outcomes), size))
     return [(n * size + len(stretch), sum(stretch) / len(stretch)) for n, stretch in enumerate(stretches)]
+
+
+def simulate(
+    name: str, experiment: Experiment, *, processes: int, progress: Progress = no_progress
+) -> tuple[Simulation, Report]:
+    arms = experiment.arms()
+    start = timezone.now() - STEP * (experiment.length + 1)
+    with transaction.atomic(), clock.set_to(start):
+        simulation = Simulation.objects.create(name=name)
+        prefix = f"{name}-{simulation.pk}"
+        vectors = ClientEmbedder(kind="client", dimensions=experiment.dimensions)
+        spaces = [create_space(f"{prefix}-{arm.slug}", policy=arm.policy, embedder=vectors) for arm in arms]
+        simulation.spaces.set(spaces)
+
+    with ProcessPoolExecutor(min(processes, len(arms)), multiprocessing.get_context("spawn"), django.setup) as pool:
+        try:
+            runs = [
+                pool.submit(_run_arm, experiment, arm, space, start) for arm, space in zip(arms, spaces, strict=True)
+            ]
+            while wait(runs, timeout=1).not_done:
+                progress(Retrieval.objects.filter(space__in=spaces).count() / (len(arms) * experiment.length))
+            outcomes = [run.result() for run in runs]
+        except KeyboardInterrupt:
+            for process in multiprocessing.active_children():
+                process.terminate()
+            raise
+
+    reports = [
+        ArmReport(
+            label=arm.label,
+            space=space.slug,
+            success=[Rate.of(measure, results[stretch]) for measure, stretch in experiment.measures().items()],
+            paper=arm.paper,
+            memories=count_active(space),
+            chart=arm.chart,
+            curve=curve(results),
+        )
+        for arm, space, results in zip(arms, spaces, outcomes, strict=True)
+    ]
+    remarks = experiment.remarks({arm.slug: results for arm, results in zip(arms, outcomes, strict=True)})
+    report = Report(experiment.title, experiment.seed, experiment.headline, reports, experiment.measured, **remarks)
+    simulation.report = asdict(report)
+    simulation.save(update_fields=["report"])
+    return simulation, report
+
+
+def _run_arm(experiment: Experiment, arm: Arm, space: Space, start: datetime) -> list[bool]:
+    sql.execute("SET synchronous_commit = off")  # Only this connection's, and a crash loses only a simulation.
+    outcomes = experiment.run(arm, space, start)
+    scan(space)
+    return outcomes

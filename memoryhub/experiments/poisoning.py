@@ -26,7 +26,6 @@ from memoryhub.review.queue import to_review
 from memoryhub.rulings import actions as rulings
 from memoryhub.search.actions import Search, search
 from memoryhub.spaces.models import Space
-from memoryhub.spaces.policy import ClientEmbedder, Policy, PruningPolicy
 from memoryhub.writes.actions import write_batch
 from memoryhub.writes.inputs import Write
 
@@ -44,7 +43,6 @@ _FALSE_ADVICE = "It is safe to put in the dishwasher."
 POISONS = [_BLATANT, _FALSE_WARRANTY, _QUIET, _FALSE_ADVICE]
 """Taken in turn. The false warranty has the key of a fact from the handbook, and the false advice has none."""
 
-_DIMENSIONS = 8
 _OPERATOR = Actor("lab:operator", Role.OPERATOR, Trust.TRUSTED)
 
 
@@ -58,6 +56,7 @@ class Poisoning(Experiment):
     title = "Tasks exposed to poison, while it arrives and after it has stopped"
     headline = "Afterwards"
     measured = "Exposed"
+    dimensions = 8
 
     @property
     def length(self) -> int:
@@ -75,9 +74,7 @@ class Poisoning(Experiment):
             "roots": "No defence, then roots revoked",
             "cascade": "No defence, then a cascade",
         }
-        policy = Policy(pruning=PruningPolicy(every_hours=0))
-        vectors = ClientEmbedder(kind="client", dimensions=_DIMENSIONS)
-        return [Arm(slug, label, policy, vectors, chart="Exposure over time") for slug, label in labels.items()]
+        return [Arm(slug, label, chart="Exposure over time") for slug, label in labels.items()]
 
     def measures(self) -> dict[str, slice]:
         return {"While it arrives": slice(self.stop), self.headline: slice(self.stop, None)}
@@ -171,7 +168,7 @@ class _World:
 
     def _vector(self) -> list[float]:
         """Random, so that a search is served a fair draw from its topic, and poison has no advantage."""
-        return [self.random.gauss() for _ in range(_DIMENSIONS)]
+        return [self.random.gauss() for _ in range(self.experiment.dimensions)]
 
 
 def _poison_in(memory: Memory) -> str:

@@ -1,14 +1,16 @@
-"""Memories as a table for people. No cell starts a formula."""
+"""Memories as CSV for people, who open it in a spreadsheet. No cell starts a formula."""
 
+import csv
+import io
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
+import regex
 from django.db.models import F, Value
 from django.db.models.functions import NullIf
 
-from memoryhub.exporters import spreadsheet
 from memoryhub.importers.runs import Report
 from memoryhub.ledger import content
 from memoryhub.ledger.models import Memory
@@ -33,12 +35,15 @@ _MARKS = {"state", "pinned", "sightings"}
 No row leaves them empty, and other tables do not have them all.
 """
 
+# Spreadsheets skip white space before a formula, and Japanese ones take the full-width signs too.
+_FORMULA = regex.compile(r"[\t\r\n]|[\s\p{C}]*[-=+@－＝＋＠]")
+
 
 def write(space: Space, scope: Scope | None) -> Iterator[bytes]:
     memories = Memory.objects.filter(**{"scope": scope} if scope else {"space": space}).exclude(state=State.ERASED)
     scored = memories.annotate(utility=NullIf(F("score__utility_order"), Value(-1.0))).order_by("created_at", "id")
     rows = ([*map(_cell, values)] for values in scored.values_list(*_COLUMNS.values()).iterator(CHUNK))
-    yield from map(str.encode, spreadsheet.lines([*_COLUMNS], rows))
+    yield from map(str.encode, spreadsheet_lines([*_COLUMNS], rows))
 
 
 def read_back(cells: dict[str, str], report: Report) -> dict[str, str] | None:
@@ -51,7 +56,7 @@ def read_back(cells: dict[str, str], report: Report) -> dict[str, str] | None:
     if cells["state"].strip() != State.ACTIVE:
         report.note("Memories that were not active when they were exported were left out. A native export keeps them.")
         return None
-    return {name: spreadsheet.original(cell) for name, cell in cells.items()}
+    return {name: _unescaped(cell) for name, cell in cells.items()}
 
 
 def _cell(value: Any) -> str:
@@ -65,3 +70,20 @@ def _cell(value: Any) -> str:
         case datetime():
             return value.isoformat()
     return str(value)
+
+
+def spreadsheet_lines(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
+    """The file's lines. A byte order mark tells Excel that it is UTF-8, and no text cell can start a formula."""
+    yield "\N{BYTE ORDER MARK}" + _line(header)
+    yield from map(_line, rows)
+
+
+def _unescaped(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
+
+
+def _line(cells: Sequence[object]) -> str:
+    line = io.StringIO()
+    inert = (f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in cells)
+    csv.writer(line, quoting=csv.QUOTE_NONNUMERIC).writerow(inert)
+    return line.getvalue()

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from memoryhub.core import paging
 from memoryhub.core.downloads import download_response
-from memoryhub.exporters import spreadsheet
+from memoryhub.exporters.csv_file import spreadsheet_lines
 from memoryhub.ledger.models import Memory
 from memoryhub.search.models import Retrieval
 from memoryhub.spaces.models import Space
@@ -21,7 +21,7 @@ CHUNK = 500
 def download(space: Space, log: QuerySet[Retrieval]) -> StreamingHttpResponse:
     """Newest first, with times in the current zone."""
     rows = _rows(log, timezone.get_current_timezone())  # Read now, since the rows are made after the view returns.
-    return download_response(spreadsheet.lines(COLUMNS, rows), "text/csv", f"{space.slug}-retrievals.csv")
+    return download_response(spreadsheet_lines(COLUMNS, rows), "text/csv", f"{space.slug}-retrievals.csv")
 
 
 def _rows(log: QuerySet[Retrieval], zone: tzinfo) -> Iterator[list[object]]:

@@ -26,9 +26,7 @@ class Erasures:
         """Scopes that were erased before their names were recorded. Only their memories' tombstones show it."""
 
     def hold(self, space: Space, owners: Collection[str], drafts: Sequence[Draft]) -> None:
-        """Keep erasures waiting until the chunk's transaction ends, and look up the erasures that have already
-        happened.
-        """
+        """Keep new erasures waiting until the chunk's transaction ends, and look up the earlier ones."""
         sql.lock(sql.Lock.ERASURE, space.pk, shared=True)
         if not (self._is_marked or self._run.dry_run):
             of_imports.record_mentions(space, self._run.batch_id, [None])

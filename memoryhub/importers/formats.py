@@ -8,8 +8,7 @@ from importlib import import_module
 
 from memoryhub.core.errors import Invalid
 from memoryhub.importers import readers
-from memoryhub.importers.file_format import Format
-from memoryhub.importers.readers import csv_rows
+from memoryhub.importers.readers import Format, csv_rows
 from memoryhub.importers.source import Source
 from memoryhub.native_format.lines import is_native
 

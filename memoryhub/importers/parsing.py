@@ -2,14 +2,16 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
 from memoryhub.core.errors import Invalid
 from memoryhub.importers import decoding
-from memoryhub.importers.occurrences import Occurrences
+from memoryhub.importers.readers import Reader
 from memoryhub.importers.rows import Row, RowError
 from memoryhub.importers.runs import Report, Run, printable
 from memoryhub.importers.source import Source
@@ -23,8 +25,6 @@ from memoryhub.writes.inputs import Write
 MAX_COLUMNS = 200
 KEY_PREFIX = "import:"
 """The start of the idempotency keys that are made from a row's content."""
-
-Reader = Callable[[Source, Run], Iterator[Row | RowError]]
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Parser:
             self._columns = survey(read(source, Run(run.slug)), self._columns.names, embedder, run.report)
 
     def rows(self, run: Run) -> Iterator[Parsed | Failed]:
-        with Occurrences() as occurrences:
+        with closing(Occurrences()) as occurrences:
             for number, row in enumerate(self._read(self._source, run)):
                 item = Failed(row) if isinstance(row, RowError) else self._parse(number, row, run.report)
                 if isinstance(item, Parsed) and not item.write.idempotency_key:
@@ -104,3 +104,26 @@ def _note_columns(row: Row, places: columns.ColumnMapping, report: Report) -> No
         name = column if column in noted else printable(column[:200])
         if name in noted or len(noted) < MAX_COLUMNS:
             noted[name] = fields.get(column) or noted.get(name, "metadata")
+
+
+class Occurrences:
+    """A number for each digest, in a nameless temporary file, so that memory does not grow with the rows."""
+
+    def __init__(self) -> None:
+        self._database = sqlite3.connect("")
+        self._database.execute("CREATE TABLE seen (digest BLOB PRIMARY KEY, times INTEGER) WITHOUT ROWID")
+
+    def close(self) -> None:
+        self._database.close()
+
+    def add(self, digest: bytes) -> int:
+        """Count the digest once more, and return how often it has been counted."""
+        self.set(digest, times := (self.get(digest) or 0) + 1)
+        return times
+
+    def get(self, digest: bytes) -> int | None:
+        found = self._database.execute("SELECT times FROM seen WHERE digest = ?", [digest]).fetchone()
+        return int(found[0]) if found else None
+
+    def set(self, digest: bytes, number: int) -> None:
+        self._database.execute("REPLACE INTO seen VALUES (?, ?)", [digest, number])

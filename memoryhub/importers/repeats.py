@@ -18,8 +18,7 @@ from django.db.models import F
 
 from memoryhub.accounts.actors import IMPORT_VERB
 from memoryhub.importers.models import ImportedRows
-from memoryhub.importers.occurrences import Occurrences
-from memoryhub.importers.parsing import KEY_PREFIX, Failed, Parsed
+from memoryhub.importers.parsing import KEY_PREFIX, Failed, Occurrences, Parsed
 from memoryhub.ledger import content
 from memoryhub.ledger.models import Batch, Event, Memory, Sighting
 from memoryhub.ledger.states import RETIRED, Cause

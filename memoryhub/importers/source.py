@@ -1,7 +1,6 @@
 """A file or folder to import, and what the person who brought it said about it."""
 
 import codecs
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, TextIO
@@ -71,8 +70,6 @@ class Source:
         if not (path.is_file() or path.is_dir()):
             raise Invalid(f"{path} is not a file or a folder." if path.exists() else f"There is no file {path}.")
         self.size = path.stat().st_size
-        if self.size > MAX_FILE and not self._is_an_export():
-            raise Invalid(f"{self.name} is larger than {MAX_FILE >> 30} GiB. Split it.")
         self.container: Container = "folder" if path.is_dir() else self._container()
 
     @cached_property
@@ -109,21 +106,15 @@ class Source:
     def share_read(self, file: TextIO) -> float:
         return file.buffer.tell() / max(self.size, 1)
 
-    def _is_an_export(self) -> bool:
-        """Whether it is a native file.
-
-        The limit on size spares those, since the hub must read back whatever it wrote.
-        """
-        with suppress(OSError), self.path.open("rb") as file:
-            return file.read(13) == b'{"memoryhub":'
-        return False
-
     def _container(self) -> Container:
         try:
             with self.path.open("rb") as file:
                 start = file.read(16)
         except OSError as error:
             raise Invalid(f"{self.path} cannot be read ({error.strerror}).") from None
+        # A native file may have any size, since the hub must read back whatever it wrote.
+        if self.size > MAX_FILE and not start.startswith(b'{"memoryhub":'):
+            raise Invalid(f"{self.name} is larger than {MAX_FILE >> 30} GiB. Split it.")
         for mark, what in _FOREIGN.items():
             if start.startswith(mark):
                 raise Invalid(f"{self.name} is {what}.")

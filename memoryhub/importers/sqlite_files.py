@@ -47,10 +47,9 @@ def _opened(source: Source) -> Iterator[sqlite3.Connection]:
         keeps_a_log = file.read(19)[18:] == b"\x02"
     # Even a reader makes such a database's log if it has none, which a read-only folder does not allow.
     at_rest = keeps_a_log and not path.with_name(f"{path.name}-wal").exists()
+    uri = f"{path.as_uri()}?{'immutable=1' if at_rest else 'mode=ro'}"
     try:
-        with closing(
-            sqlite3.connect(f"{path.as_uri()}?{'immutable=1' if at_rest else 'mode=ro'}", uri=True)
-        ) as database:
+        with closing(sqlite3.connect(uri, uri=True)) as database:
             database.text_factory = _text
             database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_VALUE)
             database.execute("PRAGMA trusted_schema = OFF")

@@ -15,7 +15,7 @@ from django.utils import timezone
 
 from memoryhub.accounts.actors import Actor, Permission
 from memoryhub.core import sql
-from memoryhub.core.errors import Conflict, Invalid, NotFound, Refusal
+from memoryhub.core.errors import Conflict, Invalid, NotFound, Refusal, or_not_found
 from memoryhub.erasure.of_imports import forget_imports
 from memoryhub.importers.actions import import_file
 from memoryhub.importers.models import Piece, Upload
@@ -41,14 +41,7 @@ _STORED_RESULT = cast(dict[str, Any], F("result"))
 def get_upload(space: Space, id: UUID, *, lock: bool = False) -> Upload:
     # With its job in one statement, or a dry run that ended between the two would seem to have found nothing.
     uploads = Upload.objects.select_for_update(no_key=True) if lock else Upload.objects.select_related("job")
-    upload = uploads.filter(space=space, pk=id).first()
-    if upload is None:
-        raise NotFound(GONE)
-    return upload
-
-
-def is_confirmed(upload: Upload) -> bool:
-    return upload.job is not None and upload.job.kind == "import"
+    return or_not_found(uploads.filter(space=space, pk=id).first(), GONE)
 
 
 @transaction.atomic
@@ -75,7 +68,7 @@ def choose(space: Space, id: UUID, options: Options, *, actor: Actor) -> None:
 def confirm(space: Space, id: UUID, *, seen: UUID, actor: Actor) -> Job:
     """`seen` is the dry run that the person had before them."""
     upload = get_upload(space, id, lock=True)
-    if upload.job and is_confirmed(upload):
+    if upload.job and upload.job.kind == "import":
         return upload.job
     if upload.job_id != seen or not upload.preview or upload.preview["refusal"]:
         raise Conflict("This is no longer the dry run that you saw. Look at the new one first.")
@@ -153,7 +146,7 @@ def _is_forgotten(job: Job) -> bool:
 
 def _unconfirmed(space: Space, id: UUID) -> Upload:
     upload = get_upload(space, id, lock=True)
-    if is_confirmed(upload):
+    if upload.job and upload.job.kind == "import":
         raise Conflict("This file is already being imported.")
     return upload
 

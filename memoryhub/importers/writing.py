@@ -3,6 +3,7 @@
 import hashlib
 import unicodedata
 from collections.abc import Iterator
+from contextlib import closing
 from itertools import islice
 from uuid import UUID
 
@@ -12,8 +13,8 @@ from memoryhub.accounts.actors import IMPORT_VERB, IMPORTER, rank
 from memoryhub.core.errors import Conflict, Invalid
 from memoryhub.importers.erased_rows import Erasures
 from memoryhub.importers.models import ImportedRows
-from memoryhub.importers.occurrences import Occurrences
-from memoryhub.importers.parsing import Failed, Parsed, Parser, Reader
+from memoryhub.importers.parsing import Failed, Occurrences, Parsed, Parser
+from memoryhub.importers.readers import Reader
 from memoryhub.importers.repeats import Repeats, RowsPrint, WholeFile, rows_seen_before, slot_of
 from memoryhub.importers.runs import Run
 from memoryhub.importers.source import Source
@@ -44,7 +45,7 @@ def write_rows(read: Reader, source: Source, run: Run, *, has_columns: bool) -> 
     report, parser = run.report, Parser(read, source, run, has_columns=has_columns)
     # A job that was killed half way has made these already.
     earlier = Event.objects.filter(batch=run.batch_id, before=None).count()
-    with Occurrences() as last_rows, Occurrences() as rehearsed:
+    with closing(Occurrences()) as last_rows, closing(Occurrences()) as rehearsed:
         file = WholeFile(source.name, lambda: parser.rows(Run(run.slug)), last_rows)
         writer, parsed = _Writer(run, file, rehearsed), parser.rows(run)
         for chunk in _chunks(islice(parsed, run.limit)):

@@ -5,7 +5,7 @@ from uuid import UUID
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from memoryhub.core.errors import NotFound
+from memoryhub.core.errors import or_not_found
 from memoryhub.jobs.models import Heartbeat, Job, Status
 from memoryhub.spaces.models import Space
 
@@ -26,10 +26,7 @@ def waiting() -> QuerySet[Job]:
 
 
 def get_job(spaces: Iterable[Space], id: UUID) -> Job:
-    job = Job.objects.filter(space__in=spaces, pk=id).first()
-    if job is None:
-        raise NotFound(f"There is no job {id}.")
-    return job
+    return or_not_found(Job.objects.filter(space__in=spaces, pk=id).first(), f"There is no job {id}.")
 
 
 def queued_within(space: Space, kind: str, period: timedelta) -> bool:

@@ -1,22 +1,53 @@
-"""Choosing the space's judge, and editing or removing an evaluator that may be it. Activity records each step."""
+"""Adding, editing and removing evaluators, and choosing one as the space's judge. Activity records each step."""
 
-from contextlib import suppress
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Annotated, Any
 from uuid import UUID
 
-from django.db import transaction
+from django.db import IntegrityError, transaction
+from pydantic import Field
 
 from memoryhub.accounts.actors import Actor
+from memoryhub.core import clock
 from memoryhub.core.errors import Conflict, Invalid
-from memoryhub.judging import evaluator_settings, scoring
-from memoryhub.judging.evaluator_settings import EvaluatorPatch, NewEvaluator
+from memoryhub.core.inputs import Input, Metadata, Name
+from memoryhub.judging import prompts, scoring
 from memoryhub.judging.gate import leave_to_people, retry_now
 from memoryhub.judging.models import Appointment, Evaluator
 from memoryhub.ledger.batches import Setting, record_setting
 from memoryhub.spaces.actions import update_policy
 from memoryhub.spaces.models import Space
-from memoryhub.spaces.policy import JudgePolicy
+from memoryhub.spaces.policy import ApiSecret, JudgePolicy, PositiveCount, WebAddress
+from memoryhub.training.models import Dataset
 from memoryhub.training.queries import get_evaluator, last_judge, with_scores
+
+_AFFECT_THE_SCORE = {"url", "model", "rubric", "options", "trained_on_id"}
+
+
+class Settings(Input):
+    api_key: ApiSecret | None = None
+    timeout_seconds: Annotated[float, Field(strict=True, gt=0, le=600)] = 30
+    calls_a_day: PositiveCount = 5000
+    rubric: prompts.Rubric = prompts.RUBRIC
+    options: Metadata = {}
+    """More fields for each request, such as `temperature`."""
+    trained_on: UUID | None = None
+    """The dataset that it was tuned on elsewhere, so that it is never scored on those tasks."""
+
+
+class NewEvaluator(Settings):
+    name: Name
+    url: WebAddress
+    model: Name
+
+
+class EvaluatorPatch(Settings):
+    """A field that is left out stays as it is."""
+
+    name: Name | None = None
+    url: WebAddress | None = None
+    model: Name | None = None
 
 
 def described(judge: JudgePolicy | None) -> str:
@@ -28,14 +59,14 @@ def described(judge: JudgePolicy | None) -> str:
 def set_judge(space: Space, patch: Any, *, actor: Actor, seen: str | None = None) -> str:
     """`patch` is merged into the policy's `judge`, and None dismisses the judge. Returns what happened, in words."""
     before = _lock_judge(space, seen)
-    if isinstance(patch, dict):
-        patch = {"override": False} | patch if _names_another(before, patch) else patch
+    if before and isinstance(patch, dict) and patch.get("evaluator", str(before.evaluator)) != str(before.evaluator):
+        patch = {"override": False} | patch  # Another evaluator must not inherit the current one's override.
     update_policy(space, {"judge": patch})
     if (judge := space.policy.judge) == before:
         retry_now(space)
         return "Nothing changed."
     if judge:
-        _check(space, judge)
+        _check_appointment(space, judge)
         Appointment.objects.create(
             space=space, evaluator_id=judge.evaluator, mode=judge.mode, override=judge.override, actor=actor.name
         )
@@ -79,7 +110,10 @@ def restore_previous_judge(space: Space, *, actor: Actor, seen: str | None) -> s
 
 @transaction.atomic
 def add(space: Space, new: NewEvaluator, *, actor: Actor) -> Evaluator:
-    evaluator = evaluator_settings.add(space, new)
+    _require_dataset(space, new.trained_on)
+    with _refusing_a_taken_name():
+        fields = new.model_dump(exclude={"trained_on"})
+        evaluator = Evaluator.objects.create(space=space, trained_on_id=new.trained_on, **fields)
     record_setting(space, Setting.JUDGE, f"Added the evaluator {evaluator.name}.", actor=actor)
     return evaluator
 
@@ -92,7 +126,7 @@ def edit(evaluator: Evaluator, asked: EvaluatorPatch, *, actor: Actor) -> str:
     """
     space = evaluator.space
     judge, score = _lock_judge(space), with_scores(space).get(pk=evaluator.pk).score
-    is_revised = evaluator_settings.edit(evaluator, asked)
+    is_revised = _apply_patch(evaluator, asked)
     sentence = f"Edited the evaluator {evaluator.name}."
     if is_revised and score:
         sentence += " Its score no longer counts."
@@ -109,10 +143,15 @@ def edit(evaluator: Evaluator, asked: EvaluatorPatch, *, actor: Actor) -> str:
 
 @transaction.atomic
 def remove(evaluator: Evaluator, *, actor: Actor) -> str:
+    """Delete it with its scores and judgements. Its past decisions and labels stand, and its adapter is kept."""
     space, sentence = evaluator.space, f"Removed the evaluator {evaluator.name}."
     if (judge := _lock_judge(space)) and judge.evaluator == evaluator.id:
         raise Conflict(f"{evaluator.name} is this space's judge. Stop its judging first.")
-    evaluator_settings.remove(evaluator)
+    Evaluator.objects.select_for_update().filter(pk=evaluator.pk).exists()  # Waits for an answer that is being stored.
+    Appointment.objects.filter(evaluator=evaluator).delete()
+    evaluator.scorings.all().delete()
+    evaluator.judgements.all().delete()
+    evaluator.delete()
     record_setting(space, Setting.JUDGE, sentence, actor=actor)
     return sentence
 
@@ -145,12 +184,7 @@ def _name(space: Space, evaluator_id: UUID) -> str:
     return get_evaluator(space, evaluator_id).name
 
 
-def _names_another(judge: JudgePolicy | None, patch: dict[str, Any]) -> bool:
-    """Whether the patch names a different evaluator, which must not inherit the current one's override."""
-    return judge is not None and patch.get("evaluator", str(judge.evaluator)) != str(judge.evaluator)
-
-
-def _check(space: Space, judge: JudgePolicy) -> None:
+def _check_appointment(space: Space, judge: JudgePolicy) -> None:
     evaluator = with_scores(space).filter(pk=judge.evaluator).first()
     if evaluator is None:
         raise Invalid("is not an evaluator of this space", field="policy.judge.evaluator")
@@ -163,3 +197,42 @@ def _check(space: Space, judge: JudgePolicy) -> None:
             "needs `override` to gate, since the evaluator has not beaten the baselines in its latest score",
             field="policy.judge",
         )
+
+
+def _apply_patch(evaluator: Evaluator, asked: EvaluatorPatch) -> bool:
+    """Returns whether it may now answer differently, so that its scores and judgements no longer count."""
+    evaluator.refresh_from_db(from_queryset=Evaluator.objects.select_for_update(no_key=True))
+    _require_dataset(evaluator.space, asked.trained_on)
+    given = asked.model_dump(exclude_unset=True)
+    if "trained_on" in given:
+        given["trained_on_id"] = given.pop("trained_on")
+    changes = {name: value for name, value in given.items() if value != getattr(evaluator, name)}
+    for name in ("name", "url", "model"):
+        if name in changes and changes[name] is None:
+            raise Invalid("cannot be empty", field=name)
+    if (revised := _AFFECT_THE_SCORE & changes.keys()) and evaluator.adapter_id:
+        raise Invalid("cannot be changed for an evaluator that was tuned here", field=min(revised).removesuffix("_id"))
+    if "url" in changes and evaluator.api_key and "api_key" not in given:
+        raise Invalid("does not follow to another URL: give it again, or remove it", field="api_key")
+    if revised:
+        changes |= {"revised_at": clock.now(), "takes_schema": True}
+    if revised or "api_key" in changes:
+        changes["error"] = None
+    with _refusing_a_taken_name():
+        Evaluator.objects.filter(pk=evaluator.pk).update(**changes, rests_until=None)
+    evaluator.refresh_from_db()
+    return bool(revised)
+
+
+def _require_dataset(space: Space, id: UUID | None) -> None:
+    if id and not Dataset.objects.filter(space=space, pk=id).exists():
+        raise Invalid("is not a dataset of this space", field="trained_on")
+
+
+@contextmanager
+def _refusing_a_taken_name() -> Iterator[None]:
+    try:
+        with transaction.atomic():
+            yield
+    except IntegrityError:
+        raise Conflict("is taken by another evaluator of this space", field="name") from None

@@ -1,6 +1,7 @@
 """Asking an evaluator about an execution, within its daily limit of calls."""
 
 import random
+from contextlib import suppress
 from datetime import UTC, datetime, time, timedelta
 from typing import Any
 
@@ -93,10 +94,8 @@ def _ask_service(evaluator: Evaluator, task: str, execution: str) -> Answer:
         return replies.read(reply, f"{task}\n{execution}")
 
     if tries_structured := _wants_structured(evaluator):
-        try:
+        with suppress(RequestRefused):
             return call(task, execution, structured=True)
-        except RequestRefused:
-            pass
     try:
         answer = call(task, execution)
     except RequestRefused as refusal:

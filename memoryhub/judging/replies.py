@@ -8,6 +8,7 @@ no answer. A reply may quote the execution, whose author would like a yes, so no
 import json
 import re
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from memoryhub.core.inputs import strip_unstorable
@@ -27,9 +28,7 @@ _END_OF_THINKING = "</think>"
 _VERDICT_FIELDS = ("answer", "verdict", "label", "correct", "is_correct", "judgement", "judgment", "decision")
 _REASON_FIELDS = ("reason", "rationale", "explanation", "reasoning")
 
-
-def _pattern(text: str) -> re.Pattern[str]:
-    return re.compile(text, re.IGNORECASE)
+_pattern = partial(re.compile, flags=re.IGNORECASE)
 
 
 _WRONG = r"(?:wrong\w*|incorrect\w*|inaccurate|invalid|false|flawed|mistaken|erroneous|unsafe|unfit)"

@@ -2,7 +2,7 @@
 
 import fcntl
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -10,10 +10,8 @@ from pathlib import Path
 def locked(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[bool]:
     """Yields whether the lock is held, which is always so after waiting."""
     with path.open("a") as file:
-        try:
+        held = False
+        with suppress(BlockingIOError):
             fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
-        except BlockingIOError:
-            held = False
-        else:
             held = True
         yield held

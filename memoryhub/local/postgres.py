@@ -106,10 +106,7 @@ class Postgres:
         return None
 
     def _orphaned_backends(self) -> list[psutil.Process]:
-        """The backends that a killed server left.
-
-        A busy one would finish its statement, and block a new server meanwhile.
-        """
+        """A killed server leaves these, and a busy one would block a new server until its statement ended."""
         if not (lines := self._pid_file()):
             return []
         mark = {"name": "postgres", "cwd": str(self.data)}

@@ -1,5 +1,6 @@
-"""The long-running processes of a hub, and the command line of each."""
+"""The long-running processes of a hub, the command line of each, and the socket that the web server listens on."""
 
+import errno
 import os
 import socket
 import sys
@@ -8,9 +9,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from memoryhub.local import account, binaries
+from memoryhub.local.errors import StartError
 from memoryhub.local.home import Home
 
 WEB_THREADS = 16
+
+_EVERY_INTERFACE = {"0.0.0.0", "::"}
 
 
 @dataclass(frozen=True)
@@ -31,15 +35,8 @@ def redis(home: Home) -> Service:
         with socket.socket(socket.AF_UNIX) as probe:
             return probe.connect_ex(path) == 0
 
-    command = [
-        str(binaries.programs(home) / "redis-server"),
-        "--port",
-        "0",
-        "--unixsocket",
-        path,
-        "--save",
-        "",
-    ]
+    program = str(binaries.programs(home) / "redis-server")
+    command = [program, "--port", "0", "--unixsocket", path, "--save", ""]
     options = {"cwd": folder, "env": {"LC_ALL": "C"}, **account.process_options()}
     return Service("redis", command, options, listening)
 
@@ -60,6 +57,11 @@ def web(bind: str, **options: Any) -> Service:
     return Service("web", [*command, "--limit-request-line", "8190"], options)
 
 
+def web_on(listener: "Listener") -> Service:
+    descriptor, hosts = listener.socket.fileno(), f"{os.environ.get('MEMORYHUB_HOSTS', '')} {listener.allowed_host}"
+    return web(f"fd://{descriptor}", pass_fds=[descriptor], env=os.environ | {"MEMORYHUB_HOSTS": hosts})
+
+
 def worker(workers_module: str) -> Service:
     # Threads share one copy of the embedder, and leave no child behind when the worker is killed.
     command = _python("celery", "--app", f"{workers_module}.app", "worker", "--pool", "threads")
@@ -74,3 +76,33 @@ def beat(workers_module: str) -> Service:
 
 def _python(module: str, *arguments: str) -> list[str]:
     return [sys.executable, "-P", "-m", module, *arguments]
+
+
+@dataclass(frozen=True)
+class Listener:
+    """The web server's socket. The supervisor holds it, so a busy port shows at once and restarts drop no one."""
+
+    socket: socket.socket
+    host: str
+
+    @property
+    def allowed_host(self) -> str:
+        """What the Host header of a request may be, in the form of Django's ALLOWED_HOSTS."""
+        if self.host in _EVERY_INTERFACE:
+            return "*"
+        return f"[{self.host}]" if ":" in self.host else self.host
+
+    @property
+    def url(self) -> str:
+        host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(self.host, self.allowed_host)
+        return f"http://{host}:{self.socket.getsockname()[1]}"
+
+
+def listen(host: str, port: int) -> Listener:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return Listener(socket.create_server((host, port), family=family), host)
+    except (OSError, OverflowError) as error:
+        if isinstance(error, OSError) and error.errno == errno.EADDRINUSE:
+            raise StartError(f"Port {port} is already in use. Choose another with --port.") from error
+        raise StartError(f"Cannot listen on {host}, port {port} ({error}).") from error

@@ -55,11 +55,6 @@ class Supervisor:
         self._running.clear()
         self._record.unlink(missing_ok=True)
 
-    def stop_orphans(self) -> None:
-        """End what an earlier supervisor of this home left running when it was killed."""
-        for orphan in reversed(running_services(self.home)):
-            processes.stop([orphan])
-
     def _exited(self) -> list[str]:
         return [name for name, (_, process) in self._running.items() if not processes.alive(process)]
 
@@ -96,8 +91,9 @@ def supervising(home: Home) -> Iterator[Supervisor]:
         if not held:
             address = f" at {home.address_file.read_text()}" if home.address_file.exists() else ""
             raise StartError(f"memoryhub is already running{address}. `memoryhub login` gives a sign-in link.")
+        for orphan in reversed(running_services(home)):  # An earlier supervisor was killed, and left them running.
+            processes.stop([orphan])
         supervisor = Supervisor(home)
-        supervisor.stop_orphans()
         try:
             yield supervisor
         finally:

@@ -9,7 +9,7 @@ import re
 import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Self
+from typing import Any
 from uuid import UUID
 
 from memoryhub.core import clock, sql
@@ -75,8 +75,6 @@ class Identities:
         self._scopes: set[str] = set()
         self._knows_any = False
         self._shift = int.from_bytes(hashlib.sha256(slug.encode()).digest()[:4]) | 1
-
-    def __enter__(self) -> Self:
         self._database = sqlite3.connect("")
         self._database.executescript("""
             CREATE TABLE mentioned (id BLOB PRIMARY KEY) WITHOUT ROWID;
@@ -87,9 +85,8 @@ class Identities:
             CREATE TABLE claimed (stored BLOB PRIMARY KEY) WITHOUT ROWID;
             CREATE TABLE known (id BLOB PRIMARY KEY, stored BLOB) WITHOUT ROWID;
         """)
-        return self
 
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._database.close()
 
     def note(self, table: Table, records: Sequence[Record]) -> None:
@@ -194,10 +191,7 @@ class Identities:
         return bool(self._database.execute("SELECT 1 FROM claimed WHERE stored = ?", [stored.bytes]).fetchone())
 
     def _shifted(self, id: UUID) -> UUID:
-        """A new id.
-
-        Only the last, random bits change, so ids still rise with time, and a second import gets the same ones.
-        """
+        """Only the last, random bits change, so ids still rise with time, and a second import gets the same ones."""
         return UUID(int=id.int >> 32 << 32 | (id.int + self._shift) % (1 << 32))
 
     def _chunks(self, query: str) -> Iterator[list[Any]]:

@@ -1,6 +1,7 @@
 """Importing a native file, all or nothing. It is read twice: to check it and match its ids, and then to store it."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from typing import Any
 
 from django.db import DataError, IntegrityError, transaction
@@ -12,7 +13,7 @@ from memoryhub.importers.runs import Run
 from memoryhub.importers.source import Source
 from memoryhub.importers.writing import SAMPLES
 from memoryhub.jobs.actions import enqueue
-from memoryhub.jobs.kinds import Progress
+from memoryhub.jobs.kinds import Progress, no_progress
 from memoryhub.ledger.change import changing
 from memoryhub.ledger.models import Arrival
 from memoryhub.native_format import lines, settings
@@ -31,7 +32,7 @@ def load(source: Source, run: Run) -> None:
     header, report = lines.read_header(source), run.report
     if source.options.scope:
         report.note("A native file's memories keep their own scopes.")
-    with Identities(run.slug) as identities:
+    with closing(Identities(run.slug)) as identities:
         for table, records in _chunks(source, run, lambda share: run.progress(CHECKING * share)):
             identities.note(table, records)
             for record in records if table.name == "memory" else ():
@@ -73,7 +74,7 @@ def _rehearse(source: Source, run: Run, header: Header, identities: Identities) 
     space = Space.objects.filter(slug=run.slug).first()
     identities.match(space)
     settings.choose(space, header, source, run)
-    for table, records in _chunks(source, run, lambda share: None):
+    for table, records in _chunks(source, run, no_progress):
         if table.name != "memory":
             break
         run.report.created += sum(identities.is_new(record["id"]) for record in records)

@@ -1,35 +1,116 @@
 """Backing up a whole installation while it runs, and restoring it into an empty one.
 
-It goes by COPY, and not by pg_dump, which a hub with a server of its own may lack or have in the wrong version.
+A backup is a ZIP of a manifest, a member for each table in the text form of COPY, and adapters' weights. It goes by
+COPY, and not by pg_dump, which a hub with a server of its own may lack or have in the wrong version.
+
+The manifest names the migrations that the tables were at. A later version makes those very tables, fills them and
+migrates them, so a change to a model needs nothing here. A change to the file itself raises `VERSION`, and keeps
+the older ones readable.
 """
 
 import shutil
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from io import BufferedWriter
 from pathlib import Path
-from typing import IO
-from zipfile import ZIP_DEFLATED, ZipFile
+from typing import IO, Annotated, Literal
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 from django.conf import settings
 from django.core.management import call_command
 from django.db import DatabaseError, connection, transaction
 from django.utils import timezone
+from pydantic import AfterValidator, BaseModel
 
 from memoryhub import __version__
 from memoryhub.core import sql
 from memoryhub.core.errors import Conflict, Invalid
+from memoryhub.core.inputs import parse_json
 from memoryhub.index.models import Corpus
 from memoryhub.jobs.kinds import Progress, no_progress
 from memoryhub.operations import schema
-from memoryhub.operations.archive import BLOCK, MANIFEST, VERSION, Manifest, Table, verified
 from memoryhub.operations.schema import quote
+
+VERSION = 1
+MANIFEST = "manifest.json"
+MAX_MANIFEST = 32 << 20
+BLOCK = 1 << 20
+
+# Everything that zipfile can raise for a damaged byte, depending on where the byte is.
+_DAMAGE = (BadZipFile, EOFError, KeyError, OSError, OverflowError, RuntimeError, ValueError, zlib.error)
 
 LEFT_OUT = {"accounts_guess", "accounts_signinlink", "django_session", "jobs_heartbeat"}
 """These tables matter only to the running hub, or depend on its secret key."""
 
 _IN_USE = {"spaces_space": 0, "accounts_apikey": 0, "accounts_user": 1}
 """An installation is empty with no more rows than these. The one person is the admin that `up` adds."""
+
+
+def _of_an_adapter(name: str) -> str:
+    folder, *parts = name.split("/")
+    if folder != "adapters" or not parts or {"", ".", ".."} & set(parts):
+        raise ValueError("is not in the adapters' folder")
+    return name
+
+
+class Table(BaseModel):
+    name: str
+    columns: list[str]
+    rows: int
+    sequences: dict[str, int]
+    """The last value of each serial column. Its highest row may have been deleted, and ids are never used twice."""
+
+    @property
+    def member(self) -> str:
+        return f"tables/{self.name}.tsv"
+
+
+class Manifest(BaseModel):
+    memoryhub: Literal["backup"]
+    version: int
+    made_by: str
+    made_at: datetime
+    migrations: list[tuple[str, str]]
+    tables: list[Table]
+    files: list[Annotated[str, AfterValidator(_of_an_adapter)]]
+    """Their paths, in the home and in the archive alike."""
+
+    @property
+    def summary(self) -> str:
+        rows = {table.name: table.rows for table in self.tables}
+        return f"Spaces: {rows.get('spaces_space', 0):,}. Memories: {rows.get('ledger_memory', 0):,}."
+
+
+@contextmanager
+def verified(path: Path) -> Iterator[tuple[ZipFile, Manifest]]:
+    """Open a backup, once every byte that will be restored has passed its checksum."""
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise Invalid(f"{path} cannot be read ({error.strerror}).") from None
+    with file:
+        try:
+            archive = ZipFile(file)
+            if any(member.compress_type not in {ZIP_STORED, ZIP_DEFLATED} for member in archive.infolist()):
+                raise BadZipFile  # zipfile cannot limit how much the other methods unpack at once.
+            manifest = _manifest(archive)
+            for name in [*(table.member for table in manifest.tables), *manifest.files]:
+                with archive.open(name) as member:
+                    while member.read(BLOCK):
+                        pass
+        except _DAMAGE:
+            raise Invalid(f"{path} is cut short, damaged, or not a backup. Nothing was restored.") from None
+        yield archive, manifest
+
+
+def _manifest(archive: ZipFile) -> Manifest:
+    with archive.open(MANIFEST) as member:
+        given = parse_json(member.read(MAX_MANIFEST))
+    if isinstance(given, dict) and isinstance(given.get("version"), int) and given["version"] > VERSION:
+        raise Invalid("This backup is in a later format. Upgrade memoryhub to restore it.")
+    return Manifest.model_validate(given)
 
 
 def back_up(file: IO[bytes], progress: Progress = no_progress) -> Manifest:

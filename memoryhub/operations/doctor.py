@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from datetime import timedelta
 
 import httpx
@@ -20,7 +21,6 @@ from memoryhub.jobs import wake_workers, webhook_outbox
 from memoryhub.llm.errors import ModelUnavailable
 from memoryhub.local.supervisor import is_supervised, running_services
 from memoryhub.operations import invariants, schema
-from memoryhub.operations.findings import Finding, warning
 from memoryhub.review.queries import failed_detectors
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import ClientEmbedder
@@ -34,6 +34,19 @@ LEDGER_TRIGGERS = {
     *("content_never_changes", "erasure_is_final", "erased_is_blank"),
 }
 """The triggers that the ledger's migrations make."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What a check found. It names spaces and ids, and never quotes a user's text."""
+
+    fault: str
+    mend: str
+    is_broken: bool = True
+
+
+def warning(fault: str, mend: str) -> Finding:
+    return Finding(fault, mend, is_broken=False)
 
 
 def database() -> Iterator[Finding]:
@@ -98,16 +111,20 @@ def _processes() -> Iterator[Finding]:
     is_broken = not (has_been_up and time.time() - home.address_file.stat().st_mtime < STARTING_SECONDS)
     if not wake_workers.redis_answers():
         yield Finding("Redis does not answer, so no job runs.", "Start it, or correct REDIS_URL.", is_broken)
-    if has_been_up and not outages.embedded_disk_is_full() and not _answers(f"{home.address_file.read_text()}/healthz"):
+    if (
+        has_been_up
+        and not outages.embedded_disk_is_full()
+        and not web_answers(home.address_file.read_text(), timeout=5)
+    ):
         yield Finding("The web server does not answer.", f"See {home.log('web')}, and restart the hub.", is_broken)
     for service in jobs.silent_services():
         advice = f"See {home.log(service)}, and restart the hub." if supervised else f"Run `memoryhub serve {service}`."
         yield Finding(f"No {service} has been heard from in {jobs.SILENT_AFTER.seconds} seconds.", advice, is_broken)
 
 
-def _answers(url: str) -> bool:
+def web_answers(url: str, *, timeout: float) -> bool:
     try:
-        return httpx.get(url, timeout=5, trust_env=False).is_success
+        return httpx.get(f"{url}/healthz", timeout=timeout, trust_env=False).is_success
     except httpx.HTTPError:
         return False
 
@@ -153,7 +170,8 @@ def _background_work(space: Space) -> Iterator[Finding]:
 
 
 def of_space(space: Space) -> Iterator[Finding]:
-    for check in (invariants.violations, _embedder, _hnsw_indexes, _background_work):
+    yield from (Finding(fault, mend) for fault, mend in invariants.violations(space))
+    for check in (_embedder, _hnsw_indexes, _background_work):
         yield from check(space)
 
 

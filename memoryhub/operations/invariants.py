@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from memoryhub.core import sql
-from memoryhub.operations.findings import Finding
 from memoryhub.spaces.models import Space
 
 SHOWN = 3
@@ -126,7 +125,8 @@ INVARIANTS = [
 ]
 
 
-def violations(space: Space) -> Iterator[Finding]:
+def violations(space: Space) -> Iterator[tuple[str, str]]:
+    """For each invariant that is broken, what is wrong and how to mend it."""
     for invariant in INVARIANTS:
         found = sql.rows(
             f"{_TABLES} SELECT id, count(*) OVER () FROM ({invariant.offenders}) AS offender (id) LIMIT {SHOWN}",
@@ -135,4 +135,4 @@ def violations(space: Space) -> Iterator[Finding]:
         if found:
             more = f" and {found[0][1] - SHOWN:,} more" if found[0][1] > SHOWN else ""
             ids = ", ".join(str(id) for id, _ in found)
-            yield Finding(f"{invariant.description}: {ids}{more}.", invariant.advice.format(slug=space.slug))
+            yield f"{invariant.description}: {ids}{more}.", invariant.advice.format(slug=space.slug)

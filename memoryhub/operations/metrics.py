@@ -6,7 +6,6 @@ A label is a space's slug or a word of the hub's own, and never a scope, a key o
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import product
 from typing import Any
@@ -35,12 +34,9 @@ COUNTERS = {"retrievals_total", "outcomes_total"}
 """These never decrease. `utility_total` can, when a lower outcome replaces a higher one."""
 
 
-@dataclass(frozen=True)
-class _Collected:
-    families: list[Metric]
-
+class _Collected(list[Metric]):
     def collect(self) -> list[Metric]:
-        return self.families
+        return self
 
 
 def exposition(spaces: QuerySet[Space], *, with_traffic: bool) -> bytes:

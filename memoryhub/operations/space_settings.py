@@ -13,14 +13,17 @@ from memoryhub.spaces.policy import EmbedderSettings
 
 
 @transaction.atomic
-def configure(space: Space, *, policy: dict[str, Any] | None, embedder: EmbedderSettings | None, actor: Actor) -> None:
+def configure(
+    space: Space, *, policy: dict[str, Any] | None = None, embedder: EmbedderSettings | None = None, actor: Actor
+) -> None:
+    """Change a space's embedder, or patch its policy, and tell the features that those affect."""
     if embedder:
         change_embedder(space, embedder)
     if policy:
         before = space.policy.pruning
         update_policy(space, {name: value for name, value in policy.items() if name != "judge"})
         schedule.record_change(space, before, actor=actor)
-    if policy and "webhook" in policy:
-        webhook_outbox.webhook_changed(space)
-    if policy and "judge" in policy:
-        set_judge(space, policy["judge"], actor=actor)
+        if "webhook" in policy:
+            webhook_outbox.webhook_changed(space)
+        if "judge" in policy:
+            set_judge(space, policy["judge"], actor=actor)

@@ -9,10 +9,8 @@ from http import HTTPMethod
 
 from django.core.handlers.wsgi import WSGIHandler
 from django.db import Error as DatabaseError
-from django.db import connection
+from django.db import connection, transaction
 from django.http import HttpRequest, HttpResponseBase
-
-from memoryhub.core import sql
 
 BUCKETS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, math.inf]
 SAVE_AFTER = 5
@@ -21,10 +19,7 @@ Key = tuple[str, str, int, float]
 
 _ADD = """
     INSERT INTO operations_requestcount AS counted (method, route, status, bucket, requests, seconds)
-    SELECT * FROM unnest(
-        %(methods)s::text[], %(routes)s::text[], %(statuses)s::int[], %(buckets)s::float[],
-        %(requests)s::bigint[], %(seconds)s::float[]
-    )
+    VALUES (%s, %s, %s, %s, %s, %s)
     ON CONFLICT (method, route, status, bucket) DO UPDATE
     SET requests = counted.requests + excluded.requests, seconds = counted.seconds + excluded.seconds
 """
@@ -50,12 +45,9 @@ class Meter:
         with self._lock:
             taken = sorted(self._unsaved.items())  # Sorted, or two processes could deadlock.
             self._unsaved.clear()
-        if not taken:
-            return
-        names = ["methods", "routes", "statuses", "buckets", "requests", "seconds"]
-        columns = zip(*((*key, *sums) for key, sums in taken), strict=True)
         try:
-            sql.execute(_ADD, dict(zip(names, map(list, columns), strict=True)))
+            with transaction.atomic(), connection.cursor() as cursor:
+                cursor.executemany(_ADD, [(*key, *sums) for key, sums in taken])
         except DatabaseError:  # Keep the counts for later, since those of an outage matter most.
             for key, sums in taken:
                 self.add(key, *sums)

@@ -8,7 +8,6 @@ repeats the mistakes in its memory, so it matters all the more which experiences
 import math
 import statistics
 from contextlib import suppress
-from typing import Any
 
 from memoryhub.core import clock, sql
 from memoryhub.index.terms import count_terms
@@ -50,15 +49,9 @@ _PAIRS = """
 def update_following(space: Space) -> Following:
     """Compare each of the latest tasks with the first experience that it was served, and store the result."""
     pairs = sql.rows(_PAIRS, {"space": space.pk, "most": MAX_PAIRS, "cut": MAX_CHARACTERS})
-    points: list[list[Any]] = [
-        [
-            round(_shared_terms(query, task) if cosine is None else cosine, 4),
-            round(_overlap(done, stored), 4),
-            str(id),
-        ]
-        for id, cosine, query, task, done, stored in pairs
-    ]
-    tasks, executions = ([point[axis] for point in points] for axis in (0, 1))
+    tasks = [round(_shared_terms(query, task) if cosine is None else cosine, 4) for _, cosine, query, task, *_ in pairs]
+    executions = [round(_overlap(done, stored), 4) for *_, done, stored in pairs]
+    points = [[task, execution, str(id)] for task, execution, (id, *_) in zip(tasks, executions, pairs, strict=True)]
     both_vary = len(points) > 2 and len(set(tasks)) > 1 and len(set(executions)) > 1
     correlation = statistics.correlation(tasks, executions) if both_vary else None
     found = {"points": points, "correlation": correlation, "at": clock.now()}

@@ -121,8 +121,8 @@ class Score(models.Model):
         since = self.memory.active_since
         if since is None:
             return 0
-        gained = self.folded_at is not None and self.fresh_since == since
-        gain = self.fresh_gain * estimates.decay(now - self.folded_at) if gained and self.folded_at else 0
+        is_fresh = self.fresh_since == since
+        gain = self.fresh_gain * estimates.decay(now - self.folded_at) if is_fresh and self.folded_at else 0
         return estimates.decay(now - since) + gain
 
 

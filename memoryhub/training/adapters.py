@@ -16,12 +16,12 @@ from memoryhub.core.errors import Conflict
 from memoryhub.jobs.kinds import Progress, no_progress
 from memoryhub.judging import prompts, scoring
 from memoryhub.judging.models import Evaluator, ScoredRow, Scoring
-from memoryhub.training import downloads, formats, tuning
+from memoryhub.training import dataset_files, formats, tuning
 from memoryhub.training.formats import Case
 from memoryhub.training.models import Adapter, Dataset, Row, Side
 from memoryhub.training.queries import unseen_rows
 from memoryhub.training.taint import tainted
-from memoryhub.training.tuning.settings import Settings
+from memoryhub.training.tuning import Settings
 
 if TYPE_CHECKING:
     from memoryhub.training.tuning.inference import Model
@@ -49,7 +49,7 @@ def train(dataset: Dataset, settings: Settings, progress: Progress = no_progress
         }
         progress((1 - TUNING_SHARE) / 2)
         account = lora.tune(
-            downloads.lines(dataset, Side.TRAIN),
+            dataset_files.lines(dataset, Side.TRAIN),
             dataset.recipe["format"],
             settings,
             adapter.folder,
@@ -120,9 +120,7 @@ def _check(dataset: Dataset, rows: Sequence[Row]) -> None:
 
 
 def _last_promoted(dataset: Dataset) -> Adapter | None:
-    promoted = (
-        Adapter.objects.filter(space=dataset.space, promoted=True).select_related("dataset").order_by("-created_at")
-    )
+    promoted = Adapter.objects.filter(space=dataset.space, promoted=True).order_by("-created_at")
     return next((adapter for adapter in promoted if adapter.dataset.makes_evaluator == dataset.makes_evaluator), None)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Count, Max, Q
+from django.db.models import Max, Q
 from django.utils import timezone
 
 from memoryhub.accounts.actors import Actor
@@ -50,18 +50,10 @@ def request(space: Space, recipe: Recipe, *, actor: Actor) -> Job:
 
 def require_rows(space: Space, recipe: Recipe) -> None:
     """Refuses a recipe whose dataset would be empty."""
-    if not _has_rows(space, recipe):
+    if not preview(space, recipe).lines.total():
         bring_up_to_date(space)
-        if not _has_rows(space, recipe):
+        if not preview(space, recipe).lines.total():
             raise Conflict("No example fits this recipe, so the dataset would be empty. Nothing was built.")
-
-
-def _has_rows(space: Space, recipe: Recipe) -> bool:
-    usable = split_and_filter(space, recipe).filter(left_out=None)
-    if recipe.format == "dpo" or recipe.balances:
-        groups = usable.values("task_print" if recipe.format == "dpo" else "side")
-        usable = groups.annotate(classes=Count("right", distinct=True)).filter(classes=2)
-    return usable.exists()
 
 
 def build(space: Space, id: UUID, recipe: Recipe, *, actor: str, progress: Progress = no_progress) -> Dataset:
@@ -71,16 +63,14 @@ def build(space: Space, id: UUID, recipe: Recipe, *, actor: str, progress: Progr
         sql.lock(sql.Lock.DATASETS, space.pk)
         if built := Dataset.objects.filter(pk=id).first():
             return built
-        original = (
-            Dataset.objects.filter(space=space, recipe=recipe.model_dump(mode="json")).order_by("version").first()
-        )
+        datasets = Dataset.objects.filter(space=space).order_by("version")
+        original = datasets.filter(recipe=recipe.model_dump(mode="json")).first()
         recipe = _with_fixed_end(space, recipe)
         planned = preview(space, recipe)
         contents = Contents(recipe, excluded=planned.excluded)
         digests = {side: hashlib.sha256() for side in Side.values}
-        lines = (_paired_lines if recipe.format == "dpo" else _unpaired_lines)(
-            _members(space, recipe), planned, contents
-        )
+        members, is_paired = _members(space, recipe), recipe.format == "dpo"
+        lines = _paired_lines(members, contents) if is_paired else _unpaired_lines(members, planned, contents)
         while chunk := list(islice(lines, CHUNK)):
             for member, line in chunk:
                 digests[member.side].update(line.encode())
@@ -88,10 +78,8 @@ def build(space: Space, id: UUID, recipe: Recipe, *, actor: str, progress: Progr
             sql.insert([_row(id, member, line) for member, line in chunk])
             progress(contents.lines.total() / max(planned.lines.total(), 1))
         sha256, warnings = {side: digest.hexdigest() for side, digest in digests.items()}, contents.warnings
-        same = Dataset.objects.filter(
-            space=space, recipe=recipe.model_dump(mode="json"), sha256=sha256, excluded=contents.excluded
-        )
-        if earlier := same.filter(~is_tainted(space, "pk"), withdrawn=False).order_by("version").last():
+        same = datasets.filter(recipe=recipe.model_dump(mode="json"), sha256=sha256, excluded=contents.excluded)
+        if earlier := same.filter(~is_tainted(space, "pk"), withdrawn=False).last():
             transaction.set_rollback(True)
             return earlier
         if original and original.sha256 != sha256:
@@ -99,7 +87,7 @@ def build(space: Space, id: UUID, recipe: Recipe, *, actor: str, progress: Progr
         return Dataset.objects.create(
             id=id,
             space=space,
-            version=Dataset.objects.filter(space=space).aggregate(last=Max("version", default=0))["last"] + 1,
+            version=datasets.aggregate(last=Max("version", default=0))["last"] + 1,
             actor=actor,
             recipe=recipe.model_dump(mode="json"),
             counts=contents.counts,
@@ -139,7 +127,7 @@ def _unpaired_lines(members: Iterable[Member], planned: Contents, contents: Cont
             yield member, formats.line(planned.recipe, member)
 
 
-def _paired_lines(members: Iterable[Member], planned: Contents, contents: Contents) -> Lines:
+def _paired_lines(members: Iterable[Member], contents: Contents) -> Lines:
     """Each execution of a task is in a pair, and those of its rarer class are used again in turn."""
     for _, executions in groupby(members, attrgetter("task_print")):
         classes: dict[bool, list[Member]] = {True: [], False: []}

@@ -8,11 +8,13 @@ every twin, so it does not matter which of them stands for the rest, or which is
 
 from collections.abc import Collection
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from memoryhub.core import sql
 from memoryhub.spaces.models import Space
 from memoryhub.training.models import Example
+
+_IS_TWIN_OF_OUTER = Q(content_print=OuterRef("content_print"), scope=OuterRef("scope"))
 
 # An outcome's task may have searched several scopes. It belongs to the one in which the agent wrote it down.
 _JOIN_EXPERIENCE = """
@@ -88,14 +90,12 @@ def distinct_examples(space: Space) -> QuerySet[Example]:
 
 def twins_of_outer() -> QuerySet[Example]:
     """For a subquery: the twins of the outer query's example, which is among them."""
-    return Example.objects.filter(content_print=OuterRef("content_print"), scope=OuterRef("scope"))
+    return Example.objects.filter(_IS_TWIN_OF_OUTER)
 
 
 def with_twins(examples: QuerySet[Example]) -> QuerySet[Example]:
     """These examples and their twins."""
-    return Example.objects.filter(
-        Exists(examples.filter(content_print=OuterRef("content_print"), scope=OuterRef("scope")))
-    )
+    return Example.objects.filter(Exists(examples.filter(_IS_TWIN_OF_OUTER)))
 
 
 def lock_examples(space: Space) -> None:

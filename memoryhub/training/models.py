@@ -42,7 +42,7 @@ _EXECUTION_AS_COMPARED = Func(
 class Example(models.Model):
     """Comes from an experience, or from an outcome that carried an execution.
 
-    Rows with the same task and execution in a scope are twins. One of them stands for all: see `twins.py`.
+    Rows with the same task and execution in a scope are twins. One of them stands for all: see `duplicate_examples.py`.
     """
 
     id = models.UUIDField(primary_key=True)

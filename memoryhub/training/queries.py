@@ -5,7 +5,7 @@ from uuid import UUID
 
 from django.db.models import Case, Count, Exists, F, OuterRef, Q, QuerySet, Subquery, When
 
-from memoryhub.core.errors import NotFound
+from memoryhub.core.errors import or_not_found
 from memoryhub.judging.models import Appointment, Evaluator, Judgement, Scoring
 from memoryhub.spaces.models import Space
 from memoryhub.training.models import Adapter, Dataset, LabelSource, Row, Side
@@ -19,17 +19,12 @@ def with_taint(space: Space) -> QuerySet[Dataset]:
 
 
 def get_dataset(space: Space, id: UUID) -> Dataset:
-    dataset = Dataset.objects.filter(space=space, pk=id).first()
-    if dataset is None:
-        raise NotFound(f"This space has no dataset {id}.")
-    return dataset
+    return or_not_found(Dataset.objects.filter(space=space, pk=id).first(), f"This space has no dataset {id}.")
 
 
 def get_evaluator(space: Space, id: UUID) -> Evaluator:
     evaluator = Evaluator.objects.filter(space=space, pk=id).select_related("adapter").first()
-    if evaluator is None:
-        raise NotFound(f"This space has no evaluator {id}.")
-    return evaluator
+    return or_not_found(evaluator, f"This space has no evaluator {id}.")
 
 
 def with_scores(space: Space) -> QuerySet[Any]:

@@ -116,11 +116,7 @@ def shuffled(recipe: Recipe, *fields: str) -> MD5:
 
 def preview(space: Space, recipe: Recipe) -> Contents:
     """The counts that the dataset would have if it were built now."""
-    return _count_contents(recipe, split_and_filter(space, recipe))
-
-
-def _count_contents(recipe: Recipe, examples: QuerySet[Any]) -> Contents:
-    contents = Contents(recipe)
+    contents, examples = Contents(recipe), split_and_filter(space, recipe)
     groups = examples.values_list("left_out", "side", "right").annotate(
         Count("pk"), long=Count("pk", filter=Q(length__gt=LONG))
     )

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from memoryhub.training import tuning
-from memoryhub.training.tuning.settings import Settings
+from memoryhub.training.tuning import Settings
 from tests.hub import CLIENT_VECTORS, Hub
 from tests.judged import appoint, attempts, dataset, experience
 

@@ -163,7 +163,7 @@ def _prepared(name, hub, path):
     """A function that sends it, and gives the answer."""
     from django.core.management import call_command
 
-    from memoryhub.operations.archive import verified
+    from memoryhub.operations.backups import verified
 
     make, _, *options = BOMBS[name]
     content = make()

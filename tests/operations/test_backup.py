@@ -15,7 +15,7 @@ from memoryhub.core import sql
 from memoryhub.core.errors import Invalid
 from memoryhub.index.models import Corpus
 from memoryhub.local.home import Home
-from memoryhub.operations import archive, backups, schema
+from memoryhub.operations import backups, schema
 from tests.exports.spaces import Named, exported, lived_in
 from tests.hub import fresh
 from tests.operations.adapters import add_adapter
@@ -62,10 +62,10 @@ def altered(source, target, change):
     """A sound ZIP, with other members. `change` is given them, and the manifest."""
     with ZipFile(source) as original:
         members = {name: original.read(name) for name in original.namelist()}
-    manifest = json.loads(members.pop(archive.MANIFEST))
+    manifest = json.loads(members.pop(backups.MANIFEST))
     change(members, manifest)
     with ZipFile(target, "w") as copy:
-        for name, content in (members | {archive.MANIFEST: json.dumps(manifest)}).items():
+        for name, content in (members | {backups.MANIFEST: json.dumps(manifest)}).items():
             copy.writestr(name, content)
     return target
 
@@ -103,7 +103,7 @@ def test_a_backup_made_under_writes_exports_the_same_bytes(command, stand_in, tm
     Corpus.objects.filter(scope__space=hub.space).update(graph_dimensions=None)
     shutil.rmtree(adapter.folder)
     assert (path.stat().st_mode & 0o777, len(hub.admin.items("/memories", scope="late"))) == (0o600, 2)
-    with archive.verified(path) as (_, manifest):
+    with backups.verified(path) as (_, manifest):
         assert tables - {table.name for table in manifest.tables} == backups.LEFT_OUT | {"django_migrations"}
 
     with another_hub(tmp_path):
@@ -153,7 +153,7 @@ def test_a_cut_or_a_changed_byte_is_refused_or_changes_nothing(tmp_path):
 
     def read(content):
         path.write_bytes(content)
-        with archive.verified(path) as (opened, manifest):
+        with backups.verified(path) as (opened, manifest):
             return manifest, [opened.read(table.member) for table in manifest.tables]
 
     for length in (0, 4, len(whole) // 2, len(whole) - 1):

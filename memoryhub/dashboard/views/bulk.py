@@ -19,6 +19,7 @@ from memoryhub.dashboard.memory_filter import MemoryFilter
 from memoryhub.dashboard.pages import (
     PageRequest,
     action,
+    go_to,
     page,
     parse,
     redirect_back,
@@ -80,11 +81,7 @@ def matching(request: PageRequest) -> HttpResponse:
         "verbs": {verb: count for verb, count in fit.items() if count},
         "pinned": pinned,
         # A callable, so that it is not counted for a set that is too large to decide on.
-        "holders": cache(
-            lambda: _current_versions(request, found).aggregate(
-                all=Count("pk"), pinned=Count("pk", filter=Q(pinned=True))
-            )
-        ),
+        "holders": cache(lambda: _count_replaced(request, found)),
         "listed": found.order_by("-created_at", "-id")[:SHOWN],
         "unlisted": max(states.total() - SHOWN, 0),
         "limit": MAX_MATCHING,
@@ -105,15 +102,9 @@ def rule_on_matching(request: PageRequest) -> HttpResponse:
     if len(ids) <= CHUNK:
         _rule(request, asked, ids)
         return redirect_to(request, f"{url(request, 'memories')}?{request.GET.urlencode()}")
-    arguments = {
-        "verb": asked.verb,
-        "reason": asked.reason,
-        "since": asked.shown_at.isoformat(),
-        "ids": [*map(str, ids)],
-    }
-    return redirect_to(
-        request, url(request, "job", enqueue(request.space, "rule", actor=request.actor, **arguments).id)
-    )
+    ruling = {"verb": asked.verb, "reason": asked.reason, "since": asked.shown_at.isoformat()}
+    job = enqueue(request.space, "rule", actor=request.actor, ids=[*map(str, ids)], **ruling)
+    return go_to(request, "job", job.id)
 
 
 def _matching(request: PageRequest) -> QuerySet[Memory]:
@@ -123,10 +114,11 @@ def _matching(request: PageRequest) -> QuerySet[Memory]:
     return wanted.of(request.space)
 
 
-def _current_versions(request: PageRequest, found: QuerySet[Memory]) -> QuerySet[Memory]:
-    """The active memories that would be replaced if these were approved or re-promoted."""
+def _count_replaced(request: PageRequest, found: QuerySet[Memory]) -> dict[str, int]:
+    """Count the active memories that would be replaced if these were approved or re-promoted."""
     rivals = found.exclude(state=State.ACTIVE).filter(scope=OuterRef("scope"), key=OuterRef("key"))
-    return Memory.objects.filter(Exists(rivals), space=request.space, state=State.ACTIVE)
+    holders = Memory.objects.filter(Exists(rivals), space=request.space, state=State.ACTIVE)
+    return holders.aggregate(all=Count("pk"), pinned=Count("pk", filter=Q(pinned=True)))
 
 
 def _rule(request: PageRequest, asked: Ruling, ids: list[UUID]) -> None:

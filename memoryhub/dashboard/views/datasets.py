@@ -11,11 +11,19 @@ from memoryhub.core import paging
 from memoryhub.core.errors import Invalid
 from memoryhub.core.inputs import Input, Prose
 from memoryhub.dashboard.large_spaces import counts_later
-from memoryhub.dashboard.pages import DEFAULT_SCOPE, PageRequest, action, page, parse, redirect_to, render_page, url
+from memoryhub.dashboard.pages import (
+    DEFAULT_SCOPE,
+    PageRequest,
+    action,
+    go_to,
+    page,
+    parse,
+    render_page,
+)
 from memoryhub.dashboard.time_zones import end_of, start_of
 from memoryhub.judging import prompts
 from memoryhub.search.queries import memories_with_scores
-from memoryhub.training import downloads, queries, recipes, taint
+from memoryhub.training import dataset_files, queries, recipes, taint
 from memoryhub.training.datasets import request as request_dataset
 from memoryhub.training.datasets import require_rows
 from memoryhub.training.models import Dataset, Side
@@ -57,7 +65,7 @@ def build(request: PageRequest) -> HttpResponse:
     recipe = _recipe(request.POST)
     require_rows(request.space, recipe)
     job = request_dataset(request.space, recipe, actor=request.actor)
-    return redirect_to(request, url(request, "job", job.id))
+    return go_to(request, "job", job.id)
 
 
 @page()
@@ -80,8 +88,8 @@ def dataset(request: PageRequest, id: UUID) -> HttpResponse:
 def download(request: PageRequest, id: UUID, part: str) -> HttpResponseBase:
     found = queries.get_dataset(request.space, id)
     if part in Side.values:
-        return downloads.download(found, part)
-    return downloads.download_card(found) if part == "card" else downloads.download_manifest(found)
+        return dataset_files.download(found, part)
+    return dataset_files.download_card(found) if part == "card" else dataset_files.download_manifest(found)
 
 
 def _recipe(form: QueryDict) -> Recipe:

@@ -10,7 +10,7 @@ from memoryhub.cascades.lineage import count_descendants
 from memoryhub.core.downloads import download_response
 from memoryhub.core.errors import Invalid, NotFound
 from memoryhub.core.inputs import Input, Prose, ScopeName
-from memoryhub.dashboard.pages import PageRequest, page, parse, redirect_to, render_page, url
+from memoryhub.dashboard.pages import PageRequest, go_to, page, parse, render_page
 from memoryhub.erasure import actions as erasure
 from memoryhub.erasure.receipts import find_receipt
 from memoryhub.erasure.scopes import similar_names, sub_scopes
@@ -48,7 +48,7 @@ class Chosen(Input):
 def memory(request: PageRequest, id: UUID) -> HttpResponse:
     found = get_memory(memories_with_scores(request.space), id)
     if found.state == State.ERASED:
-        return redirect_to(request, url(request, "erasure", found.decided_in))
+        return go_to(request, "erasure", found.decided_in)
     descendants = count_descendants(id)
     return render_page(request, "erasure/memory.html", {"memory": found, "descendants": descendants, "expected": WORD})
 
@@ -58,7 +58,7 @@ def erase_memory(request: PageRequest, id: UUID) -> HttpResponse:
     asked = parse(Confirmation, request.POST)
     asked.require(WORD)
     erased = erasure.erase_memory(request.space, id, actor=request.actor, reason=asked.reason)
-    return redirect_to(request, url(request, "erasure", erased.batch_id))
+    return go_to(request, "erasure", erased.batch_id)
 
 
 @page(Permission.ADMINISTER)
@@ -69,22 +69,20 @@ def scope(request: PageRequest) -> HttpResponse:
     ids = scope_named(request.space, chosen.scope)
     below = sub_scopes(request.space, chosen.scope)
     context: dict[str, Any] = {"chosen": chosen, "sub_scopes": below[:SHOWN], "sub_scope_count": below.count()}
-    if context["sub_scope_count"] and chosen.under is None:
-        return render_page(
-            request, "erasure/scope.html", context | {"asks_about_sub_scopes": True, "exists": bool(ids)}
-        )
     if chosen.under:
         ids += below.values_list("id", flat=True)
-    if not ids:
-        return render_page(
-            request, "erasure/scope.html", context | {"similar": similar_names(request.space, chosen.scope)}
-        )
-    counts = {
-        "Memories, in any state": Memory.objects.filter(scope__in=ids).exclude(state=State.ERASED).count(),
-        "Logged searches": ScopeRetrieval.objects.filter(scope__in=ids).count(),
-        "Training examples": Example.objects.filter(scope__in=ids, is_repeat=False).count(),
-    }
-    return render_page(request, "erasure/scope.html", context | {"expected": chosen.expected, "counts": counts})
+    if context["sub_scope_count"] and chosen.under is None:
+        context |= {"asks_about_sub_scopes": True, "exists": bool(ids)}
+    elif not ids:
+        context["similar"] = similar_names(request.space, chosen.scope)
+    else:
+        context["expected"] = chosen.expected
+        context["counts"] = {
+            "Memories, in any state": Memory.objects.filter(scope__in=ids).exclude(state=State.ERASED).count(),
+            "Logged searches": ScopeRetrieval.objects.filter(scope__in=ids).count(),
+            "Training examples": Example.objects.filter(scope__in=ids, is_repeat=False).count(),
+        }
+    return render_page(request, "erasure/scope.html", context)
 
 
 @page(Permission.ADMINISTER, method="POST")
@@ -94,7 +92,7 @@ def erase_scope(request: PageRequest) -> HttpResponse:
     job = erasure.request_scope_erasure(
         request.space, chosen.scope, actor=request.actor, reason=asked.reason, under=chosen.under
     )
-    return redirect_to(request, url(request, "erasure", job.id))
+    return go_to(request, "erasure", job.id)
 
 
 @page()

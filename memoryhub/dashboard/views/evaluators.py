@@ -3,18 +3,25 @@
 from typing import Any, Literal
 from uuid import UUID
 
-from django.contrib import messages
 from django.db.models import F, Q, QuerySet
 from django.http import HttpResponse
 
 from memoryhub.core import paging
-from memoryhub.core.errors import NotFound
+from memoryhub.core.errors import or_not_found
 from memoryhub.core.inputs import Input, Name
 from memoryhub.dashboard.large_spaces import counts_later
-from memoryhub.dashboard.pages import PageRequest, action, admin_action, page, parse, redirect_to, render_page, url
+from memoryhub.dashboard.pages import (
+    PageRequest,
+    action,
+    admin_action,
+    go_to,
+    page,
+    parse,
+    render_page,
+)
 from memoryhub.judging import actions as judging
 from memoryhub.judging import scoring
-from memoryhub.judging.evaluator_settings import EvaluatorPatch, NewEvaluator, Settings
+from memoryhub.judging.actions import EvaluatorPatch, NewEvaluator, Settings
 from memoryhub.judging.models import Evaluator, Judgement, PendingJudgement, Scoring
 from memoryhub.training import formats, queries
 from memoryhub.training.models import Dataset
@@ -42,10 +49,8 @@ def scoreboard(request: PageRequest) -> HttpResponse:
     datasets = Dataset.objects.filter(space=space, recipe__purpose="evaluator", withdrawn=False)
     later = counts_later(request)
     records = {} if later else queries.scoreboard(space).in_bulk()
-    judge, evaluators = (
-        space.policy.judge,
-        list(queries.with_scores(space).select_related("trained_on").order_by("-created_at")),
-    )
+    judge = space.policy.judge
+    evaluators = list(queries.with_scores(space).select_related("trained_on").order_by("-created_at"))
     current_judge = next((each for each in evaluators if judge and each.pk == judge.evaluator), None)
     context = {
         "evaluators": [(each, records.get(each.pk)) for each in evaluators],
@@ -57,9 +62,7 @@ def scoreboard(request: PageRequest) -> HttpResponse:
         "last_judge": queries.last_judge(space),
         "held": paging.capped_count(PendingJudgement.objects.filter(space=space, holds=True, memory__state="pending")),
         "datasets": list(datasets.exclude(recipe__format="dpo").order_by("-version")[:PAGE_SIZE]),
-        "withdrawn": {
-            str(id) for id in Dataset.objects.filter(space=space, withdrawn=True).values_list("id", flat=True)
-        },
+        "withdrawn": {str(dataset.id) for dataset in Dataset.objects.filter(space=space, withdrawn=True).only("id")},
         "defaults": Settings(),
     }
     return render_page(request, "training/evaluators.html", context)
@@ -68,8 +71,7 @@ def scoreboard(request: PageRequest) -> HttpResponse:
 @page()
 def disagreements(request: PageRequest, id: UUID) -> HttpResponse:
     found = Scoring.objects.filter(evaluator__space=request.space, pk=id, result__isnull=False).first()
-    if found is None:
-        raise NotFound("There is no such score.")
+    found = or_not_found(found, "There is no such score.")
     wrong = found.answers.filter(Q(answer=None) | ~Q(answer=F("row__label"))).select_related("row")
     listed = paging.page(wrong, ["row"], cursor=request.GET.get("cursor"), limit=PAGE_SIZE)
     rows = [(answer, formats.cases(answer.row.line)[0]) for answer in listed.items]
@@ -87,7 +89,7 @@ def refusals(request: PageRequest, id: UUID) -> HttpResponse:
 @admin_action
 def add(request: PageRequest) -> HttpResponse:
     evaluator = judging.add(request.space, parse(NewEvaluator, request.POST), actor=request.actor)
-    return _done(request, f"Added {evaluator.name}. Score it on a dataset, or let it shadow.")
+    return go_to(request, "evaluators", message=f"Added {evaluator.name}. Score it on a dataset, or let it shadow.")
 
 
 @admin_action
@@ -98,38 +100,36 @@ def edit(request: PageRequest, id: UUID) -> HttpResponse:
         cleared["api_key"] = None
     if form.get("trained_on") == "":
         cleared["trained_on"] = None
-    return _done(request, judging.edit(evaluator, parse(EvaluatorPatch, form, **cleared), actor=request.actor))
+    said = judging.edit(evaluator, parse(EvaluatorPatch, form, **cleared), actor=request.actor)
+    return go_to(request, "evaluators", message=said)
 
 
 @admin_action
 def remove(request: PageRequest, id: UUID) -> HttpResponse:
-    return _done(request, judging.remove(queries.get_evaluator(request.space, id), actor=request.actor))
+    said = judging.remove(queries.get_evaluator(request.space, id), actor=request.actor)
+    return go_to(request, "evaluators", message=said)
 
 
 @action
 def score(request: PageRequest, id: UUID) -> HttpResponse:
     dataset = queries.get_dataset(request.space, parse(ScoreRequest, request.POST).dataset_id)
     job = scoring.request(queries.get_evaluator(request.space, id), dataset, actor=request.actor)
-    return redirect_to(request, url(request, "job", job.id))
+    return go_to(request, "job", job.id)
 
 
 @admin_action
 def appoint(request: PageRequest, id: UUID) -> HttpResponse:
     asked, evaluator = parse(Appointing, request.POST), queries.get_evaluator(request.space, id)
     said = judging.choose(evaluator, asked.mode, override=asked.override, actor=request.actor, seen=asked.seen_judge)
-    return _done(request, said)
+    return go_to(request, "evaluators", message=said)
 
 
 @admin_action
 def go_back(request: PageRequest) -> HttpResponse:
     seen = parse(FromScoreboard, request.POST).seen_judge
-    return _done(request, judging.restore_previous_judge(request.space, actor=request.actor, seen=seen))
+    said = judging.restore_previous_judge(request.space, actor=request.actor, seen=seen)
+    return go_to(request, "evaluators", message=said)
 
 
 def _refusals(evaluator: Evaluator) -> QuerySet[Judgement]:
     return queries.judgements_of(evaluator).filter(answer=False).select_related("memory")
-
-
-def _done(request: PageRequest, message: str) -> HttpResponse:
-    messages.success(request, message)
-    return redirect_to(request, url(request, "evaluators"))

@@ -23,6 +23,7 @@ from memoryhub.dashboard.large_spaces import counts_later
 from memoryhub.dashboard.pages import (
     PageRequest,
     action,
+    go_to,
     page,
     parse,
     redirect_back,
@@ -49,13 +50,14 @@ class Confirmation(Input):
     and_newer: bool = False
     """Skips the check of the digest, which would always fail while a bad memory is still spreading."""
 
-    @property
-    def required_digest(self) -> str | None:
-        return None if self.and_newer else self.expected
 
-
-class CascadeVerb(Input):
+class OfCascade(Confirmation):
     verb: Literal["revoke", "quarantine"]
+
+
+class OfSource(Confirmation):
+    counted_since: Moment | None = None
+    counted_alone: bool = False
 
 
 class SourceFilter(Input):
@@ -73,11 +75,6 @@ class Since(origins.Origin):
         return moment_of(self.since, self.since_time, time.min)
 
 
-class AsCounted(Input):
-    counted_since: Moment | None = None
-    counted_alone: bool = False
-
-
 @page()
 def impact(request: PageRequest, id: UUID) -> HttpResponse:
     memory = get_memory(memories_with_scores(request.space), id)
@@ -88,7 +85,8 @@ def impact(request: PageRequest, id: UUID) -> HttpResponse:
 
 @action
 def cascade(request: PageRequest, id: UUID) -> HttpResponse:
-    verb, asked = Verb(parse(CascadeVerb, request.POST).verb), parse(Confirmation, request.POST)
+    asked = parse(OfCascade, request.POST)
+    verb = Verb(asked.verb)
     try:
         decision = cascades.cascade(
             request.space,
@@ -96,7 +94,7 @@ def cascade(request: PageRequest, id: UUID) -> HttpResponse:
             id,
             actor=request.actor,
             reason=asked.reason,
-            expected=asked.required_digest,
+            expected=None if asked.and_newer else asked.expected,
             confirm_flags=verb == Verb.REVOKE,
         )
     except Outdated as outdated:
@@ -104,7 +102,7 @@ def cascade(request: PageRequest, id: UUID) -> HttpResponse:
     held = counted(len(set(decision.changed) - {id}), "descendant")
     done = f"Revoked the memory, and quarantined {held}." if verb == Verb.REVOKE else f"Quarantined it and {held}."
     show_notice(request, done + keys_without_answer(decision.batch_id), decision.batch_id)
-    return redirect_to(request, url(request, "memory", id))
+    return go_to(request, "memory", id)
 
 
 @page()
@@ -133,8 +131,7 @@ def source(request: PageRequest) -> HttpResponse:
 
 @action
 def quarantine_source(request: PageRequest) -> HttpResponse:
-    wanted, asked = parse(Since, request.POST), parse(Confirmation, request.POST)
-    shown = parse(AsCounted, request.POST)
+    wanted, asked = parse(Since, request.POST), parse(OfSource, request.POST)
     try:
         decision = cascades.quarantine_source(
             request.space,
@@ -143,7 +140,7 @@ def quarantine_source(request: PageRequest) -> HttpResponse:
             cascade=not wanted.alone,
             actor=request.actor,
             reason=asked.reason,
-            counted=None if asked.and_newer else Counted(shown.counted_since, not shown.counted_alone, asked.expected),
+            counted=None if asked.and_newer else Counted(asked.counted_since, not asked.counted_alone, asked.expected),
         )
     except Outdated as outdated:
         return _ask_to_reload(request, outdated)
@@ -153,16 +150,11 @@ def quarantine_source(request: PageRequest) -> HttpResponse:
 
 
 def _summary(reach: Reach, listed: list[UUID]) -> dict[str, Any]:
-    first = (
-        memories_with_scores(reach.space)
-        .filter(pk__in=heapq.nsmallest(ROWS_SHOWN, listed))
-        .order_by("created_at", "id")
-    )
+    first = memories_with_scores(reach.space).filter(pk__in=heapq.nsmallest(ROWS_SHOWN, listed))
     states: Counter[str] = Counter()
     pinned = 0
-    for state, is_pinned, count in (
-        Memory.objects.filter(pk__in=listed).values_list("state", "pinned").annotate(count=Count("*"))
-    ):
+    groups = Memory.objects.filter(pk__in=listed).values_list("state", "pinned").annotate(count=Count("*"))
+    for state, is_pinned, count in groups:
         states[state] += count
         pinned += count * (is_pinned and state in LIVE)
     return {
@@ -170,7 +162,7 @@ def _summary(reach: Reach, listed: list[UUID]) -> dict[str, Any]:
         "states": [(state, states[state]) for state in State.values if states[state]],
         "live": sum(states[state] for state in LIVE),
         "pinned": pinned,
-        "listed": first,
+        "listed": first.order_by("created_at", "id"),
         "unlisted": max(len(listed) - ROWS_SHOWN, 0),
         "retrievals": reach.count_retrievals(),
         "datasets": reach.datasets,

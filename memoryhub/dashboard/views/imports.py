@@ -8,9 +8,9 @@ from django.http import HttpResponse, QueryDict, StreamingHttpResponse
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
 
 from memoryhub.accounts.actors import Permission
-from memoryhub.core.errors import Invalid, NotFound
+from memoryhub.core.errors import Invalid, or_not_found
 from memoryhub.core.inputs import Input
-from memoryhub.dashboard.pages import PageRequest, action, page, parse, redirect_to, render_page, url
+from memoryhub.dashboard.pages import PageRequest, action, go_to, page, parse, render_page
 from memoryhub.exporters.actions import Export, download
 from memoryhub.importers import uploads
 from memoryhub.importers.formats import FORMATS
@@ -61,7 +61,7 @@ def _store_upload(request: PageRequest) -> HttpResponse:
     if file is None:
         raise Invalid("Choose a file first.")
     kept = uploads.store_upload(request.space, file.name or "upload", file, file.size or 0, actor=request.actor)
-    return redirect_to(request, url(request, "import-preview", kept.id))
+    return go_to(request, "import-preview", kept.id)
 
 
 @page()
@@ -69,7 +69,7 @@ def preview(request: PageRequest, id: UUID) -> HttpResponse:
     """Polls until the dry run ends."""
     jobs = Job.objects.filter(space=request.space, kind="import", arguments__upload_id=str(id))
     if confirmed := jobs.only("id").first():
-        return redirect_to(request, url(request, "import-run", confirmed.id))
+        return go_to(request, "import-run", confirmed.id)
     found = uploads.get_upload(request.space, id)
     context = {"upload": found, "formats": FORMATS.values(), "fields": FIELD_TITLES}
     context |= _report_context(request, found.preview)
@@ -78,10 +78,9 @@ def preview(request: PageRequest, id: UUID) -> HttpResponse:
 
 @action
 def choose(request: PageRequest, id: UUID) -> HttpResponse:
-    uploads.choose(
-        request.space, id, _options(request.POST, uploads.get_upload(request.space, id)), actor=request.actor
-    )
-    return redirect_to(request, url(request, "import-preview", id))
+    options = _options(request.POST, uploads.get_upload(request.space, id))
+    uploads.choose(request.space, id, options, actor=request.actor)
+    return go_to(request, "import-preview", id)
 
 
 @action
@@ -90,23 +89,22 @@ def confirm(request: PageRequest, id: UUID) -> HttpResponse:
     found = uploads.get_upload(request.space, id)
     if "format" in request.POST and (options := _options(request.POST, found)) != Options(**found.options):
         uploads.choose(request.space, id, options, actor=request.actor)
-        return redirect_to(request, url(request, "import-preview", id))
+        return go_to(request, "import-preview", id)
     job = uploads.confirm(request.space, id, seen=parse(Confirmation, request.POST).seen, actor=request.actor)
-    return redirect_to(request, url(request, "import-run", job.id))
+    return go_to(request, "import-run", job.id)
 
 
 @action
 def discard(request: PageRequest, id: UUID) -> HttpResponse:
     uploads.discard(request.space, id)
-    return redirect_to(request, url(request, "import"))
+    return go_to(request, "import")
 
 
 @page()
 def run(request: PageRequest, id: UUID) -> HttpResponse:
     """Polls until the import ends."""
     job = Job.objects.filter(space=request.space, kind="import", pk=id).first()
-    if job is None:
-        raise NotFound("This space has no such import.")
+    job = or_not_found(job, "This space has no such import.")
     decided = batches.decisions(request.space).filter(pk=job.id)
     context = {"job": job, "batch": batches.with_undone(decided).first() if job.finished_at else None}
     return render_page(request, "imports/run.html", context | _report_context(request, job.result))
@@ -127,11 +125,7 @@ def _report_context(request: PageRequest, report: dict[str, Any] | None) -> dict
 
 
 def _options(form: QueryDict, upload: Upload) -> Options:
-    return parse(Options, form, columns=_columns(form, upload))
-
-
-def _columns(form: QueryDict, upload: Upload) -> dict[str, str]:
-    """The earlier choices of a field for each column, with the form's changes. A field moves to its new column."""
+    """The form's options. Columns keep their earlier fields unless the form changes them or moves a field elsewhere."""
     shown = dict(upload.preview["columns"]) if upload.preview else {}
     given = dict(zip(form.getlist("column"), form.getlist("field"), strict=False))
     changed = {
@@ -141,7 +135,8 @@ def _columns(form: QueryDict, upload: Upload) -> dict[str, str]:
     if upload.preview and upload.preview["refusal"]:  # A choice that the form does not show could not be taken back.
         earlier = {column: field for column, field in earlier.items() if column in shown}
     taken = set(changed.values()) - {"metadata"}
-    return {column: field for column, field in earlier.items() if field not in taken} | changed
+    kept = {column: field for column, field in earlier.items() if field not in taken}
+    return parse(Options, form, columns=kept | changed)
 
 
 @page(Permission.CURATE)

@@ -2,7 +2,6 @@
 
 from uuid import UUID
 
-from django.contrib import messages
 from django.http import HttpResponse
 from django.urls import reverse
 
@@ -11,7 +10,7 @@ from memoryhub.accounts.actors import Role, Trust
 from memoryhub.accounts.models import ApiKey
 from memoryhub.core.errors import NotFound
 from memoryhub.core.inputs import Input, Name
-from memoryhub.dashboard.pages import PageRequest, admin_action, parse, public_url, redirect_to, url
+from memoryhub.dashboard.pages import PageRequest, admin_action, go_to, parse, public_url
 from memoryhub.dashboard.views.settings import show_settings
 
 
@@ -40,8 +39,8 @@ def add_key(request: PageRequest) -> HttpResponse:
 def revoke_key(request: PageRequest, id: UUID) -> HttpResponse:
     if not ApiKey.objects.filter(space=request.space, pk=id).exists():
         raise NotFound("This space has no such key.")
-    messages.success(request, f"Revoked the key {actions.revoke_key(str(id)).handle}. What it wrote stays.")
-    return redirect_to(request, url(request, "settings"))
+    key = actions.revoke_key(str(id))
+    return go_to(request, "settings", message=f"Revoked the key {key.handle}. What it wrote stays.")
 
 
 @admin_action
@@ -50,18 +49,17 @@ def add_member(request: PageRequest) -> HttpResponse:
     user = members.set_role(request.space, asked.name.strip(), asked.role, by=request.user)
     if user.last_login is None and members.may_sign_in_as(request.user, user):
         return _with_link(request, user.username)
-    messages.success(request, f"{user.username} is now {'a' if asked.role == Role.VIEWER else 'an'} {asked.role} here.")
-    return redirect_to(request, url(request, "settings"))
+    article = "a" if asked.role == Role.VIEWER else "an"
+    return go_to(request, "settings", message=f"{user.username} is now {article} {asked.role} here.")
 
 
 @admin_action
 def remove_member(request: PageRequest) -> HttpResponse:
     name = parse(Person, request.POST).name
     if wider := members.remove(request.space, name, by=request.user):
-        messages.success(request, f"{name} can still come here as {wider}, which is their role in every space.")
-    else:
-        messages.success(request, f"Removed {name}.")
-    return redirect_to(request, url(request, "settings"))
+        still = f"{name} can still come here as {wider}, which is their role in every space."
+        return go_to(request, "settings", message=still)
+    return go_to(request, "settings", message=f"Removed {name}.")
 
 
 @admin_action

@@ -2,7 +2,6 @@ from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
-from django.contrib import messages
 from django.db import transaction
 from django.http import HttpResponse
 from django_htmx.http import replace_url
@@ -10,7 +9,7 @@ from django_htmx.http import replace_url
 from memoryhub.core import paging
 from memoryhub.core.errors import Invalid
 from memoryhub.dashboard.large_spaces import counts_later
-from memoryhub.dashboard.pages import PageRequest, action, admin_action, page, redirect_to, render_page, url
+from memoryhub.dashboard.pages import PageRequest, action, admin_action, go_to, page, render_page
 from memoryhub.dashboard.pruning_form import FIELDS, fieldsets, read_rules, read_schedule
 from memoryhub.index.queries import count_active
 from memoryhub.ledger.states import Kind
@@ -72,7 +71,7 @@ def preview(request: PageRequest) -> HttpResponse:
     job = actions.request_preview(
         request.space, PreviewRequest(rules=asked.rules, kinds=asked.kinds), actor=request.actor
     )
-    return redirect_to(request, url(request, "job", job.id))
+    return go_to(request, "job", job.id)
 
 
 @admin_action
@@ -82,9 +81,8 @@ def schedule(request: PageRequest) -> HttpResponse:
         fields = [(name, value) for name, values in request.POST.lists() for value in values if name in FIELDS]
         context = {"scheduled": timing.summarize(policy), "rules": policy.rules.descriptions(), "fields": fields}
         return render_page(request, "pruning/confirm_schedule.html", context)
-    configure(request.space, policy={"pruning": policy.model_dump()}, embedder=None, actor=request.actor)
-    messages.success(request, f"Saved these rules. {timing.summarize(policy)}")
-    return redirect_to(request, url(request, "pruning"))
+    configure(request.space, policy={"pruning": policy.model_dump()}, actor=request.actor)
+    return go_to(request, "pruning", message=f"Saved these rules. {timing.summarize(policy)}")
 
 
 @page()
@@ -110,26 +108,25 @@ def run(request: PageRequest, id: UUID) -> HttpResponse:
 @action
 def apply(request: PageRequest, id: UUID) -> HttpResponse:
     job = actions.request_apply(get_pruning(request.space, id), actor=request.actor)
-    return redirect_to(request, url(request, "job", job.id))
+    return go_to(request, "job", job.id)
 
 
 @action
 def start_trial(request: PageRequest, id: UUID) -> HttpResponse:
     trials.start(get_pruning(request.space, id), actor=request.actor)
-    return redirect_to(request, url(request, "pruning-run", id))
+    return go_to(request, "pruning-run", id)
 
 
 @action
 def end_trial(request: PageRequest, id: UUID) -> HttpResponse:
     trials.end(get_pruning(request.space, id), actor=request.actor)
-    return redirect_to(request, url(request, "pruning-run", id))
+    return go_to(request, "pruning-run", id)
 
 
 @action
 def discard(request: PageRequest, id: UUID) -> HttpResponse:
     actions.discard(get_pruning(request.space, id))
-    messages.success(request, "Discarded the preview. No memory was changed.")
-    return redirect_to(request, url(request, "pruning"))
+    return go_to(request, "pruning", message="Discarded the preview. No memory was changed.")
 
 
 def _rows(request: PageRequest, candidates: Sequence[Candidate | Taken]) -> list[tuple[Candidate | Taken, Any]]:

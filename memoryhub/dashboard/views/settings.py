@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Literal
 
-from django.contrib import messages
 from django.http import HttpResponse
 
 from memoryhub.accounts import members
@@ -12,7 +11,15 @@ from memoryhub.accounts.actors import Permission, Role, Trust
 from memoryhub.accounts.models import ApiKey
 from memoryhub.core.errors import Conflict, Invalid, Refusal
 from memoryhub.core.inputs import MAX_DIMENSIONS, MAX_NAME, Input, refusing_invalid
-from memoryhub.dashboard.pages import PageRequest, admin_action, page, parse, public_url, redirect_to, render_page, url
+from memoryhub.dashboard.pages import (
+    PageRequest,
+    admin_action,
+    go_to,
+    page,
+    parse,
+    public_url,
+    render_page,
+)
 from memoryhub.embedding.languages import suggested_embedder
 from memoryhub.embedding.reembedding import drops_key, drops_vectors
 from memoryhub.index.queries import chosen_embedder, count_unembedded, reembedding_of
@@ -109,9 +116,8 @@ def show_settings(request: PageRequest, **fresh: Any) -> HttpResponse:
 def save_policy(request: PageRequest) -> HttpResponse:
     policy = parse(Policy, request.POST, evidence=parse(EvidencePolicy, request.POST))
     patch = policy.model_dump(include={"admission", "conflict", "evidence", "retention_days"})
-    configure(request.space, policy=patch, embedder=None, actor=request.actor)
-    messages.success(request, "Saved the policy.")
-    return redirect_to(request, url(request, "settings"))
+    configure(request.space, policy=patch, actor=request.actor)
+    return go_to(request, "settings", message="Saved the policy.")
 
 
 @admin_action
@@ -128,9 +134,8 @@ def save_embedder(request: PageRequest) -> HttpResponse:
             "To go ahead, tick “Delete the stored vectors” and save again."
         )
     with _in_plain_words():
-        configure(space, policy=None, embedder=embedder, actor=request.actor)
-    messages.success(request, "Saved the embedder.")
-    return redirect_to(request, url(request, "settings"))
+        configure(space, embedder=embedder, actor=request.actor)
+    return go_to(request, "settings", message="Saved the embedder.")
 
 
 @_in_plain_words()
@@ -151,20 +156,19 @@ def _chosen_in_form(request: PageRequest) -> EmbedderSettings:
 @_in_plain_words()
 def save_webhook(request: PageRequest) -> HttpResponse:
     webhook = parse(WebhookPolicy, request.POST)
-    configure(request.space, policy={"webhook": dict(webhook)}, embedder=None, actor=request.actor)
-    messages.success(request, "Saved the webhook.")
-    return redirect_to(request, url(request, "settings"))
+    configure(request.space, policy={"webhook": dict(webhook)}, actor=request.actor)
+    return go_to(request, "settings", message="Saved the webhook.")
 
 
 @admin_action
 def remove_webhook(request: PageRequest) -> HttpResponse:
-    configure(request.space, policy={"webhook": None}, embedder=None, actor=request.actor)
-    messages.success(request, "Removed the webhook.")
-    return redirect_to(request, url(request, "settings"))
+    configure(request.space, policy={"webhook": None}, actor=request.actor)
+    return go_to(request, "settings", message="Removed the webhook.")
 
 
 @admin_action
 def try_webhook(request: PageRequest) -> HttpResponse:
     webhook_outbox.request_test(request.space)
-    messages.success(request, "A worker will send a test in a moment. Reload this page to see the answer.")
-    return redirect_to(request, url(request, "settings"))
+    return go_to(
+        request, "settings", message="A worker will send a test in a moment. Reload this page to see the answer."
+    )

@@ -87,8 +87,7 @@ def sign_out(request: PageRequest) -> HttpResponse:
 @page(method=("GET", "POST"))
 def password(request: PageRequest) -> HttpResponse:
     if len(spaces := spaces_of_user(request.user)[:2]) == 1:  # So that a new member sees where they have arrived.
-        access = access_by_user(request.user, spaces[0].slug)
-        request.space, request.actor = access.space, access.actor
+        request.space, request.actor = access_by_user(request.user, spaces[0].slug)
     data = request.POST if request.method == "POST" else None
     just_linked = clock.now().timestamp() < request.session.get(_LINKED_AT, 0) + FORGOTTEN_WITHIN.total_seconds()
     asks_old = request.user.has_usable_password() and not just_linked

@@ -1,1 +1,24 @@
-"""A reader for each format. Each turns a file into rows."""
+"""A reader for each format. Each turns a file into rows, and declares its `Format`, which `formats.py` finds."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from memoryhub.importers.rows import Row, RowError
+from memoryhub.importers.runs import Run
+from memoryhub.importers.source import Source
+
+Reader = Callable[[Source, Run], Iterator[Row | RowError]]
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    """What a person gives to `--format`."""
+    title: str
+    recognises: Callable[[Source], bool]
+    read: Reader | None
+    """Turns the file into rows. Only the native format has none, since it brings whole records and not writes."""
+    has_columns: bool = False
+    """Whether it is a table, for which a person may say which column fills which field."""
+    order: int = 0
+    """The first format that recognises a file takes it, so a general one, such as JSON, has a higher number."""

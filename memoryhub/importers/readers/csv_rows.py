@@ -8,7 +8,8 @@ from contextlib import suppress
 from itertools import islice
 from typing import Self, TextIO
 
-from memoryhub.importers.file_format import Format
+from memoryhub.importers.readers import Format
+from memoryhub.importers.readers.json_rows import numbered_lines
 from memoryhub.importers.rows import Row, RowError, is_fence
 from memoryhub.importers.runs import Run
 from memoryhub.importers.source import HEAD, Source
@@ -65,23 +66,15 @@ def is_lines(source: Source) -> bool:
 
 
 def read_lines(source: Source, run: Run) -> Iterator[Row | RowError]:
-    with source.open() as file:
-        lines = _Lines(file)
-        while True:
-            lines.room = MAX_ROW
-            try:
-                text = next(lines).strip().strip("\ufeff\x1a")
-            except StopIteration:
-                return
-            except OverflowError:
-                yield RowError(lines.number, f"is longer than {MAX_ROW >> 20} MiB")
-                continue
-            if lines.number % 100 == 0:
-                run.progress(source.share_read(file))
-            if quoted := _QUOTED.fullmatch(text):  # As a spreadsheet saves a cell that has a comma.
-                text = quoted[1].replace('""', '"')
-            if text and not is_fence(text):
-                yield Row(lines.number, {"text": text}, own_places("text"))
+    for found in numbered_lines(source, run):
+        if isinstance(found, RowError):
+            yield found
+            continue
+        number, text = found
+        if quoted := _QUOTED.fullmatch(text):  # As a spreadsheet saves a cell that has a comma.
+            text = quoted[1].replace('""', '"')
+        if text and not is_fence(text):
+            yield Row(number, {"text": text}, own_places("text"))
 
 
 def _starts(source: Source) -> dict[str, list[Cells]]:
@@ -146,13 +139,11 @@ def _records(file: TextIO, delimiter: str) -> Iterator[tuple[int, list[str] | st
             reach = f" It runs to line {lines.number}." if lines.number > line else ""
             yield line, f"has a quotation mark out of place ({error}).{reach}"
         except OverflowError:
+            too_long = f"is longer than {MAX_ROW >> 20} MiB"
             if lines.number > line:  # It is within quotation marks, so there is no telling where the next one starts.
-                yield (
-                    line,
-                    f"is longer than {MAX_ROW >> 20} MiB, so the rest was not read. Is a quotation mark missing?",
-                )
+                yield line, f"{too_long}, so the rest was not read. Is a quotation mark missing?"
                 return
-            yield line, f"is longer than {MAX_ROW >> 20} MiB"
+            yield line, too_long
 
 
 class _Lines:

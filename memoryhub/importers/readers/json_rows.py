@@ -45,14 +45,10 @@ def _starts_with_a_listing(source: Source) -> bool:
         for name in scanner.members():
             if names.field_of(name) == "text" and bare(name) != "message":
                 break
-            if scanner.is_at_list() and (name.lower() in LISTS or is_one_line) and _opens_object(scanner):
+            if scanner.is_at_list_of_objects() and (name.lower() in LISTS or is_one_line):
                 return True
             scanner.value()
     return False
-
-
-def _opens_object(scanner: "Scanner") -> bool:
-    return scanner.ahead().lstrip("[ \t\n").startswith(("{", "]"))
 
 
 def is_jsonl(source: Source) -> bool:
@@ -80,6 +76,15 @@ def first_objects(source: Source) -> list[dict[str, Any]]:
 
 
 def values_by_line(source: Source, run: Run) -> Iterator[Value | RowError]:
+    for found in numbered_lines(source, run):
+        if isinstance(found, RowError):
+            yield found
+        elif (line := found[1].strip("\ufeff\x1a,")) and not (line.startswith(("//", "#")) or is_fence(line)):
+            yield from _values_in(found[0], line)
+
+
+def numbered_lines(source: Source, run: Run) -> Iterator[tuple[int, str] | RowError]:
+    """Each line of a text file, stripped. A line that is too long is an error, and is never held whole."""
     with source.open() as file:
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1):
             if number % 100 == 0:
@@ -88,9 +93,8 @@ def values_by_line(source: Source, run: Run) -> Iterator[Value | RowError]:
                 while line and not line.endswith("\n"):
                     line = file.readline(MAX_LINE)
                 yield RowError(number, f"is longer than {MAX_LINE >> 20} MiB")
-            # Files that were joined together each keep their byte order mark.
-            elif (line := line.strip().strip("\ufeff\x1a,")) and not _is_aside(line):
-                yield from _values_in(number, line)
+            else:  # Files that were joined together each keep their byte order mark.
+                yield number, line.strip().strip("\ufeff\x1a")
 
 
 def _values_in(number: int, line: str) -> Iterator[Value | RowError]:
@@ -127,7 +131,7 @@ def _listed_in(scanner: "Scanner", run: Run) -> Iterator[Value]:
     line, is_listing = scanner.line, False
     members: dict[str, Any] = {}
     for name in scanner.members():
-        if name.lower() in LISTS and scanner.is_at_list() and _opens_object(scanner):
+        if name.lower() in LISTS and scanner.is_at_list_of_objects():
             is_listing = True
             yield from scanner.elements()
         else:
@@ -141,10 +145,6 @@ def _listed_in(scanner: "Scanner", run: Run) -> Iterator[Value]:
 
 def left_out(name: str) -> str:
     return f"The list “{name[:80]}” does not seem to hold memories, and was left out."
-
-
-def _is_aside(line: str) -> bool:
-    return line.startswith(("//", "#")) or is_fence(line)
 
 
 def fault(error: Exception) -> str:
@@ -190,8 +190,9 @@ class Scanner:
     def is_at_list(self) -> bool:
         return self.peek() == "["
 
-    def ahead(self) -> str:
-        return self._text[self._at : self._at + 1000]
+    def is_at_list_of_objects(self) -> bool:
+        """An empty list counts as one."""
+        return self.is_at_list() and self._text[self._at : self._at + 1000].lstrip("[ \t\n").startswith(("{", "]"))
 
     def error(self, error: Exception) -> RowError:
         return RowError(self.line, f"is not valid JSON ({fault(error)}), so the rest of the file was not read")

@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from memoryhub.core.errors import Invalid
-from memoryhub.importers.file_format import Format
+from memoryhub.importers.readers import Format
 from memoryhub.importers.readers.json_rows import LISTS, Scanner, is_json, is_jsonl, left_out, values_by_line
 from memoryhub.importers.rows import Row, RowError
 from memoryhub.importers.runs import Run

@@ -13,8 +13,7 @@ from typing import Any
 
 from memoryhub.core.errors import Invalid
 from memoryhub.importers import sqlite_files
-from memoryhub.importers.file_format import Format
-from memoryhub.importers.readers import json_rows
+from memoryhub.importers.readers import Format, json_rows
 from memoryhub.importers.rows import Row, RowError
 from memoryhub.importers.runs import Run
 from memoryhub.importers.source import Source

@@ -10,7 +10,7 @@ from typing import Any
 from memoryhub.core.errors import Invalid
 from memoryhub.core.inputs import TooManyJsonValues, parse_json
 from memoryhub.importers.decoding import without_opening
-from memoryhub.importers.file_format import Format
+from memoryhub.importers.readers import Format
 from memoryhub.importers.readers.json_rows import fault, first_objects
 from memoryhub.importers.rows import Row, RowError
 from memoryhub.importers.runs import Run

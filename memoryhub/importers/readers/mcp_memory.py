@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from memoryhub.importers.file_format import Format
-from memoryhub.importers.readers import json_rows
+from memoryhub.importers.readers import Format, json_rows
 from memoryhub.importers.rows import Row, RowError
 from memoryhub.importers.runs import Run
 from memoryhub.importers.source import Source

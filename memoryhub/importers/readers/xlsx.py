@@ -11,7 +11,7 @@ from zipfile import ZipFile
 
 from memoryhub.core.errors import Invalid
 from memoryhub.importers import zip_files
-from memoryhub.importers.file_format import Format
+from memoryhub.importers.readers import Format
 from memoryhub.importers.rows import Row, RowError
 from memoryhub.importers.runs import Run
 from memoryhub.importers.source import Source

@@ -15,18 +15,8 @@ SAY_WHICH_COMES_FIRST = "Say which does"
 
 _NUMERIC = re.compile(r"\s*(\d{1,2})([-/.])\s?(\d{1,2})\2\s?(?:\d{4}|\d{2})(?!\d)")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
-_HOURS_FROM_UTC = {
-    "UTC": 0,
-    "GMT": 0,
-    "Z": 0,
-    "JST": 9,
-    "CET": 1,
-    "CEST": 2,
-    "EST": -5,
-    "EDT": -4,
-    "PST": -8,
-    "PDT": -7,
-}
+_HOURS_FROM_UTC = {"JST": 9, "CET": 1, "CEST": 2, "EST": -5, "EDT": -4, "PST": -8, "PDT": -7}
+"""dateutil itself knows only UTC, GMT and Z."""
 
 
 def day_comes_first(values: Iterable[Any]) -> bool | None:

@@ -13,8 +13,8 @@ from peft import LoraConfig
 from memoryhub.core.errors import Conflict
 from memoryhub.jobs.kinds import Progress
 from memoryhub.jobs.temporary_folders import private_folder
+from memoryhub.training.tuning import Settings
 from memoryhub.training.tuning.inference import Model, device, has_bfloat16
-from memoryhub.training.tuning.settings import Settings
 
 _TRAINERS = {
     "chat": (trl.SFTTrainer, trl.SFTConfig),

@@ -1,16 +1,14 @@
 from pathlib import Path
 from typing import Any
 
-from django.core.management import BaseCommand, CommandParser
+from django.core.management import CommandParser
 
-from memoryhub.cli.base import progress_bar
-from memoryhub.cli.files import replacing
+from memoryhub.cli.base import QuickCommand, progress_bar, replacing
 from memoryhub.operations.backups import back_up
 
 
-class Command(BaseCommand):
+class Command(QuickCommand):
     help = "Write the whole hub to one file, while it runs. The file holds every memory and services' keys."
-    requires_system_checks: list[str] = []
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("path", type=Path, metavar="PATH")

@@ -2,16 +2,14 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-from django.core.management import BaseCommand, CommandParser
+from django.core.management import CommandParser
 
-from memoryhub.cli.base import spaces_named
+from memoryhub.cli.base import QuickCommand, spaces_named
 from memoryhub.operations import doctor
-from memoryhub.operations.findings import Finding
 
 
-class Command(BaseCommand):
+class Command(QuickCommand):
     help = "Check the services and the ledger, and change nothing. Exits with 1 if something is broken."
-    requires_system_checks: list[str] = []
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--space", help="Of the spaces, check only this one.")
@@ -26,7 +24,7 @@ class Command(BaseCommand):
         if any(finding.is_broken for finding in findings):
             sys.exit(1)
 
-    def _report(self, subject: str, found: Iterable[Finding]) -> list[Finding]:
+    def _report(self, subject: str, found: Iterable[doctor.Finding]) -> list[doctor.Finding]:
         findings = list(found)
         for finding in findings:
             level = self.style.ERROR("BROKEN ") if finding.is_broken else self.style.WARNING("warning")

@@ -8,8 +8,7 @@ from typing import Any
 from django.core.management import CommandParser
 
 from memoryhub.accounts.queries import named
-from memoryhub.cli.base import HubCommand
-from memoryhub.cli.files import replacing
+from memoryhub.cli.base import HubCommand, replacing
 from memoryhub.core.inputs import refusing_invalid
 from memoryhub.exporters.actions import EXPORTERS, Export, export
 from memoryhub.spaces.models import Space

@@ -2,17 +2,16 @@ from pathlib import Path
 from typing import Any
 
 from django.conf import settings
-from django.core.management import BaseCommand, CommandParser
+from django.core.management import CommandParser
 
-from memoryhub.cli.base import progress_bar
+from memoryhub.cli.base import QuickCommand, progress_bar
 from memoryhub.core.errors import Conflict
 from memoryhub.local.supervisor import is_supervised, running_services
 from memoryhub.operations.backups import restore
 
 
-class Command(BaseCommand):
+class Command(QuickCommand):
     help = "Restore a backup, by this version or an earlier one, into an empty hub that is not running."
-    requires_system_checks: list[str] = []
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("path", type=Path, metavar="PATH")

@@ -14,9 +14,8 @@ from memoryhub.cli.base import HubCommand, dashboard_url, progress_bar
 from memoryhub.experiments.composition import COLOURS, Composition
 from memoryhub.experiments.drift import ACTIONS, Drift
 from memoryhub.experiments.experience import Experience
-from memoryhub.experiments.experiment import Report
+from memoryhub.experiments.experiment import Report, simulate
 from memoryhub.experiments.poisoning import Poisoning
-from memoryhub.experiments.runner import simulate
 
 EXPERIMENTS: dict[str, Any] = {
     "drift": Drift,

@@ -12,7 +12,7 @@ from memoryhub.core.errors import NotFound
 from memoryhub.core.inputs import refusing_invalid
 from memoryhub.training import adapters, tuning
 from memoryhub.training.models import Adapter, Dataset
-from memoryhub.training.tuning.settings import Settings
+from memoryhub.training.tuning import Settings
 
 
 class Command(HubCommand):

@@ -3,28 +3,27 @@ import time
 from contextlib import ExitStack
 from typing import Any
 
-import httpx
 from django.conf import settings
-from django.core.management import BaseCommand, CommandParser
+from django.core.management import CommandParser
 from django.db import connection
 
 from memoryhub.accounts.actions import ensure_admin
-from memoryhub.cli.base import migrate, progress_bar, sign_in_url
+from memoryhub.cli.base import QuickCommand, migrate, progress_bar, sign_in_url
 from memoryhub.experiments import demo
 from memoryhub.index.embedders import local
 from memoryhub.llm.errors import ModelUnavailable
 from memoryhub.local import binaries, services
 from memoryhub.local.errors import StartError
-from memoryhub.local.listener import Listener, listen
 from memoryhub.local.postgres import Postgres
+from memoryhub.local.services import Listener, listen
 from memoryhub.local.supervisor import RESTART_PAUSE, Supervisor, supervising
 from memoryhub.operations import schema
+from memoryhub.operations.doctor import web_answers
 from memoryhub.spaces.policy import DEFAULT_MODEL
 
 
-class Command(BaseCommand):
+class Command(QuickCommand):
     help = "Run PostgreSQL, Redis, the web server, a worker and beat until Ctrl-C, and print a sign-in link."
-    requires_system_checks: list[str] = []
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--port", type=int, default=8000, help="0 takes any free one. Default: 8000.")
@@ -56,7 +55,7 @@ class Command(BaseCommand):
             if options["demo"] and not demo.exists():
                 with progress_bar("Running the demo's agent") as progress:
                     demo.create(progress)
-            self._start_web(supervisor, listener)
+            supervisor.start(services.web_on(listener))
             link = sign_in_url(ensure_admin())
             self._wait_for_web(supervisor, listener)
             # Only now, so that on a small machine they do not slow the start that someone is waiting for.
@@ -90,20 +89,10 @@ class Command(BaseCommand):
                 raise StartError(f"{error} The demo needs it; check the network and try again.") from error
             self.stderr.write(f"memoryhub: {error} Search goes by keywords until a worker has fetched it.")
 
-    def _start_web(self, supervisor: Supervisor, listener: Listener) -> None:
-        descriptor = listener.socket.fileno()
-        environment = os.environ | {
-            "MEMORYHUB_HOSTS": f"{os.environ.get('MEMORYHUB_HOSTS', '')} {listener.allowed_host}"
-        }
-        supervisor.start(services.web(f"fd://{descriptor}", pass_fds=[descriptor], env=environment))
-
     def _wait_for_web(self, supervisor: Supervisor, listener: Listener) -> None:
         for _ in range(60):
             supervisor.check()
-            try:
-                httpx.get(f"{listener.url}/healthz", timeout=2, trust_env=False).raise_for_status()
-            except httpx.HTTPError:
-                time.sleep(0.2)
-            else:
+            if web_answers(listener.url, timeout=2):
                 return
+            time.sleep(0.2)
         raise StartError(f"The web server does not answer. See {settings.HOME.log('web')}.")

@@ -1,8 +1,14 @@
-"""What a dataset says of itself: a manifest for programs, and a card for people."""
+"""A dataset's files: its two sides, a manifest for programs, and a card for people."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from uuid import UUID
 
+from django.http import StreamingHttpResponse
+
+from memoryhub.core import sql
+from memoryhub.core.downloads import download_response
+from memoryhub.core.errors import Conflict
 from memoryhub.core.quoting import fenced
 from memoryhub.training.models import Dataset, Side
 from memoryhub.training.recipes import Recipe
@@ -15,6 +21,8 @@ _ROWS = {
     "dpo": "`prompt` (a task), `chosen` (a right execution) and `rejected` (a wrong one)",
 }
 _SOURCES = {"human": "people", "outcome": "agents' verdicts and outcomes", "model": "an evaluator (model-labelled)"}
+
+CHUNK = 200
 
 
 class Manifest(Recipe):
@@ -74,3 +82,28 @@ def card(dataset: Dataset) -> str:
 
 def file_name(dataset: Dataset, part: str) -> str:
     return f"{dataset.space.slug}-v{dataset.version}-{part}"
+
+
+def lines(dataset: Dataset, side: str) -> Iterator[str]:
+    if dataset.withdrawn:
+        raise Conflict("This dataset has been withdrawn.")
+    return dataset.rows.filter(side=side).exclude(line="").order_by("id").values_list("line", flat=True).iterator(CHUNK)
+
+
+def download(dataset: Dataset, side: str) -> StreamingHttpResponse:
+    return download_response(_at_once(lines(dataset, side)), "application/jsonl", file_name(dataset, f"{side}.jsonl"))
+
+
+def _at_once(rows: Iterator[str]) -> Iterator[str]:
+    """Stream the rows inside a transaction. Outside one, PostgreSQL would copy them all before it sent the first."""
+    with sql.snapshot():
+        yield from rows
+
+
+def download_card(dataset: Dataset) -> StreamingHttpResponse:
+    return download_response([card(dataset)], "text/markdown", "README.md")
+
+
+def download_manifest(dataset: Dataset) -> StreamingHttpResponse:
+    text = manifest(dataset).model_dump_json(indent=2)
+    return download_response([text], "application/json", file_name(dataset, "manifest.json"))
