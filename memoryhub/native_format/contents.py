@@ -28,6 +28,7 @@ _SHAPES: dict[str, Any] = {
     "erasure.receipt": Receipt,
     "tenure.challengers": list[tuple[UUID, int]],
     "flag.spans": list[tuple[str, int, int]],
+    "flag.other_spans": list[tuple[str, int, int]],
     "pruning.rules": Rules,
     "pruning.kinds": list[Kind],
     "pruning.summary": Summary,
