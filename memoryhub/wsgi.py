@@ -11,6 +11,7 @@ django.setup(set_prefix=False)
 
 from memoryhub.jobs.kinds import job_kinds  # noqa: E402  These need the models.
 from memoryhub.operations.traffic import CountingHandler  # noqa: E402
+from memoryhub.search import query_dates  # noqa: E402
 
 application = CountingHandler()
 atexit.register(application.meter.save)
@@ -18,4 +19,5 @@ atexit.register(application.meter.save)
 # Loading everything before gunicorn forks lets web processes share the memory, and a new one answer at once.
 import_module(settings.ROOT_URLCONF)
 job_kinds()
+query_dates.prepare()
 gc.freeze()
