@@ -80,7 +80,11 @@ class Period:
     until: datetime | None
     """The first moment after it."""
     rest: str
-    """The query without the phrase and its preposition. It is empty if no word is left."""
+    """What to search for. It may be empty.
+
+    A phrase that is counted from now is left out with its preposition, since an old memory's "yesterday" is another
+    day. One that names a date or a weekday stays, since a memory may say it too.
+    """
 
 
 class _Reading(NamedTuple):
@@ -90,6 +94,7 @@ class _Reading(NamedTuple):
     since: datetime | None
     until: datetime | None
     is_exact: bool
+    is_relative: bool
 
 
 def read_period(query: str, now: datetime, zone: tzinfo) -> Period | None:
@@ -102,7 +107,8 @@ def read_period(query: str, now: datetime, zone: tzinfo) -> Period | None:
             if readings := list(_readings(query[first:last], now.astimezone(zone))):
                 found = min(readings, key=lambda reading: (not reading.is_exact, reading.start))
                 start, phrase_start, end = (first % len(query) + place for place in found[:3])
-                return Period(query[phrase_start:end].strip(), found.since, found.until, _without(query, start, end))
+                rest = _without(query, start, end) if found.is_relative else query
+                return Period(query[phrase_start:end].strip(), found.since, found.until, rest)
     return None
 
 
@@ -172,7 +178,8 @@ def _read(typed: str, text: str, start: int, now: datetime) -> _Reading | None:
     since, until = _opened(span, preposition)
     is_neutral = preposition and preposition not in _OPEN.split("|") and not (second and preposition == "from")
     phrase_start = lead.end(4) + 1 if is_neutral else lead.start()
-    return _Reading(lead.start(), phrase_start, end, since, until, form.is_written and not is_open_to_doubt)
+    is_exact, is_relative = form.is_written and not is_open_to_doubt, not (form.is_written or form.recurs)
+    return _Reading(lead.start(), phrase_start, end, since, until, is_exact, is_relative)
 
 
 def _is_a_date(typed: str, text: str, form: Form, found: re.Match[str], is_led: bool) -> bool:

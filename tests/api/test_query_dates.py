@@ -77,9 +77,14 @@ def test_what_only_looks_like_a_date_is_left_alone(kind):
     assert [query for query in NOT_READ[kind] if ends(query)] == []
 
 
-def test_the_phrase_is_kept_as_typed_and_taken_out_of_the_query():
-    period = read_period("What did İpek paint on May 4, 2023 at home?", NOW, UTC)
-    assert period.phrase == "May 4, 2023"
+def test_a_date_that_a_memory_could_name_too_stays_in_the_query():
+    for query in ("What was released in 2019?", "Who came on Monday?"):
+        assert read_period(query, NOW, UTC).rest == query
+
+
+def test_a_phrase_that_counts_from_now_is_taken_out_of_the_query():
+    period = read_period("What did İpek paint during Last Week at home?", NOW, UTC)
+    assert period.phrase == "Last Week"
     assert period.rest == "What did İpek paint at home?"
     assert read_period("Yesterday?", NOW, UTC).rest == ""
 
