@@ -8,6 +8,7 @@ import json
 import os
 import random
 from collections.abc import Generator, Mapping
+from datetime import datetime
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -59,7 +60,7 @@ class Link:
         request = httpx.Request(
             method,
             f"{self.url}/api/v1/spaces/{quote(space, safe='')}{path}",
-            params={name: str(value) for name, value in (query or {}).items() if value is not None} or None,
+            params={name: _in_url(value) for name, value in (query or {}).items() if value is not None} or None,
             content=None if body is None else json.dumps(body, default=_plain),
             headers=self._headers,
         )
@@ -116,6 +117,12 @@ def _is_address(url: str) -> bool:
     except httpx.InvalidURL:
         return False
     return parsed.scheme in {"http", "https"} and bool(parsed.host)
+
+
+def _in_url(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return json.dumps(value, default=_plain, separators=(",", ":"))
+    return value.isoformat() if isinstance(value, datetime) else str(value)
 
 
 def _plain(value: Any) -> Any:

@@ -23,7 +23,7 @@ from memoryhub.api.shapes import (
 from memoryhub.cascades import actions as cascades
 from memoryhub.core import clock
 from memoryhub.core.errors import Forbidden
-from memoryhub.core.inputs import Input, Name, ScopeName, Source
+from memoryhub.core.inputs import Input, Moment, Name, Prose, ScopeName, Source
 from memoryhub.ledger import batches
 from memoryhub.ledger import queries as ledger
 from memoryhub.ledger.states import Kind, State
@@ -31,6 +31,7 @@ from memoryhub.ledger.verbs import Verb
 from memoryhub.review.outdating import Doubts
 from memoryhub.rulings import actions as rulings
 from memoryhub.search.actions import Scopes
+from memoryhub.search.filters import Filters, typed_filters
 from memoryhub.search.newer_first import with_flags
 from memoryhub.search.queries import memories_with_scores
 from memoryhub.search.results import Result as SearchResult
@@ -82,6 +83,10 @@ class MemoryFilter(ScopeFilter):
     key: ScopeName | None = None
     kind: Kind | None = None
     source: Source | None = None
+    metadata: Prose | None = Field(None, description="`name:value`, or a filter as a JSON object")
+    item: Prose | None = Field(None, description="The same, on the value that LangGraph's store gives a memory")
+    since: Moment | None = Field(None, description="Observed at this time or later")
+    until: Moment | None = Field(None, description="Observed at this time or earlier")
 
 
 class Event(Shape):
@@ -125,7 +130,7 @@ def write_memories(request: Call, body: Writes) -> WriteResults:
 def list_memories(request: Call, query: Query[MemoryFilter]) -> Any:
     """An agent key sees only the active ones. `under=a` keeps the scopes `a`, `a.b` and so on."""
     memories = ledger.filter_memories(
-        memories_with_scores(request.space), **query.model_dump(exclude={"cursor", "limit", "order", "under"})
+        memories_with_scores(request.space), **query.model_dump(include={"state", "scope", "key", "kind", "source"})
     )
     if query.under:
         memories = memories.filter(scope__in=ledger.scopes_under(request.space, query.under))
@@ -133,6 +138,7 @@ def list_memories(request: Call, query: Query[MemoryFilter]) -> Any:
         if query.state not in {None, State.ACTIVE}:
             raise Forbidden("an agent key can list only active memories", field="state")
         memories = ledger.served_now(memories, clock.now())
+    memories = typed_filters(**query.model_dump(include=set(Filters.model_fields))).narrow(memories)
     show = partial(shown_to, request.actor)
     return listing(memories, query, show, by=["created_at", "id"], descending=query.order == "newest")
 

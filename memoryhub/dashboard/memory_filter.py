@@ -9,13 +9,14 @@ from pydantic import Field
 
 from memoryhub.core import paging
 from memoryhub.core.inputs import Input, Prose
-from memoryhub.dashboard.time_zones import end_of
+from memoryhub.dashboard.time_zones import end_of, start_of
 from memoryhub.ledger import queries as ledger
 from memoryhub.ledger.models import Memory, Sighting
 from memoryhub.ledger.states import Kind, State
 from memoryhub.outcomes.bands import Band
 from memoryhub.search import query_syntax
 from memoryhub.search.browsing import browse
+from memoryhub.search.filters import typed_filters
 from memoryhub.search.queries import memories_with_scores
 from memoryhub.spaces.models import Space
 
@@ -38,6 +39,9 @@ class MemoryFilter(Input):
     actor: Prose | None = None
     unjudged: bool = False
     band: Annotated[str, Field(pattern=r"^[12]?[0-9]-[0-9]$")] | None = None
+    metadata: Prose = ""
+    since: date | None = None
+    until: date | None = None
     as_of: date | None = None
     sort: Literal["created", "-created", "retrievals", "-retrievals", "utility", "-utility"] = "-created"
     cursor: Prose | None = None
@@ -80,7 +84,7 @@ class MemoryFilter(Input):
             found = found.filter(score__utility_order__gte=0)
         if moment := end_of(self.as_of):
             found = ledger.served_at(found.filter(created_at__lte=moment), moment)
-        return found
+        return typed_filters(metadata=self.metadata, since=start_of(self.since), until=end_of(self.until)).narrow(found)
 
     def page(self, space: Space, *, limit: int) -> paging.Page[Memory]:
         """With loose words, this is the one page of best matches."""

@@ -5,9 +5,10 @@ before taking the space's lock. An outcome's report also locks its retrievals fi
 """
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from typing import Any
 from uuid import UUID, uuid4
 
 from django.db.models import Q
@@ -23,6 +24,7 @@ from memoryhub.spaces.models import Scope, Space
 MIN_QUOTED_NAME = 8
 """A shorter key or value, such as "10", is found in too much that has nothing to do with it."""
 
+_FILTERS = ["metadata", "item"]
 _ERASED_TASK = re.compile(r"erased:[0-9a-f]{32}")
 # An agent that has a store of its own may log what it served under another scope's name.
 _SERVED_FROM = """
@@ -48,6 +50,7 @@ class Wording:
             *memory.tags,
             *(source for _, source in sightings),
             *map(str, filter(None, [memory.metadata, *variations])),
+            *_texts_in([memory.metadata, *variations], names=False),  # `str` escapes their quotes and line breaks.
         ]
         long_names = [name for name in names if len(name) >= MIN_QUOTED_NAME]
         return cls(_folded([*texts, *long_names]), "\n".join(_folded([*texts, *names, *rest])))
@@ -59,6 +62,21 @@ class Wording:
 
 def _folded(texts: Iterable[str | None]) -> list[str]:
     return [" ".join(text.casefold().split()) for text in texts if text and not text.isspace()]
+
+
+def _filtered_by(options: Mapping[str, Any], *, names: bool = True) -> Iterator[str]:
+    return _texts_in([options.get(name) for name in _FILTERS], names=names)
+
+
+def _texts_in(part: Any, *, names: bool) -> Iterator[str]:
+    """The strings and numbers in a JSON value, and with `names` its fields' names."""
+    if isinstance(part, dict):
+        part = [*(part if names else ()), *part.values()]
+    if isinstance(part, list):
+        for each in part:
+            yield from _texts_in(each, names=names)
+    elif part is not None and not isinstance(part, bool):
+        yield str(part)
 
 
 def forget_memory(memory: Memory, wording: Wording, also: Collection[UUID]) -> list[UUID]:
@@ -84,12 +102,18 @@ def forget_memory(memory: Memory, wording: Wording, also: Collection[UUID]) -> l
     for id, query, options, put, execution in chain.from_iterable(rows):
         if wording.is_in(query):
             queries.add(id)
-        if options and any(map(wording.is_in, [options.get("key"), *options.get("tags", [])])):
+        if options and any(map(wording.is_in, [options.get("key"), *options.get("tags", []), *_filtered_by(options)])):
             filters.add(id)
         if wording.is_in(put):
             inputs.add(id)
         if wording.is_in(execution):
             executions.add(id)
+    # A filter may quote it without having found it. Short values, such as "food", say nothing of any one memory.
+    filtered = log.filter(options__has_any_keys=_FILTERS, places__scope=memory.scope_id)
+    for id, options in filtered.values_list("id", "options").iterator(200):
+        values = _filtered_by(options or {}, names=False)
+        if any(len(value) >= MIN_QUOTED_NAME and wording.is_in(value) for value in values):
+            filters.add(id)
     _lock([*queries, *filters, *inputs, *executions])
     log.filter(pk__in=queries).update(query=None)
     log.filter(pk__in=filters).update(options=None)

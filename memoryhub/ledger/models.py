@@ -12,6 +12,7 @@ from django.contrib.postgres.indexes import GinIndex
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
 from django.db.models import F, Func, Q
+from django.db.models.expressions import RawSQL
 from django.db.models.functions import MD5, Coalesce
 from uuid_utils.compat import uuid7
 
@@ -29,6 +30,18 @@ CONTESTING = ["superseded", "repromoted", "late", "blocked", "held"]
 _WHITE_SPACE = r"[\u0009-\u000d\u001c-\u0020\u0085\u00a0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]"
 WORDING = f"md5(btrim(regexp_replace(normalize({{}}), '{_WHITE_SPACE}+', ' ', 'g')))"
 """SQL for the digest of a text in NFC, with its white space folded as Python's `str.split` folds it."""
+
+UNLIKE_ITS_PUT = Q(
+    RawSQL(
+        "CASE WHEN jsonb_typeof(metadata #> '{langgraph,value}') IS DISTINCT FROM 'object' THEN text ~ '^\\s*[{]' "
+        "WHEN original_id IS NOT NULL THEN true "
+        "WHEN text ~ '^\\s*[{]' THEN length(text) <> length(metadata #>> '{langgraph,value}') "
+        "ELSE text IS DISTINCT FROM metadata #>> '{langgraph,value,content}' END",
+        [],
+        models.BooleanField(),
+    )
+)
+"""Its text may say something else than the LangGraph value in its metadata, or is JSON and has no such value."""
 
 
 class Batch(models.Model):
@@ -148,6 +161,7 @@ class Memory(Provenance):
             GinIndex(fields=["former_successors"], condition=~Q(former_successors=[]), name="memory_once_replaced"),
             models.Index(fields=["value_print"], condition=Q(value_print__isnull=False), name="memory_by_value"),
             models.Index(fields=["original"], condition=Q(original__isnull=False), name="memory_edits"),
+            models.Index(fields=["scope"], condition=UNLIKE_ITS_PUT, name="memory_unlike_its_put"),
             models.Index(fields=["superseded_by"], condition=Q(superseded_by__isnull=False), name="memory_replaced"),
             models.Index(
                 fields=["space", "changed_at", "id"],

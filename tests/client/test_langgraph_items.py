@@ -1,7 +1,10 @@
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from memoryhub.search import item_values
 from memoryhub.writes.fingerprints import text_print
 from memoryhub.writes.inputs import Write
 from memoryhub_client.langgraph_items import fields_of, namespace_of, value_of
@@ -65,3 +68,16 @@ CORRECTED = {"kind": "Memory", "content": {"content": "York"}}
 )
 def test_an_edit_keeps_the_shape_of_the_value(put, edit, read):
     assert value_of(edit, fields_of(("a",), "k", put)["metadata"]) == read
+
+
+PARTS = st.recursive(
+    st.sampled_from(["", "one", "three short words", 1]),
+    lambda parts: st.lists(parts) | st.dictionaries(st.sampled_from(["content", "text", "kind", "a", "b"]), parts),
+    max_leaves=4,
+)
+
+
+@given(PARTS | st.fixed_dictionaries({"kind": st.just("Home"), "content": PARTS}), PARTS)
+def test_the_hub_filters_on_the_value_that_the_client_reads(put, edit):
+    text, metadata = edit if isinstance(edit, str) else json.dumps(edit), {"langgraph": {"value": put}}
+    assert item_values.value_of(text, metadata) == value_of(text, metadata)

@@ -41,7 +41,14 @@ def _scalar(value: Any) -> Any:
     return storable(value)
 
 
+def _has_an_order(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should be a string or a number")
+    return value
+
+
 Scalar = Annotated[Any, AfterValidator(_scalar)]
+Ordered = Annotated[Scalar, AfterValidator(_has_an_order)]
 
 
 def any_of(conditions: list[Q]) -> Q:
@@ -105,7 +112,10 @@ class NameChoice(Choice[Name], Substring):
 
 
 class ValueChoice(Choice[Scalar], Substring):
-    pass
+    gt: Ordered | None = None
+    gte: Ordered | None = None
+    lt: Ordered | None = None
+    lte: Ordered | None = None
 
 
 class Span(NamedTuple):

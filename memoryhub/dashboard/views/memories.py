@@ -6,6 +6,8 @@ from django.contrib import messages
 from django.http import HttpResponse
 
 from memoryhub.core import clock
+from memoryhub.core.errors import Invalid
+from memoryhub.core.paging import Page
 from memoryhub.dashboard.log_filter import logged_task
 from memoryhub.dashboard.memory_filter import MemoryFilter
 from memoryhub.dashboard.memory_form import written_fields
@@ -32,7 +34,14 @@ def memories(request: PageRequest) -> HttpResponse:
     context: dict[str, Any] = {"filter": wanted, "opened": opened, "why": opened and why_served(opened)}
     if request.htmx.target == "preview":
         return render_page(request, "memories/_preview.html", context)
-    shown_at, listed = clock.now(), wanted.page(request.space, limit=PAGE_SIZE)
+    shown_at = clock.now()
+    try:
+        listed = wanted.page(request.space, limit=PAGE_SIZE)
+    except Invalid as refusal:
+        if not (request.htmx and refusal.field in {"metadata", "until"}):
+            raise
+        # The list follows each key that is pressed, so a filter is often half typed.
+        listed, context["unfinished"] = Page([], None), str(refusal)
     context |= {
         "shown_at": shown_at,
         "task_id": logged_task(request.space, wanted.q),
