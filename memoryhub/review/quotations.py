@@ -109,7 +109,7 @@ def _edited_since(flags: Sequence[Flag]) -> defaultdict[UUID, set[str]]:
 def _passages(fields: Fields, stored_spans: Iterable[Sequence[str | int]]) -> list[Passage]:
     spans = [Span(str(field), int(start), int(end)) for field, start, end in stored_spans]
     spans = [span for span in spans if 0 <= span.start < min(span.end, len(fields.get(span.field) or ""))]
-    stretches = _stretches(fields, spans) or _opening(fields["text"] or "")
+    stretches = _stretches(fields, spans) or [*_opening(fields, "text"), *_opening(fields, "execution")]
     secrets = secrets_in({name: text and text[:SECRET_REACH] for name, text in fields.items()})
     for field, start, end in stretches:
         if end > SECRET_REACH // 2:
@@ -117,10 +117,11 @@ def _passages(fields: Fields, stored_spans: Iterable[Sequence[str | int]]) -> li
     return [_passage(fields[stretch.field] or "", stretch, spans, secrets) for stretch in stretches]
 
 
-def _opening(text: str) -> list[Span]:
-    """Empty for an erased memory."""
+def _opening(fields: Fields, field: str) -> list[Span]:
+    """Empty if the field is, as in an erased memory."""
+    text = fields[field] or ""
     start = len(text) - len(text.lstrip())
-    return [Span("text", start, _cut_after(text, start, start + OPENING))] if text else []
+    return [Span(field, start, _cut_after(text, start, start + OPENING))] if text else []
 
 
 def _stretches(fields: Fields, spans: Sequence[Span]) -> list[Span]:

@@ -47,6 +47,11 @@ def test_a_flag_without_a_passage_quotes_the_opening(hub, text, opening):
     assert report(hub, hub.agent.write(text))["quotation"] == opening
 
 
+def test_the_opening_of_an_experience_includes_what_the_agent_did(hub):
+    memory = hub.agent.write("Clean a grinder", kind="experience", execution="Rinse it.")
+    assert report(hub, memory)["quotation"] == "Clean a grinder […] Rinse it."
+
+
 def test_a_passage_in_a_field_that_has_been_edited_since_is_not_quoted(hub):
     memory = hub.agent.write("Harmless", tags=[POISON])
     assert POISON in hub.flags()[0]["quotation"]
