@@ -44,6 +44,10 @@ class Write(WriteFields, total=False):
 
 
 class SearchOptions(TypedDict, total=False):
+    metadata: Mapping[str, Any]
+    item: Mapping[str, Any]
+    since: datetime
+    until: datetime
     scope: Scopes
     k: int
     mode: Literal["hybrid", "vector", "keyword"]
@@ -59,6 +63,10 @@ class SearchOptions(TypedDict, total=False):
 
 
 class ListOptions(TypedDict, total=False):
+    metadata: Mapping[str, Any]
+    item: Mapping[str, Any]
+    since: datetime
+    until: datetime
     state: State
     scope: str
     under: str

@@ -25,6 +25,7 @@ from memoryhub.ledger.states import Kind
 from memoryhub.pruning.withholding import Arm, arm_of
 from memoryhub.review.outdating import Doubts
 from memoryhub.search import retrieval_log
+from memoryhub.search.filters import Filters
 from memoryhub.search.models import Retrieval
 from memoryhub.search.newer_first import newer_first, with_flags
 from memoryhub.search.queries import memories_with_scores
@@ -34,7 +35,7 @@ from memoryhub.spaces.scopes import ensure_scopes
 
 MAX_K = 200
 UNRELATED_BELOW = 0.25  # Pages treat a cosine below this as no match. Agents still get k results.
-_OPTIONS = {"k", "mode", "key", "kind", "tags", "ids", "min_score"}
+_OPTIONS = {"k", "mode", "key", "kind", "tags", "ids", "min_score", *Filters.model_fields}
 
 Mode = Literal["hybrid", "vector", "keyword"]
 _Names = Annotated[list[ScopeName], Field(min_length=1, max_length=1000)]
@@ -44,7 +45,7 @@ Scopes = Annotated[
 ]
 
 
-class Search(Input):
+class Search(Filters):
     query: Text | None = None
     embedding: Embedding | None = None
     scope: Scopes = [""]
@@ -76,7 +77,14 @@ class Found:
     by_vector: bool = False
 
 
-def search(space: Space, request: Search, *, actor: Actor, without: QuerySet[Any, Any] | None = None) -> Found:
+def search(
+    space: Space,
+    request: Search,
+    *,
+    actor: Actor,
+    only: QuerySet[Memory] | None = None,
+    without: QuerySet[Any, Any] | None = None,
+) -> Found:
     """`without` selects the ids of memories to leave out."""
     if request.query is None and request.key is None and request.embedding is None:
         raise Invalid("is required, unless there is a key or an embedding", field="query")
@@ -112,6 +120,7 @@ def search(space: Space, request: Search, *, actor: Actor, without: QuerySet[Any
         among=None if past is None else past.values("id"),
         without=without,
     )
+    query = request.restrict(query, only)
     by_id = {scope.pk: scope for scope in scopes}
 
     def find_among(ids: Sequence[UUID]) -> list[Result]:
