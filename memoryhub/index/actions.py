@@ -4,14 +4,16 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
+from typing import Any
 from uuid import UUID
 
 import pgvector
 
 from memoryhub.core import sql
 from memoryhub.core.vectors import Vector
+from memoryhub.index.entry_terms import entry_terms
 from memoryhub.index.models import Backlog, Embedding, Entry
-from memoryhub.index.terms import count_terms, labels_of
 from memoryhub.jobs.actions import queue_routine_job
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import ClientEmbedder
@@ -30,23 +32,25 @@ class Document:
     """The key, if it is a meaningful one."""
     tags: list[str]
     text: str
+    metadata: Mapping[str, Any]
     active: bool
     expires_at: datetime | None
+
+    @cached_property
+    def keywords(self) -> dict[str, Any]:
+        """The columns of its entry that come from its words."""
+        return entry_terms(self.text, self.subject, self.tags, self.metadata)._asdict() | {"tags": self.tags}
 
 
 def add(documents: Sequence[Document]) -> None:
     if not documents:
         return
-    rows = [
-        vars(document)
-        | {"text": None, "terms": count_terms(document.text), "labels": labels_of(document.subject, document.tags)}
-        for document in documents
-    ]
+    copied = ("memory_id", "scope_id", "active", "expires_at", "kind", "key")
+    rows = [{name: getattr(document, name) for name in copied} | document.keywords for document in documents]
     sql.execute(
         """
         INSERT INTO index_entry (memory_id, scope_id, active, expires_at, kind, key, tags, labels, terms, length)
-        SELECT memory_id, scope_id, active, expires_at, kind, key, tags, labels, terms,
-               (SELECT coalesce(sum(value::int), 0) FROM jsonb_each(terms))
+        SELECT memory_id, scope_id, active, expires_at, kind, key, tags, labels, terms, length
         FROM jsonb_populate_recordset(NULL::index_entry, %(rows)s)
         """,
         {"rows": json.dumps(rows, default=str)},
@@ -79,11 +83,48 @@ def restore(space: Space, ids: Collection[UUID]) -> None:
     returning.update(active=True)
 
 
-def set_tags(id: UUID, subject: str | None, tags: list[str]) -> None:
-    counted = list(Entry.objects.filter(pk=id, active=True).values_list("pk", flat=True))
+def outdated_entries(documents: Sequence[Document]) -> dict[UUID, Entry]:
+    """The entries of these documents that have other keywords than they would get now. It needs no lock."""
+    entries = Entry.objects.in_bulk([document.memory_id for document in documents])
+    return {
+        document.memory_id: entry
+        for document in documents
+        if (entry := entries.get(document.memory_id))
+        and any(getattr(entry, name) != value for name, value in document.keywords.items())
+    }
+
+
+def renew_keywords(documents: Sequence[Document]) -> None:
+    """Give these documents' entries their present tags, terms and labels."""
+    if not (entries := outdated_entries(documents)):
+        return
+    counted = [id for id, entry in entries.items() if entry.active]
+    renewed = [each for each in documents if each.memory_id in entries]
+    rows = [{"memory_id": each.memory_id, **each.keywords} for each in renewed]
     _adjust_counts(counted, -1)
-    Entry.objects.filter(pk=id).update(tags=tags, labels=labels_of(subject, tags))
+    sql.execute(
+        """
+        UPDATE index_entry AS entry SET tags = new.tags, labels = new.labels, terms = new.terms, length = new.length
+        FROM jsonb_populate_recordset(NULL::index_entry, %(rows)s) AS new
+        WHERE entry.memory_id = new.memory_id AND entry.memory_id = ANY(%(ids)s)
+        """,
+        {"rows": json.dumps(rows, default=str), "ids": list(entries)},
+    )
     _adjust_counts(counted, +1)
+    # Erasure finds a memory's counts by its entry, so it would miss those of the words that the entry has just lost.
+    lost = [
+        (each.scope_id, term)
+        for each in renewed
+        for term in [*entries[each.memory_id].terms, *entries[each.memory_id].labels]
+        if term not in each.keywords["terms"] and term not in each.keywords["labels"]
+    ]
+    sql.execute(
+        """
+        DELETE FROM index_termcount AS counted USING unnest(%(scopes)s::int[], %(terms)s::text[]) AS lost (scope, term)
+        WHERE (counted.scope_id, counted.term) = (lost.scope, lost.term COLLATE "C") AND entries = 0
+        """,
+        {"scopes": [scope_id for scope_id, _ in lost], "terms": [term for _, term in lost]},
+    )
 
 
 def set_expiry(expiries: Mapping[UUID, datetime | None]) -> None:

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from memoryhub.core import sql
+from memoryhub.index.query_words import QueryWord, query_words
 from memoryhub.index.search_sql import ListedPlan, Plan, Query, QuickPlan, ThoroughPlan
 from memoryhub.index.statistics import Statistics, read_statistics
-from memoryhub.index.terms import count_terms
 
-MAX_QUERY_TERMS = 256
+MAX_QUERY_WORDS = 256
 
 
 class Hit(NamedTuple):
@@ -23,8 +23,10 @@ class Hit(NamedTuple):
     """BM25, as a share of the best among the candidates."""
 
 
-def terms_of(text: str | None) -> list[str]:
-    return list(count_terms(text))[:MAX_QUERY_TERMS] if text else []
+def terms_of(text: str | None) -> list[QueryWord]:
+    """The words to search by. Those of a long text come from both its ends, since a question is often last."""
+    words, half = query_words(text) if text else [], MAX_QUERY_WORDS // 2
+    return words if len(words) <= MAX_QUERY_WORDS else words[:half] + words[-half:]
 
 
 def search(query: Query) -> list[Hit]:

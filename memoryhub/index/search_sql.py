@@ -8,7 +8,6 @@ BM25 score, and is ranked by the cosine plus `KEYWORD_WEIGHT` times its share of
 search that names its candidates.
 """
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -22,10 +21,10 @@ from django.db.models import QuerySet
 from memoryhub.core import sql
 from memoryhub.core.vectors import Vector
 from memoryhub.index import hnsw_indexes
+from memoryhub.index.bm25 import KeywordScore
 from memoryhub.index.statistics import Statistics
 
 KEYWORD_WEIGHT = 0.5
-K1, B = 1.2, 0.75
 # In a quick plan, only terms that match this many entries in all bring in candidates, and only the rarest few choose
 # among those. All terms score.
 PROBE_BUDGET = 150
@@ -66,8 +65,8 @@ class Plan(ABC):
     def __init__(self, query: Query, statistics: Statistics) -> None:
         self.query, self.statistics = query, statistics
         # Term counts cover only active entries, so a term with no count can match only in a search with `among`.
-        self.terms = [term for term, count in statistics.frequencies.items() if count or query.among is not None]
-        self.terms.sort(key=statistics.frequencies.__getitem__)
+        self.keywords = KeywordScore(statistics, counted_only=query.among is None)
+        self.terms = self.keywords.terms
         self.parameters: dict[str, Any] = {
             "scopes": list(query.scope_ids),
             "now": query.now,
@@ -78,9 +77,7 @@ class Plan(ABC):
             "ids": list(query.ids or ()),
             "k": query.k,
             "candidates": max(2 * query.k, 40),
-            "terms": self.terms,
-            "weights": [statistics.weight(term) * (K1 + 1) for term in self.terms],
-            "per_length": K1 * B / statistics.mean_length,
+            **self.keywords.parameters,
         }
         if query.vector is not None:
             self.parameters["vector"] = pgvector.Vector(query.vector)
@@ -121,14 +118,7 @@ class Plan(ABC):
         """
 
     def bm25(self, *, of_rarest: int | None = None) -> str:
-        """A sum with a part for each term, which is several times as fast as a subquery over the terms.
-
-        A place past the last term adds nothing, so queries of about the same length share one prepared statement.
-        """
-        places = 4 * math.ceil(len(self.terms[:of_rarest]) / 4)
-        part = "coalesce((%(weights)s::float[])[{0}] / (1 + {1} / (entry.terms -> (%(terms)s::text[])[{0}])::int), 0)"
-        damping = f"({K1 * (1 - B):f}::float + %(per_length)s::float * entry.length)"
-        return f"({' + '.join(part.format(place + 1, damping) for place in range(places)) or '0::float'})"
+        return self.keywords.total(of_rarest=of_rarest)
 
     def by_keyword(self, match: str = "terms ?| %(terms)s::text[]") -> list[str]:
         best = f"""
@@ -142,7 +132,14 @@ class Plan(ABC):
             return "keywords" if self.query.text else "1::float"
         # A memory that waits for its vector is taken to be as close as its keywords suggest.
         guess = "CASE WHEN keywords > 0 THEN greatest(best_cosine, 0) * keywords ELSE -1 END"
-        return f"coalesce(cosine, {guess}) + {KEYWORD_WEIGHT} * keywords"
+        return f"coalesce(cosine{self._for_names()}, {guess}) + {KEYWORD_WEIGHT} * keywords"
+
+    def _for_names(self) -> str:
+        """A memory's vector knows nothing of its names. So it is taken to be closer, as far as they match the query."""
+        if not self.keywords.has_names:
+            return ""
+        named = f"SELECT {self.keywords.named_share()} FROM index_entry AS entry WHERE memory_id = compared.memory_id"
+        return f" + CASE WHEN keywords > 0 THEN (best_cosine - cosine) * keywords * ({named}) ELSE 0 END"
 
     def _filters(self) -> list[str]:
         query = self.query

@@ -1,19 +1,39 @@
-"""What a search needs to know about its scopes before it is planned."""
+"""What a search needs to know about its scopes before it is planned.
+
+One statement reads their sizes, their languages and the counts of the query's plain terms. If they have languages other
+than English, a second reads the counts of the query's stems in those.
+"""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS
 
 from memoryhub.core import sql
+from memoryhub.index.entry_terms import terms_in
+from memoryhub.index.query_words import QueryWord, in_languages, is_plainly_english, terms_of_words, with_function_words
+from memoryhub.index.terms import LANGUAGE_MARK
 from memoryhub.spaces.models import Scope, Space
 
-_COUNTS = """(
-    SELECT json_object_agg(term, entries) FROM index_termcount
-    WHERE scope_id = corpus.scope_id AND term = ANY(%(terms)s::text[])
+FUNCTION_WORD = 0.3
+"""The weight of a function word, beside another that is as rare. In a small scope, "the" may be rare."""
+LIKELY_LANGUAGE = 0.05
+"""A query may well be in a language that this share of the entries are in."""
+
+_COUNTS = f"""(
+    SELECT json_object_agg(term, entries) FROM (
+        SELECT term, entries FROM index_termcount WHERE scope_id = corpus.scope_id AND term = ANY(%(terms)s::text[])
+        UNION ALL SELECT term, entries FROM index_termcount
+        WHERE scope_id = corpus.scope_id AND term BETWEEN '{LANGUAGE_MARK}aa' AND '{LANGUAGE_MARK}zz'
+    ) AS counted
 )"""
+
+Wanted = Sequence[QueryWord | str]
+"""The words of a query. A string is a term or a label, which is counted just as it is."""
 
 
 @dataclass(frozen=True)
@@ -21,14 +41,38 @@ class Statistics:
     entries: int
     mean_length: float
     frequencies: dict[str, int]
-    """For each term of the query, the number of active entries that have it."""
+    """For each term of each word, the number of active entries that have it."""
     graphs: dict[int, int]
     """The vectors' dimensions, for each scope that has an HNSW index."""
+    words: Sequence[QueryWord] = field(default=())
+    languages: Sequence[str] = field(default=())
+    """Those of the scopes, other than English."""
 
     def weight(self, term: str) -> float:
-        """BM25's inverse document frequency."""
-        frequency = self.frequencies[term]
-        return math.log(1 + (self.entries - frequency + 0.5) / (frequency + 0.5))
+        return self._rarity(self.frequencies[term])
+
+    def frequency(self, word: QueryWord) -> int:
+        """About how many active entries have the word, in any form or as a name."""
+        return max(map(self.frequencies.__getitem__, word.terms))
+
+    def word_weight(self, word: QueryWord, *, as_name: bool = False) -> float:
+        """What the word scores in a text of average length.
+
+        If an identifier is stored whole, its parts together weigh no more than it does.
+        """
+        in_texts = max(map(self.frequencies.__getitem__, (word.term, *word.stems)))
+        weight = self._rarity(in_texts if in_texts and not as_name else self.frequency(word))
+        weight *= FUNCTION_WORD if word.is_function else 1
+        return min(weight, self._part_weights.get(word.whole, weight))
+
+    @cached_property
+    def query_weight(self) -> float:
+        return sum(map(self.word_weight, self.words))
+
+    def words_in(self, text: str) -> list[QueryWord]:
+        """The query's words that this text has."""
+        terms = terms_in(text, self.languages)
+        return [word for word in self.words if not terms.keys().isdisjoint(word.terms)]
 
     def rarest(self, budget: int) -> list[str]:
         """The rarest terms that together match no more than `budget` entries."""
@@ -40,17 +84,29 @@ class Statistics:
             chosen.append(term)
         return chosen
 
+    @cached_property
+    def _part_weights(self) -> dict[str | None, float]:
+        parts = Counter(word.whole for word in self.words)
+        return {
+            word.term: self._rarity(self.frequency(word)) / max(parts[word.term], 2)
+            for word in self.words
+            if word.term in parts and self.frequency(word)
+        }
 
-def read_statistics(scope_ids: Sequence[int], terms: Sequence[str]) -> Statistics:
-    corpora = sql.prepared_rows(
-        f"SELECT {_columns(terms)} FROM index_corpus AS corpus WHERE scope_id = ANY(%(scopes)s::int[])",
-        {"scopes": list(scope_ids), "terms": list(terms)},
-    )
-    return _summed(corpora, terms)
+    def _rarity(self, frequency: int) -> float:
+        """BM25's inverse document frequency. A count that was read a moment after the total may be above it."""
+        return math.log(1 + (max(self.entries - frequency, 0) + 0.5) / (frequency + 0.5))
 
 
-def read_scopes(space: Space, names: Iterable[str], terms: Sequence[str]) -> tuple[dict[str, Scope], Statistics]:
+def read_statistics(scope_ids: Sequence[int], wanted: Wanted) -> Statistics:
+    words = _as_words(wanted)
+    return _summed(_read_corpora(scope_ids, terms_of_words(words)), words)
+
+
+def read_scopes(space: Space, names: Iterable[str], wanted: Wanted) -> tuple[dict[str, Scope], Statistics]:
     """Find the named scopes that exist, together with their statistics."""
+    words = _as_words(wanted)
+    terms = terms_of_words(words)
     # A subquery with a limit is run once for each name, so one plan suits a space with any number of scopes.
     found = sql.prepared_rows(
         f"""
@@ -60,22 +116,58 @@ def read_scopes(space: Space, names: Iterable[str], terms: Sequence[str]) -> tup
             SELECT {_columns(terms)} FROM index_corpus AS corpus WHERE scope_id = scope.id LIMIT 1
         ) AS corpus ON true
         """,
-        {"space": space.pk, "names": list(set(names)), "terms": list(terms)},
+        {"space": space.pk, "names": list(set(names)), "terms": terms},
     )
     scopes = [Scope.from_db(DEFAULT_DB_ALIAS, ["id", "space_id", "name"], row[:3]) for row in found]
-    return {scope.name: scope for scope in scopes}, _summed([row[3:] for row in found if row[3] is not None], terms)
+    return {scope.name: scope for scope in scopes}, _summed([row[3:] for row in found if row[3] is not None], words)
+
+
+def _as_words(wanted: Wanted) -> list[QueryWord]:
+    return [QueryWord(word) if isinstance(word, str) else word for word in dict.fromkeys(wanted)]
+
+
+def _read_corpora(scope_ids: Sequence[int], terms: list[str]) -> list[tuple[Any, ...]]:
+    return sql.prepared_rows(
+        f"SELECT {_columns(terms)} FROM index_corpus AS corpus WHERE scope_id = ANY(%(scopes)s::int[])",
+        {"scopes": list(scope_ids), "terms": terms},
+    )
 
 
 def _columns(terms: Sequence[str]) -> str:
     return f"scope_id, entries, length, graph_dimensions, {_COUNTS if terms else 'NULL'}"
 
 
-def _summed(corpora: Iterable[tuple[Any, ...]], terms: Sequence[str]) -> Statistics:
-    entries, length, graphs, frequencies = 0, 0, {}, dict.fromkeys(terms, 0)
-    for scope_id, its_entries, its_length, dimensions, counts in corpora:
+def _summed(corpora: Sequence[tuple[Any, ...]], words: Sequence[QueryWord]) -> Statistics:
+    entries, length, graphs = 0, 0, {}
+    for scope_id, its_entries, its_length, dimensions, _ in corpora:
         entries, length = entries + its_entries, length + its_length
         if dimensions:
             graphs[scope_id] = dimensions
-        for term, count in (counts or {}).items():
-            frequencies[term] += count
-    return Statistics(entries, max(length / entries, 1) if entries else 10, frequencies, graphs)
+    counts = _counts(corpora)
+    languages = {label[1:]: count for label, count in sorted(counts.items()) if label.startswith(LANGUAGE_MARK)}
+    likely = [language for language, count in languages.items() if count >= LIKELY_LANGUAGE * entries]
+    words = with_function_words(words, likely)
+    # Most large scopes have a few terse notes that were taken for another language. English need not pay for those.
+    words = in_languages(words, likely if is_plainly_english(words) else languages)
+    if stems := [term for word in words for term in (*word.stems, *word.names[1:])]:
+        counts.update(_counts(_read_corpora([scope_id for scope_id, *_ in corpora], stems)))
+    words = _without_unknown_phrases(words, counts)
+    frequencies = {term: counts[term] for term in terms_of_words(words)}
+    return Statistics(entries, max(length / entries, 1) if entries else 10, frequencies, graphs, words, [*languages])
+
+
+def _counts(corpora: Iterable[tuple[Any, ...]]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for *_, its_counts in corpora:
+        counts.update(its_counts)
+    return counts
+
+
+def _without_unknown_phrases(words: Sequence[QueryWord], counts: Counter[str]) -> Sequence[QueryWord]:
+    """If no memory has "well-known" as one word, it is taken as two."""
+    unknown = {word.term for word in words if word.is_phrase and not any(counts[term] for term in word.terms)}
+    return [
+        word._replace(is_part=False, whole=None) if word.whole in unknown else word
+        for word in words
+        if word.term not in unknown
+    ]

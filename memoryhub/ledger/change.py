@@ -276,7 +276,9 @@ class Change:
         sql.insert(self._events)
         for memory in self._relabelled:
             Memory.objects.filter(pk=memory.pk).update(**{name: getattr(memory, name) for name in content.IN_PLACE})
-            index.set_tags(memory.id, memory.subject, memory.tags)
+        if self._relabelled:  # They are read again, since some were loaded without their content.
+            relabelled = Memory.objects.filter(pk__in=[memory.pk for memory in self._relabelled])
+            index.renew_keywords([document(memory) for memory in relabelled])
         self._update_index(new, altered)
         if held := [event.memory_id for event in self._events if event.before != event.after == State.QUARANTINED]:
             webhook_outbox.quarantined(self.space, self.batch.id, self.batch.verb, held)
@@ -328,6 +330,7 @@ def document(memory: Memory) -> index.Document:
         subject=memory.subject,
         tags=memory.tags,
         text=f"{memory.text}\n{memory.execution or ''}",
+        metadata=memory.metadata,
         active=memory.is_active,
         expires_at=_served_until(memory),
     )

@@ -3,6 +3,7 @@
 import operator
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 
@@ -11,15 +12,19 @@ from django.db.models import OuterRef, Q, QuerySet
 from memoryhub.core import sql
 from memoryhub.core.errors import Invalid
 from memoryhub.index.models import Entry
-from memoryhub.index.terms import count_terms
+from memoryhub.index.query_words import QueryWord, in_any_language
 from memoryhub.ledger.models import Memory
 
 MAX_CONDITIONS = 32
 MAX_PHRASE = 1000
+MAX_WORDS = 32
+"""Of one piece without spaces, such as a path."""
 
 _LOOKALIKES = ["'\u2018\u2019\u02bc", "-\u2010\u2011\u2013\u2014"]
 _ANY_LOOKALIKE = {mark: f"[{marks}]" for marks in _LOOKALIKES for mark in marks}
 _ANY_SPACE = "[[:space:]\u00a0\u202f]+"
+
+_WORDS = re.compile(r"[^\d+#]*")
 
 # Phones curl their quotes, and a phrase is still open while it is being typed. "-5" is a number.
 _PIECE = re.compile(r'(-(?=[^\s\d-]))?(?:["“”„]([^"“”„]*)["“”„]?|(\S+))')
@@ -33,10 +38,23 @@ class Piece:
     @property
     def matches(self) -> Q:
         """A word in any of its forms, and a phrase as `pattern` finds it."""
-        if not self.quoted and (terms := list(count_terms(self.text))):
-            return sql.exists(Entry.objects.filter(pk=OuterRef("pk"), terms__has_keys=terms))
+        if self.quoted or not (words := in_any_language(self.text)[:MAX_WORDS]):
+            return self._as_phrase()
+        matches = _has_all([word for word in words if not word.whole])
+        if not (wholes := {word.whole for word in words if word.whole}):
+            return matches
+        # "ice-cream" is also "ice cream", but 10.0.3.7 is not 10.0.7.3, and C++ is not C.
+        by_parts = _has_all([word for word in words if word.term not in wholes])
+        return matches | (by_parts if _WORDS.fullmatch(self.text) else by_parts & self._as_phrase())
+
+    def _as_phrase(self) -> Q:
         phrase = pattern(self.text)
         return Q(text__iregex=phrase) | Q(execution__iregex=phrase) | Q(key__iregex=phrase)
+
+
+def _has_all(words: Sequence[QueryWord]) -> Q:
+    each = (Q(terms__has_any_keys=list(word.terms)) for word in words)
+    return sql.exists(Entry.objects.filter(*each, pk=OuterRef("pk")))
 
 
 @dataclass
