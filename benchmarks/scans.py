@@ -1,14 +1,16 @@
 """How the time of a scan grows with one scope. See docs/benchmarks.md.
 
 The memories are made up, and their vectors are synthetic clusters, to spare the embedder. So pairs are judged
-by their words alone, and the number of flags means nothing.
+by their words alone.
 """
 
 import argparse
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
+import psutil
 from harness import Space, hub
 
 DIMENSIONS = 384
@@ -40,34 +42,47 @@ def batches(size: int, count: int, seed: int) -> Iterator[list[dict]]:
         ]
 
 
-def measure(size: int) -> tuple[float, float]:
-    """The seconds for the graph, and for the rest of the first scan."""
+class Cost(NamedTuple):
+    seconds: float
+    cpu: float
+    """Of this process and of the PostgreSQL process that serves it, which other work on the machine disturbs less."""
+
+
+def cost_of(work: Callable[[], object]) -> Cost:
+    from memoryhub.core import sql
+
+    backend = psutil.Process(sql.rows("SELECT pg_backend_pid()")[0][0])
+    began, used = time.perf_counter(), time.process_time() + sum(backend.cpu_times()[:2])
+    work()
+    return Cost(time.perf_counter() - began, time.process_time() + sum(backend.cpu_times()[:2]) - used)
+
+
+def fill(space: Space, writes: Iterable[list[dict]]) -> float:
+    """Returns the seconds that the HNSW index took. No worker runs, or it would do the scan's work."""
     from memoryhub.core import sql
     from memoryhub.index.hnsw_indexes import build_hnsw_indexes
     from memoryhub.spaces import models
 
-    space = Space(f"scan-{time.monotonic_ns()}", embedder={"kind": "client", "dimensions": DIMENSIONS})
-    # No worker runs between the writes, or it would do the scan's work before the clock starts.
-    for batch in batches(size, size, seed=1):
+    for batch in writes:
         space.post("/memories/batch", memories=batch)
     sql.execute("ANALYZE")  # As autovacuum soon would.
-    began = time.perf_counter()
-    build_hnsw_indexes(models.Space.objects.get(slug=space.slug))
-    graph = time.perf_counter() - began
-    first, flags = _scan(space)
+    return cost_of(lambda: build_hnsw_indexes(models.Space.objects.get(slug=space.slug))).seconds
+
+
+def measure(size: int) -> Cost:
+    space = Space(f"scan-{time.monotonic_ns()}", embedder={"kind": "client", "dimensions": DIMENSIONS})
+    graph = fill(space, batches(size, size, seed=1))
+    first = cost_of(lambda: _scan(space))
     for batch in batches(size, LATER, seed=2):
         space.post("/memories/batch", memories=batch)
-    second, _ = _scan(space)
-    print(f"{size:>9,}{graph:>9.1f}{first:>9.1f}{graph + first:>9.1f}{second:>14.2f}{flags:>9,}", flush=True)
-    return graph, first
+    second = cost_of(lambda: _scan(space))
+    print(f"{size:>9,}{graph:>9.1f}{first.seconds:>9.1f}{first.cpu:>12.1f}{second.seconds:>14.2f}", flush=True)
+    return first
 
 
-def _scan(space: Space) -> tuple[float, int]:
-    began = time.perf_counter()
-    result = space.job("/scans")
-    if result["failed_detectors"]:
-        raise SystemExit(f"These detectors failed: {', '.join(result['failed_detectors'])}")
-    return time.perf_counter() - began, result["open_flags"]
+def _scan(space: Space) -> None:
+    if failed := space.job("/scans")["failed_detectors"]:
+        raise SystemExit(f"These detectors failed: {', '.join(failed)}")
 
 
 def _name(number: int) -> str:
@@ -82,9 +97,9 @@ if __name__ == "__main__":
     if not 0 < sizes.small <= sizes.large:
         parser.error("the sizes must be positive, and the smaller comes first")
     with hub():
-        print(f"{'memories':>9}{'graph s':>9}{'scan s':>9}{'both s':>9}{f'{LATER} more, s':>14}{'flags':>9}")
+        print(f"{'memories':>9}{'graph s':>9}{'scan s':>9}{'scan CPU s':>12}{f'{LATER} more, s':>14}")
         small, large = measure(sizes.small), measure(sizes.large)
     print(
-        f"{sizes.large / sizes.small:g} times the memories cost {large[1] / small[1]:.1f} times as much to scan, "
-        f"and {sum(large) / sum(small):.1f} times with the graph, which a scan builds if it is missing."
+        f"{sizes.large / sizes.small:g} times the memories take {large.seconds / small.seconds:.1f} times as long "
+        f"to scan, and {large.cpu / small.cpu:.1f} times the CPU."
     )

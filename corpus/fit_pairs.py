@@ -13,9 +13,10 @@ from catboost import CatBoostClassifier
 from pair_scopes import AUTHORS, Scope, mixtures, register, stores, training_scopes
 
 from memoryhub.index.terms import count_terms
-from memoryhub.review.detectors.pairs import classifier
+from memoryhub.review.detectors.pairs import alignment, classifier
 from memoryhub.review.detectors.pairs.features import Closeness
 from memoryhub.review.detectors.pairs.forest import Forest
+from memoryhub.review.detectors.pairs.readings import Entry, Pair, Reading, compare, read_sides
 
 BY_VECTOR, BY_TERMS = 5, 2  # As in a scan.
 RELATIONS = ("coexist", "conflict", "duplicate")
@@ -35,7 +36,7 @@ def embed(texts: list[str]) -> np.ndarray:
     return np.array([_vectors[text] for text in texts])
 
 
-def candidates(scope: Scope, forest: str) -> dict[tuple[int, int], classifier.Pair]:
+def candidates(scope: Scope, forest: str) -> dict[tuple[int, int], Pair]:
     """The pairs that a scan of the scope would judge."""
     vectors, terms = embed(scope.texts), [set(count_terms(text)) for text in scope.texts]
     cosines, counts, found = vectors @ vectors.T, Counter(term for own in terms for term in own), {}
@@ -47,8 +48,8 @@ def candidates(scope: Scope, forest: str) -> dict[tuple[int, int], classifier.Pa
         for other in nearest + by_terms:
             closeness = Closeness.among(cosines[one, other], [cosines[one, at] for at in nearest if at != other])
             older, newer = sorted((one, other))
-            found[older, newer] = classifier.Pair(
-                scope.texts[older], scope.texts[newer], closeness if forest == "vectors" else None
+            found[older, newer] = Pair(
+                Entry(scope.texts[older]), Entry(scope.texts[newer]), closeness if forest == "vectors" else None
             )
     return found
 
@@ -61,8 +62,10 @@ def fit(authors: list[str]) -> classifier.Forests:
         for scope in scopes:
             found = candidates(scope, name)
             unlabelled = KNOWN_TO_COEXIST if scope.sure else TAKEN_TO_COEXIST
-            for place, reading in zip(found, classifier.read_pairs(list(found.values())), strict=True):
-                relation = scope.relations.get(place)
+            for (place, pair), sides in zip(found.items(), read_sides(list(found.values())), strict=True):
+                if pair.closeness and pair.closeness.cosine < classifier.MIN_COSINE:
+                    continue
+                reading, relation = compare(*sides, pair.closeness), scope.relations.get(place)
                 if reading and reading.forest == name and (relation or scope.sure or not _may_clash(reading)):
                     examples.append(
                         (reading.row, RELATIONS.index(relation or "coexist"), LABELLED if relation else unlabelled)
@@ -98,10 +101,13 @@ def fit_forest(rows: np.ndarray, labels: np.ndarray, importance: np.ndarray) -> 
     return forest
 
 
-def _may_clash(reading: classifier.Reading) -> bool:
+def _may_clash(reading: Reading) -> bool:
     """Two rows that each say where the user lives do conflict, and must not be taught as coexisting."""
     older, newer = reading.older, reading.newer
-    return bool(reading.pattern) or (older.subject == newer.subject and not older.topics.isdisjoint(newer.topics))
+    if alignment.repeats(older, newer) or alignment.replaces_value(older, newer, reading.aligned):
+        return True
+    said_of_both = (older.topics & newer.topics) | (older.content & newer.content) - older.subject
+    return older.subject == newer.subject and bool(said_of_both)
 
 
 def flags(scope: Scope, forests: classifier.Forests, forest: str) -> dict[tuple[int, str], int]:

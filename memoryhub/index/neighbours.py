@@ -1,27 +1,30 @@
 """Finding the nearest active entries for many memories at once, each within its own scope.
 
-A small scope's vectors are read once and compared in NumPy. A large scope is probed through its HNSW index, so that the
-work grows with the number of memories asked about, and not with the size of the scope. A memory without a vector is
-matched by its rarest terms.
+A small scope's vectors are read once and compared in NumPy, unless only a few memories are asked about, as after a
+write. A large scope is probed through its HNSW index, so that the work grows with the number of memories asked about,
+and not with the size of the scope. A memory without a vector is matched by its rarest terms.
 """
 
 import heapq
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
 import numpy as np
+import pgvector
 
 from memoryhub.core import sql
 from memoryhub.core.vectors import Vector
 from memoryhub.index import hnsw_indexes
+from memoryhub.index.models import FITS_A_BTREE
 from memoryhub.index.stored_vectors import from_binary
 
 EF_SEARCH = 16  # It can be low, since only the very nearest entries matter.
 BLOCK = 2_000  # Vectors held at once in an exact comparison.
+FEW = 3  # For more memories than this, a small scope is read whole.
 MAX_PROBE_TERMS = 5
 MAX_POSTINGS = 60  # A term that more entries have says little about any two of them.
 
@@ -49,11 +52,13 @@ def neighbours(ids: Collection[UUID], k: int) -> list[Neighbour]:
     probed: dict[tuple[int, int], list[UUID]] = defaultdict(list)
     compared: dict[tuple[int, int], list[_Subject]] = defaultdict(list)
     without_vector = set(ids)
-    for id, scope_id, dimensions, packed in sql.rows(
+    for id, scope_id, dimensions, packed in sql.prepared_rows(
         """
         SELECT memory_id, scope_id, vector_dims(vector),
                CASE WHEN graph_dimensions IS DISTINCT FROM vector_dims(vector) THEN vector_send(vector) END
-        FROM index_embedding JOIN index_corpus USING (scope_id) WHERE memory_id = ANY(%(ids)s::uuid[])
+        FROM unnest(%(ids)s::uuid[]) AS wanted (id), LATERAL (
+            SELECT * FROM index_embedding JOIN index_corpus USING (scope_id) WHERE memory_id = wanted.id OFFSET 0
+        ) AS stored
         """,
         {"ids": list(without_vector)},
     ):
@@ -62,35 +67,67 @@ def neighbours(ids: Collection[UUID], k: int) -> list[Neighbour]:
             probed[scope_id, dimensions].append(id)
         else:
             compared[scope_id, dimensions].append(_Subject(id, from_binary(packed)))
-    found = list(_by_comparing(compared, k))
+    found = list(_by_comparing({place: many for place, many in compared.items() if len(many) > FEW}, k))
+    for (scope_id, _), few in compared.items():
+        if len(few) <= FEW:
+            found += [near for id, vector in few for near in _by_sorting(scope_id, id, vector, k)]
     for (scope_id, dimensions), subjects in probed.items():
         found += _by_graph(scope_id, dimensions, subjects, k)
     return found + neighbours_by_terms(without_vector, k)
 
 
-@sql.planner_settings_off(*_NOT_BY_INDEX)
 def neighbours_by_terms(ids: Collection[UUID], k: int) -> list[Neighbour]:
     """For each memory, up to `k` entries that share the most of its rarest terms. Ties go to the newest."""
     if not ids:
         return []
-    probes = sql.rows(
-        """
+    probes = sql.prepared_rows(
+        f"""
         SELECT memory_id, entry.scope_id, term, (SELECT entries FROM index_corpus WHERE scope_id = entry.scope_id)
-        FROM index_entry AS entry, LATERAL (
+        FROM unnest(%(ids)s::uuid[]) AS wanted (id),
+        LATERAL (SELECT * FROM index_entry WHERE memory_id = wanted.id OFFSET 0) AS entry, LATERAL (
             SELECT term FROM (
                 SELECT term, (
                     SELECT entries FROM index_termcount AS counted
                     WHERE counted.scope_id = entry.scope_id AND counted.term = own.term COLLATE "C"
                 ) FROM jsonb_object_keys(terms) AS own (term) OFFSET 0
             ) AS counts
-            WHERE entries > entry.active::int AND entries <= %(postings)s ORDER BY entries, term LIMIT %(terms)s
+            WHERE entries > entry.active::int AND entries <= {MAX_POSTINGS}
+            ORDER BY entries, term LIMIT {MAX_PROBE_TERMS}
         ) AS rare
-        WHERE memory_id = ANY(%(ids)s::uuid[])
         """,
-        {"ids": list(ids), "postings": MAX_POSTINGS, "terms": MAX_PROBE_TERMS},
+        {"ids": list(ids)},
     )
-    postings = _read_postings({(scope, term) for _, scope, term, size in probes if size < hnsw_indexes.MIN_ENTRIES})
-    postings |= _probe_postings({(scope, term) for _, scope, term, size in probes if size >= hnsw_indexes.MIN_ENTRIES})
+    return _sharing_most(probes, k)
+
+
+def neighbours_with_terms(wanted: Mapping[UUID, tuple[int, Collection[str]]], k: int) -> list[Neighbour]:
+    """Like `neighbours_by_terms`, for terms that a memory need not have. Each comes with its scope's id."""
+    places = {(scope_id, term) for scope_id, terms in wanted.values() for term in terms}
+    if not places:
+        return []
+    rare = sql.prepared_rows(
+        f"""
+        SELECT scope, term, (SELECT entries FROM index_corpus WHERE scope_id = scope)
+        FROM unnest(%(scopes)s::int[], %(terms)s::text[]) AS wanted (scope, term)
+        WHERE (
+            SELECT entries FROM index_termcount AS counted
+            WHERE counted.scope_id = scope AND counted.term = wanted.term COLLATE "C"
+        ) BETWEEN 1 AND {MAX_POSTINGS}
+        """,
+        {"scopes": [scope_id for scope_id, _ in places], "terms": [term for _, term in places]},
+    )
+    sizes = {(scope_id, term): size for scope_id, term, size in rare}
+    probes = [(id, scope_id, term) for id, (scope_id, terms) in wanted.items() for term in terms]
+    return _sharing_most([(*probe, sizes[probe[1:]]) for probe in probes if probe[1:] in sizes], k)
+
+
+def _sharing_most(probes: Sequence[tuple[Any, ...]], k: int) -> list[Neighbour]:
+    """Each probe is a memory's id, its scope's id, a term, and the size of the scope."""
+    small = {(scope_id, term) for _, scope_id, term, size in probes if size < hnsw_indexes.MIN_ENTRIES}
+    large = {(scope_id, term) for _, scope_id, term, _ in probes} - small
+    postings = _read_postings(small) if len(small) > FEW * MAX_PROBE_TERMS else _probe_postings(small, "scope_id")
+    # Adding zero keeps PostgreSQL from reading the scope's long list in the GIN index beside the term's short one.
+    postings |= _probe_postings(large, "scope_id + 0")
     shares: dict[UUID, dict[UUID, float]] = defaultdict(lambda: defaultdict(float))
     for id, scope_id, term, _ in probes:
         holders, share = postings.get((scope_id, term), []), shares[id]
@@ -140,28 +177,49 @@ def _keep_best(
         best[id] = heapq.nlargest(k, best[id] + found)
 
 
-@sql.planner_settings_off(*_NOT_BY_INDEX)
-def _by_graph(scope_id: int, dimensions: int, ids: list[UUID], k: int) -> list[Neighbour]:
-    # An iterative scan goes on past dead rows.
-    sql.execute(f"SET LOCAL hnsw.iterative_scan = relaxed_order; SET LOCAL hnsw.ef_search = {max(EF_SEARCH, k + 1):d}")
-    distance = hnsw_indexes.indexed_distance(dimensions, "subject.point")
-    rows = sql.rows(
+def _by_sorting(scope_id: int, id: UUID, vector: Vector, k: int) -> list[Neighbour]:
+    """For one memory, PostgreSQL compares a scope's vectors faster than it could send them."""
+    # The first test of the dimensions lets it read `embedding_together`, where the vectors lie side by side.
+    together = f"AND vector_dims(vector) <= {FITS_A_BTREE}" if len(vector) <= FITS_A_BTREE else ""
+    rows = sql.prepared_rows(
         f"""
-        SELECT subject.id, near.memory_id, -near.distance
-        FROM (
-            SELECT memory_id AS id, vector::halfvec({dimensions:d}) AS point FROM index_embedding
-            WHERE memory_id = ANY(%(ids)s::uuid[]) OFFSET 0
+        SELECT memory_id, -distance FROM (
+            SELECT memory_id, CASE WHEN vector_dims(vector) = {len(vector):d} THEN vector <#> %(point)s::vector END
+            FROM index_embedding WHERE scope_id = %(scope)s::int AND active {together} AND memory_id <> %(id)s::uuid
+            ORDER BY 2 LIMIT {k:d}
+        ) AS near (memory_id, distance) WHERE distance IS NOT NULL
+        """,
+        {"scope": scope_id, "id": id, "point": pgvector.Vector(vector)},
+    )
+    return [Neighbour(id, *row) for row in rows]
+
+
+def _by_graph(scope_id: int, dimensions: int, ids: list[UUID], k: int) -> list[Neighbour]:
+    distance = hnsw_indexes.indexed_distance(dimensions, "subject.point")
+    rows = sql.prepared_rows(
+        f"""
+        SELECT wanted.id, near.memory_id, -near.distance
+        FROM unnest(%(ids)s::uuid[]) AS wanted (id), LATERAL (
+            SELECT vector::halfvec({dimensions:d}) AS point FROM index_embedding WHERE memory_id = wanted.id OFFSET 0
         ) AS subject, LATERAL (
             SELECT memory_id, vector::halfvec({dimensions:d}) <#> subject.point AS distance FROM index_embedding
-            WHERE {hnsw_indexes.indexed_rows(scope_id, dimensions)} AND memory_id <> subject.id
-            ORDER BY {distance} LIMIT %(k)s
+            WHERE {hnsw_indexes.indexed_rows(scope_id, dimensions)} AND memory_id <> wanted.id
+            ORDER BY {distance} LIMIT {k:d}
         ) AS near
         """,
-        {"ids": ids, "k": k},
+        {"ids": ids},
+        # An iterative scan goes on past dead rows.
+        {
+            **sql.ONE_PLAN_BY_INDEX,
+            "enable_sort": "off",
+            "hnsw.iterative_scan": "relaxed_order",
+            "hnsw.ef_search": max(EF_SEARCH, k + 1),
+        },
     )
     return sorted((Neighbour(*row) for row in rows), key=lambda near: -(near.cosine or 0))
 
 
+@sql.planner_settings_off(*_NOT_BY_INDEX)
 def _read_postings(wanted: set[tuple[int, str]]) -> dict[tuple[int, str], list[UUID]]:
     terms: dict[int, dict[str, int]] = defaultdict(dict)
     for scope_id, term in wanted:
@@ -178,12 +236,13 @@ def _read_postings(wanted: set[tuple[int, str]]) -> dict[tuple[int, str], list[U
     return {(scope_id, term): ids for scope_id, term, ids in rows}
 
 
-def _probe_postings(wanted: set[tuple[int, str]]) -> dict[tuple[int, str], list[UUID]]:
-    # Adding zero keeps PostgreSQL from reading the scope's long list in the GIN index beside the term's short one.
-    rows = sql.rows(
-        """
+def _probe_postings(wanted: set[tuple[int, str]], scope_column: str) -> dict[tuple[int, str], list[UUID]]:
+    if not wanted:
+        return {}
+    rows = sql.prepared_rows(
+        f"""
         SELECT scope, term, ARRAY(
-            SELECT memory_id FROM index_entry WHERE terms ? term AND scope_id + 0 = scope AND active
+            SELECT memory_id FROM index_entry WHERE terms ? term AND {scope_column} = scope AND active
         ) FROM unnest(%(scopes)s::int[], %(terms)s::text[]) AS wanted (scope, term)
         """,
         {"scopes": [scope_id for scope_id, _ in wanted], "terms": [term for _, term in wanted]},

@@ -1,9 +1,11 @@
 """Flags the older of two memories where the newer seems to outdate it or to repeat it, and no key says so.
 
-`scan.py` picks the pairs that are worth comparing. `passages.py` cuts long texts down to where they differ,
-`statements.py` parses each text, `alignment.py` lines the two up, and `features.py` turns them into numbers.
-`classifier.py` then decides, by two fixed patterns or by the boosted trees of `forest.py`, and `evidence.py` words
-the finding for a person.
+`scan.py` picks the pairs that are worth comparing, among the memories that `stored.py` reads. `claims.py` finds what
+each text asserts, with `records.py` for JSON, and `statements.py` parses that. `readings.py` sets two side by side.
+
+`classifier.py` then decides. It asks `properties.py` whether they give two values of a property such as a home, and
+`alignment.py` and `corrections.py` whether the newer plainly replaces or denies the older. The rest is turned into
+numbers by `features.py`, and scored by the boosted trees of `forest.py`. `evidence.py` words the finding for a person.
 """
 
 from django.db.models import F, Q

@@ -8,10 +8,11 @@ from memoryhub.review.detectors.pairs.statements import Statement, Word
 MAX_VALUE = 12
 MAX_PLAIN_VALUE = 3  # Words in lower case. More than this is a description, and not a value.
 _LINKS = frozenset({"copula", "preposition"})
-_CLAUSE = frozenset({"copula", "auxiliary", "negation", "addition"})
+_CLAUSE = frozenset({"copula", "auxiliary", "negation", "also"})
 _PASSING = frozenset({"event", "intention", "disfavour", "negation"})
 _NOT_SOLE = _PASSING | {"several", "ending"}
 _ATTRIBUTIVE = frozenset({"of", "'s", "my", "our", "for", "in", "that", "which", "where", "who"})
+_IN_NAMES = frozenset({"de", "del", "di", "da", "du", "van", "von", "al", "el", "es"})
 _ARTICLES = frozenset({"a", "an", "the"})
 
 
@@ -65,16 +66,17 @@ def numbers_apart(older: Statement, newer: Statement) -> bool:
 
 def replaces_value(older: Statement, newer: Statement, alignment: Alignment) -> bool:
     """Whether both name the same property of the same thing, word for word, and end in different values."""
-    if older.unspaced or newer.unspaced:
+    if older.unspaced or newer.unspaced or not (older.words and newer.words):
         return False
     link = next((at for at in reversed(range(alignment.opening)) if _is_link(older.words[at])), 0)
     frame, was, now = older.words[: link + 1], older.words[link + 1 :], newer.words[link + 1 :]
     return (
-        link >= max(older.verb, newer.verb, 2)
+        link >= max(older.verb, newer.verb, 1)
         and _is_value(was)
         and _is_value(now)
         and _are_rivals(was, now)
-        and _names_one_property(frame, older.verb, proper=_is_proper(was) and _is_proper(now))
+        and not (_is_figure(was) and _happened(frame))
+        and _names_one_property(frame, older, proper=_is_proper(was) and _is_proper(now))
     )
 
 
@@ -82,16 +84,27 @@ def _is_link(word: Word) -> bool:
     return not word.capital and bool(word.classes & _LINKS)
 
 
-def _names_one_property(frame: tuple[Word, ...], verb: int, *, proper: bool) -> bool:
+def _happened(frame: tuple[Word, ...]) -> bool:
+    """Whether it tells of something that can happen again, on another date or with another result."""
+    return any(word.form in {"was", "were"} for word in frame) and not any("origin" in word.classes for word in frame)
+
+
+def _names_one_property(frame: tuple[Word, ...], statement: Statement, *, proper: bool) -> bool:
     """`proper` says that both values are names or numbers. Others may be mere descriptions, so they need more."""
     forms = [word.form for word in frame]
-    predicate = [word for word in frame[verb:] if not word.capital]
-    if sum(word.content or "party" in word.classes or word.form == "my" for word in frame) < 2:
+    predicate = [word for word in frame[statement.verb :] if not word.capital]
+    is_of_the_user = statement.names_self or statement.verb == 0
+    if sum(word.content or "party" in word.classes for word in frame) + is_of_the_user < 2:
         return False
     if "copula" in frame[-1].classes:  # "The colour of the van is", but not "The van is"
-        return (forms[0] == "the" and "of" in forms) or (proper and not _ATTRIBUTIVE.isdisjoint(forms))
+        if forms[0] != "the" and not frame[-2].capital and frame[-2].classes & {"several", "pets"}:
+            return False  # "Her hobby is"
+        return (forms[0] == "the" and "of" in forms) or (proper and (is_of_the_user or bool(_ATTRIBUTIVE & {*forms})))
     if len(frame) > 3 and forms[-1] == "of" and forms[-3] == "the":  # "holds the rank of"
-        return not any(word.classes & _PASSING for word in predicate)
+        is_one_of_many = "copula" in frame[-4].classes  # "is the father of"
+        return not (is_one_of_many or any(word.classes & _PASSING for word in predicate))
+    if sum("preposition" in word.classes for word in predicate) > 1 or (is_of_the_user and not _is_passive(frame)):
+        return False  # "is in a band with", "I am new to"
     return (  # "is insured by"
         proper
         and any("copula" in word.classes for word in predicate)
@@ -99,8 +112,12 @@ def _names_one_property(frame: tuple[Word, ...], verb: int, *, proper: bool) -> 
     )
 
 
+def _is_passive(frame: tuple[Word, ...]) -> bool:
+    return frame[-2].form.endswith(("ed", "en", "born"))
+
+
 def _is_value(words: tuple[Word, ...]) -> bool:
-    plain = [word for word in words if not word.capital and not word.number]
+    plain = [word for word in words if not (word.capital or word.number or word.form in _IN_NAMES)]
     return (
         0 < len(words) <= MAX_VALUE
         and sum(word.content for word in plain) <= MAX_PLAIN_VALUE
@@ -122,7 +139,7 @@ def _head(words: tuple[Word, ...]) -> Word:
 
 
 def _is_proper(words: tuple[Word, ...]) -> bool:
-    return _head(words).capital or _head(words).number
+    return _head(words).number or any(word.capital for word in words)
 
 
 def _is_figure(words: tuple[Word, ...]) -> bool:

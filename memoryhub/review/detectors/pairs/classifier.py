@@ -1,27 +1,38 @@
-"""Whether a newer text outdates or repeats an older one.
+"""Whether a newer memory outdates or repeats an older one, and whether the hub is sure enough to act on it.
 
-Two patterns decide at once: the same words again are a duplicate, and the same property with another value is a
-conflict. Every other pair is scored by a forest, which corpus/fit_pairs.py fits to model-labelled pairs.
+A strong conflict changes what agents are told, so it needs a reason that can be put in words: another value of a
+property that has only one, a denial of the same statement, or a change that the newer memory announces. The forest,
+which corpus/fit_pairs.py fits to model-labelled pairs, finds looser conflicts and paraphrases. By itself it only asks a
+person.
+
+The forest knows plain statements of fact. Turns of a chat, log lines and entries of documents mislead it, so between
+those only the plainest reasons count.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 
 import numpy as np
 
-from memoryhub.review.detectors.pairs import CONFLICT, DUPLICATE, alignment, evidence, features, passages, statements
-from memoryhub.review.detectors.pairs.features import Closeness
+from memoryhub.review.detectors.pairs import CONFLICT, DUPLICATE, alignment, corrections, evidence
 from memoryhub.review.detectors.pairs.forest import Forest
+from memoryhub.review.detectors.pairs.owners import USER
+from memoryhub.review.detectors.pairs.properties import rival_facts
+from memoryhub.review.detectors.pairs.readings import Pair, Reading, Side, compare, read_sides
 from memoryhub.review.detectors.pairs.statements import Statement
-from memoryhub.review.findings import Finding
+from memoryhub.review.findings import Finding, Span
 
 CLASSES = (None, CONFLICT, DUPLICATE)
 # Most pairs in a real store can both be true, so a flag needs much more than an even chance.
 THRESHOLDS = {CONFLICT: 0.8, DUPLICATE: 0.75}
-PATTERN_SCORE = STRONG = 0.9
+WITH_A_REASON = 0.6
+WITH_AN_ANNOUNCEMENT = 0.85
+SURE = 0.9
 MIN_COSINE = 0.3
+MAX_WORDS = 30  # Of content. The forest has seen nothing longer.
+MIN_REPEATED = 80  # Characters. Less, such as "Add unit tests", means something else under each heading.
 GROUP = 48  # Pairs read at once. With thousands alive, collecting garbage took half of a scan.
 WEIGHTS = "weights.npz"
 
@@ -29,55 +40,10 @@ Forests = dict[str, Forest]
 """`vectors` for pairs with a closeness, and `words` for those without."""
 
 
-@dataclass(frozen=True)
-class Pair:
-    older: str
-    newer: str
-    closeness: Closeness | None = None
-
-
-@dataclass(frozen=True)
-class Reading:
-    older: Statement
-    newer: Statement
-    offset: int
-    """Where the older statement starts in its text."""
-    pattern: str | None
-    forest: str
-    row: list[float]
-
-
 def judge(pairs: Sequence[Pair], forests: Forests | None = None) -> list[Finding | None]:
-    """For each pair, a finding about its older text, or None. The caller adds `other_id`."""
-    groups = (pairs[start : start + GROUP] for start in range(0, len(pairs), GROUP))
+    """For each pair, a finding about its older memory, or None. The caller adds `other_id`."""
+    groups = (list(pairs[start : start + GROUP]) for start in range(0, len(pairs), GROUP))
     return [finding for group in groups for finding in _judge_group(group, forests or load_forests())]
-
-
-def _judge_group(pairs: Sequence[Pair], forests: Forests) -> list[Finding | None]:
-    readings = read_pairs(pairs)
-    findings: list[Finding | None] = [None] * len(pairs)
-    for name, forest in forests.items():
-        among = {at: reading for at, reading in enumerate(readings) if reading and reading.forest == name}
-        if among:
-            chances = forest.chances(np.array([reading.row for reading in among.values()], dtype=np.float32))
-            for (at, reading), row in zip(among.items(), chances.tolist(), strict=True):
-                findings[at] = _decide(reading, dict(zip(CLASSES, row, strict=True)))
-    return findings
-
-
-def read_pairs(pairs: Sequence[Pair]) -> list[Reading | None]:
-    """None for a pair that has too little in common to be worth judging."""
-    read = cache(statements.read)  # Only for this call, so that no memory's text outlives it.
-    readings: list[Reading | None] = []
-    for pair in pairs:
-        passage = passages.differing(pair.older, pair.newer)
-        if passage is None or (pair.closeness and pair.closeness.cosine < MIN_COSINE):
-            readings.append(None)
-            continue
-        # The cosine of two long texts says nothing about the sentence in which they differ.
-        closeness = pair.closeness if passage.whole else None
-        readings.append(_compare(read(passage.older), read(passage.newer), passage.offset, closeness))
-    return readings
 
 
 @cache
@@ -86,35 +52,155 @@ def load_forests() -> Forests:
         return {name: Forest(*(arrays[f"{name}_{part}"] for part in Forest._fields)) for name in ("vectors", "words")}
 
 
-def _compare(older: Statement, newer: Statement, offset: int, closeness: Closeness | None) -> Reading | None:
-    if not (older.content and newer.content) or alignment.numbers_apart(older, newer):
-        return None
-    if closeness is None and older.content.isdisjoint(newer.content) and older.topics.isdisjoint(newer.topics):
-        return None
-    aligned = alignment.align(older, newer)
-    pattern = None
-    if alignment.repeats(older, newer):
-        pattern = DUPLICATE
-    elif alignment.replaces_value(older, newer, aligned):
-        pattern = CONFLICT
-    row = features.describe(older, newer, aligned) + (features.describe_closeness(closeness) if closeness else [])
-    return Reading(older, newer, offset, pattern, "vectors" if closeness else "words", row)
+def _judge_group(pairs: list[Pair], forests: Forests) -> list[Finding | None]:
+    findings: list[Finding | None] = [None] * len(pairs)
+    undecided: dict[int, Reading] = {}
+    for at, (pair, (older, newer)) in enumerate(zip(pairs, read_sides(pairs), strict=True)):
+        if pair.older.speaker != pair.newer.speaker and pair.older.speaker and pair.newer.speaker:
+            continue
+        findings[at] = _by_property(pair, older, newer)
+        if findings[at] or (pair.closeness and pair.closeness.cosine < MIN_COSINE):
+            continue
+        if not (older.claim.is_talk or newer.claim.is_talk) and (reading := compare(older, newer, pair.closeness)):
+            findings[at] = _by_wording(pair, older, newer, reading)
+            if not findings[at] and _are_plain(pair, older, newer) and is_for_the_forest(reading):
+                undecided[at] = reading
+    for name, forest in forests.items():
+        if among := {at: reading for at, reading in undecided.items() if reading.forest == name}:
+            chances = forest.chances(np.array([reading.row for reading in among.values()], dtype=np.float32))
+            for (at, reading), row in zip(among.items(), chances.tolist(), strict=True):
+                findings[at] = _by_chances(reading, dict(zip(CLASSES, row, strict=True)))
+    return findings
 
 
-def _decide(reading: Reading, chances: dict[str | None, float]) -> Finding | None:
+def _share_a_context(pair: Pair, older: Side, newer: Side) -> bool:
+    """Whether a sentence would mean the same in either memory. Under another heading or name, it may not."""
+    files = {pair.older.file, pair.newer.file} - {None}
+    return older.claim.label == newer.claim.label and len(files) < 2
+
+
+def _are_plain(pair: Pair, older: Side, newer: Side) -> bool:
+    both_in_documents = pair.older.file is not None and pair.newer.file is not None
+    return (
+        _share_a_context(pair, older, newer)
+        and not (both_in_documents or " > " in older.claim.label)
+        and not any(side.claim.is_logged or side.claim.code for side in (older, newer))
+    )
+
+
+def _by_property(pair: Pair, older: Side, newer: Side) -> Finding | None:
+    if not (older.length and newer.length and newer.facts):
+        return None
+    for was, now in rival_facts(older.facts, newer.facts, pair.year):
+        is_named = bool(was.owner & now.owner - USER)
+        if _share_a_context(pair, older, newer):
+            strong = now.is_news or not pair.together
+            if newer.claim.is_talk and not now.is_news:
+                continue
+        elif older.claim.label and newer.claim.label and not (is_named or _both_say_user(older, newer)):
+            continue
+        elif now.is_news:
+            # Without a subject, an entry may be about whoever its heading or its file names.
+            strong = is_named or all(_is_about_the_user(side) for side in (older, newer))
+        else:
+            strong = False
+        return Finding(
+            CONFLICT,
+            0.95 if strong else THRESHOLDS[CONFLICT],
+            evidence.explain_fact(now),
+            (Span("text", *was.place),),
+            other_spans=(Span("text", *now.place),),
+            strong=strong,
+        )
+    return None
+
+
+def _both_say_user(older: Side, newer: Side) -> bool:
+    return all(side.entry.file is not None and side.whole.names_self for side in (older, newer))
+
+
+def _is_about_the_user(side: Side) -> bool:
+    if side.entry.file is not None:
+        return side.whole.names_self or "user" in f"{side.claim.label} {side.entry.file.lower()}"
+    return not side.claim.label
+
+
+def _by_wording(pair: Pair, older: Side, newer: Side, reading: Reading) -> Finding | None:
+    was, now = reading.older, reading.newer
+    same_context = _share_a_context(pair, older, newer)
+    if older.claim.is_logged or newer.claim.is_logged:
+        return None
+    if alignment.repeats(was, now):
+        is_long = older.length >= MIN_REPEATED
+        in_documents = pair.older.file is not None and pair.newer.file is not None
+        if older.claim.code == newer.claim.code and (same_context or (is_long and in_documents)):
+            return _finding(DUPLICATE, SURE, reading)
+        return None
+    if not same_context or older.claim.code != newer.claim.code or corrections.adds(was, now):
+        return None
+    if was.cue("momentary") or now.cue("momentary"):
+        return None
+    announced = corrections.announces_change(was, now)
+    if alignment.replaces_value(was, now, reading.aligned) or corrections.negates(was, now):
+        return _finding(CONFLICT, SURE, reading, strong=announced or not pair.together)
+    if (
+        not pair.together
+        and not _are_plain(pair, older, newer)
+        and corrections.swaps_one_value(was, now, reading.aligned)
+    ):
+        return _finding(CONFLICT, THRESHOLDS[CONFLICT], reading)
+    return None
+
+
+def is_for_the_forest(reading: Reading) -> bool:
+    return max(len(reading.older.content), len(reading.newer.content)) <= MAX_WORDS
+
+
+def _by_chances(reading: Reading, chances: dict[str | None, float]) -> Finding | None:
     older, newer = reading.older, reading.newer
-    signal = reading.pattern or max(THRESHOLDS, key=chances.__getitem__)
-    score = max(chances[signal], PATTERN_SCORE if reading.pattern else 0)
-    ruled_out = _cannot_repeat if signal == DUPLICATE else _share_only_names
-    if score < THRESHOLDS[signal] or (not reading.pattern and ruled_out(older, newer)):
+    signal = max(THRESHOLDS, key=chances.__getitem__)
+    score = chances[signal]
+    if score < WITH_A_REASON:
         return None
-    return Finding(
-        signal,
-        round(score, 2),
-        evidence.explain(signal, older, newer),
-        evidence.differing_spans(older, newer, reading.offset),
-        other_spans=evidence.differing_spans(newer, older, reading.offset),
-        strong=signal == CONFLICT and score >= STRONG,
+    if signal == DUPLICATE:
+        return (
+            None
+            if score < THRESHOLDS[DUPLICATE] or _cannot_repeat(older, newer)
+            else _finding(DUPLICATE, score, reading)
+        )
+    if _share_only_names(older, newer) or corrections.adds(older, newer) or corrections.tell_of_occasions(older, newer):
+        return None
+    if (
+        older.content == newer.content
+        and older.cue("negation") == newer.cue("negation")
+        and _in_one_order(older, newer)
+    ):
+        return None  # They differ only in a preposition or the like.
+    strong = _has_a_reason(reading, score)
+    return _finding(CONFLICT, score, reading, strong=strong) if strong or score >= THRESHOLDS[CONFLICT] else None
+
+
+def _in_one_order(older: Statement, newer: Statement) -> bool:
+    one, other = ([word.stem for word in side.words if word.content] for side in (older, newer))
+    return one == other
+
+
+def _has_a_reason(reading: Reading, score: float) -> bool:
+    older, newer = reading.older, reading.newer
+    if not corrections.same_subject(older, newer) or corrections.is_doubtful(older, newer):
+        return False
+    if corrections.swaps_one_value(older, newer, reading.aligned) or corrections.abandons(older, newer):
+        return True
+    return score >= WITH_AN_ANNOUNCEMENT and corrections.changes_the_same_thing(older, newer)
+
+
+def _finding(signal: str, score: float, reading: Reading, *, strong: bool = False) -> Finding:
+    older, newer = reading.older, reading.newer
+    finding = Finding(signal, round(score, 2), evidence.explain(signal, older, newer), strong=strong)
+    if signal == DUPLICATE:
+        return replace(finding, spans=evidence.whole_span(older), other_spans=evidence.whole_span(newer))
+    return replace(
+        finding, spans=evidence.differing_spans(older, newer), other_spans=evidence.differing_spans(newer, older)
     )
 
 
@@ -127,14 +213,14 @@ def _share_only_names(older: Statement, newer: Statement) -> bool:
         and (len(shared) > 1 or not shared <= older.subject & newer.subject)
         and older.content - older.names != newer.content - newer.names
         and older.topics.isdisjoint(newer.topics)
-        and not features.signals_change(older, newer)
+        and not corrections.signals_change(older, newer)
     )
 
 
 def _cannot_repeat(older: Statement, newer: Statement) -> bool:
     """Confirming a false duplicate loses a fact, so these differences are not left to the forest."""
     return (
-        features.is_against(older) != features.is_against(newer)
+        corrections.is_against(older) != corrections.is_against(newer)
         or bool(older.numbers - newer.numbers and newer.numbers - older.numbers)
         or alignment.swaps_roles(older, newer)
     )

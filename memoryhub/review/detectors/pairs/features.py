@@ -4,9 +4,17 @@ from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 from memoryhub.review.detectors.pairs.alignment import Alignment
+from memoryhub.review.detectors.pairs.corrections import (
+    abandons,
+    is_against,
+    is_past,
+    same_subject,
+    signals_change,
+    swaps_one_value,
+)
 from memoryhub.review.detectors.pairs.statements import Statement, Word
 
-_CUES = ("negation", "change", "ending", "recent", "addition", "past", "intention", "sole", "event", "several")
+_CUES = ("negation", "change", "ending", "recent", "addition", "past", "intention", "sole", "event", "several", "hedge")
 _CONTRASTS = ("relative", "setting", "date", "party")
 
 
@@ -31,6 +39,9 @@ def describe(older: Statement, newer: Statement, alignment: Alignment) -> list[f
         *_shape(older, newer, alignment),
         *_cues(older, newer),
         *_summaries(older, newer),
+        same_subject(older, newer),
+        abandons(older, newer),
+        swaps_one_value(older, newer, alignment),
     ]
 
 
@@ -96,16 +107,9 @@ def _subjects(older: Statement, newer: Statement) -> list[float]:
         len(older.subject),
         len(older.subject - older.names),
         verbs[0] == verbs[1],
-        *(_is_past(statement) for statement in (older, newer)),
+        *(is_past(statement) for statement in (older, newer)),
         older.verb < len(older.words) and "copula" in older.words[older.verb].classes,
     ]
-
-
-def _is_past(statement: Statement) -> bool:
-    if statement.unspaced:
-        return statement.words[-1].form in {"た", "だ", "了"}
-    forms = [word.form for word in statement.words[statement.verb : statement.verb + 1]]
-    return any(form.endswith("ed") or form in {"was", "were", "had", "did"} for form in forms)
 
 
 def _shape(older: Statement, newer: Statement, alignment: Alignment) -> list[float]:
@@ -166,7 +170,7 @@ def _summaries(older: Statement, newer: Statement) -> list[float]:
     other_kin = bool(kin - newer.content or new_kin - older.content)
     other_subject = other_kin or bool(older.subject - newer.content and newer.subject - older.content)
     many = any(name in statement.cues for statement in (older, newer) for name in ("several", "addition"))
-    both_past = _is_past(older) and _is_past(newer)
+    both_past = is_past(older) and is_past(newer)
     rivals = swapped and not (other_subject or many or both_past)
     turned = signals_change(older, newer) and not other_subject
     return [
@@ -183,11 +187,3 @@ def _summaries(older: Statement, newer: Statement) -> list[float]:
         bool(older.values) and older.values == newer.values,
         older.content <= newer.content or newer.content <= older.content,
     ]
-
-
-def signals_change(older: Statement, newer: Statement) -> bool:
-    return is_against(older) != is_against(newer) or bool(newer.cue("change") - older.cue("change"))
-
-
-def is_against(statement: Statement) -> bool:
-    return any(name in statement.cues for name in ("negation", "ending", "disfavour"))

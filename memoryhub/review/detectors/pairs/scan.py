@@ -1,25 +1,26 @@
-"""Choosing which pairs of memories to compare. One pass finds both conflicts and duplicates."""
+"""Choosing which pairs of memories to compare. One pass finds both conflicts and duplicates.
+
+It runs after a single write too, so each step asks the database only if the one before found something.
+"""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
-from datetime import datetime
-from typing import NamedTuple
 from uuid import UUID
 
 from django.db.models import Q
-from django.db.models.functions import Left
 
-from memoryhub.core import clock
-from memoryhub.index.neighbours import neighbours, neighbours_by_terms
+from memoryhub.core import sql
+from memoryhub.index.neighbours import neighbours, neighbours_by_terms, neighbours_with_terms
 from memoryhub.index.stored_vectors import read_vectors
-from memoryhub.ledger.generated_keys import is_generated
-from memoryhub.ledger.models import Memory
-from memoryhub.ledger.states import Kind, State
-from memoryhub.review.detectors.pairs import CONFLICT, PAIRS
-from memoryhub.review.detectors.pairs.classifier import Pair, judge
+from memoryhub.ledger.states import State
+from memoryhub.review.detectors.pairs import CONFLICT, DUPLICATE
+from memoryhub.review.detectors.pairs.classifier import judge
 from memoryhub.review.detectors.pairs.features import Closeness
-from memoryhub.review.detectors.pairs.passages import MAX_TEXT
+from memoryhub.review.detectors.pairs.phrases import TERMS
+from memoryhub.review.detectors.pairs.readings import Side
+from memoryhub.review.detectors.pairs.stored import Stored, may_pair, pair_of, read_stored
+from memoryhub.review.detectors.pairs.successions import successive_pairs
 from memoryhub.review.findings import Finding, Found
 from memoryhub.review.models import Flag, FlagStatus
 from memoryhub.review.signals import scans_memories
@@ -28,15 +29,10 @@ from memoryhub.spaces.policy import LocalEmbedder
 
 BY_VECTOR = 5
 BY_TERMS = 2
+BY_PROPERTY = 12
 
-
-class _Claim(NamedTuple):
-    """Sorts from older to newer. Ids rise through a batch, whose memories may share one time."""
-
-    last_observed_at: datetime
-    id: UUID
-    key: str | None
-    text: str
+_Ordered = tuple[Stored, Stored]
+"""The older first."""
 
 
 @scans_memories(CONFLICT, events=Q(after=State.ACTIVE), needs_vectors=True)
@@ -45,61 +41,83 @@ def scan(space: Space, ids: Collection[UUID]) -> Found:
 
     Every strong conflict is returned. Otherwise a memory gets at most one finding of each signal from one call.
     """
-    claims = _read_claims(space, ids)
-    candidates = _candidates(space, list(claims))
-    claims |= _read_claims(space, {other_id for _, other_id in candidates} - claims.keys())
-    # Repeating the older memory makes it the newer one. The database would not see that as the pair that was dismissed.
-    dismissed = Flag.objects.filter(memory__in=claims, signal__in=PAIRS, status=FlagStatus.DISMISSED)
-    kept_both = set(dismissed.values_list("memory", "other"))
-    chosen: dict[tuple[_Claim, _Claim], Closeness | None] = {}
+    stored = read_stored(space, ids)
+    candidates = _candidates(space, stored.values())
+    stored |= read_stored(space, {other_id for _, other_id in candidates} - stored.keys())
+    chosen: dict[_Ordered, Closeness | None] = {}
     for (id, other_id), closeness in candidates.items():
-        # If both have keys, the writer has said that they are about two different things.
-        if other_id in claims and None in (claims[id].key, claims[other_id].key):
-            older, newer = sorted((claims[id], claims[other_id]))
-            if (newer.id, older.id) in kept_both:
-                continue
-            if id == newer.id or (older, newer) not in chosen:  # Prefer the closeness as seen from the newer one.
+        if other_id in stored:
+            older, newer = sorted((stored[id], stored[other_id]))
+            # Prefer the closeness as seen from the newer one.
+            if (id == newer.id and closeness) or not chosen.get((older, newer)):
                 chosen[older, newer] = closeness
-    findings = judge([Pair(older.text, newer.text, near) for (older, newer), near in chosen.items()])
-    found = [(finding, *pair) for pair, finding in zip(chosen, findings, strict=True) if finding]
-    strong = [(older.id, replace(finding, other_id=newer.id)) for finding, older, newer in found if finding.strong]
-    best: dict[tuple[UUID, str], Finding] = {
-        (older.id, finding.signal): replace(finding, other_id=newer.id)
-        for finding, older, newer in sorted(found, key=lambda row: (row[0].score, row[2]))
+    found = _judged(chosen)
+    further = successive_pairs(space, [pair for pair, finding in found.items() if finding.strong])
+    found |= {
+        pair: finding
+        for pair, finding in _judged({pair: None for pair in further if pair not in chosen}).items()
+        if finding.strong
     }
-    outdated = {(id, CONFLICT) for id, _ in strong}
-    return strong + [(id, finding) for (id, signal), finding in best.items() if (id, signal) not in outdated]
+    return _worth_raising(found)
 
 
-def _read_claims(space: Space, ids: Collection[UUID]) -> dict[UUID, _Claim]:
-    """Experiences are left out, since one task may well have several executions."""
-    # Filtered here, because with stale statistics the planner would rather read the whole space by its index.
-    rows = Memory.objects.filter(pk__in=ids).values_list(
-        "space_id", "state", "kind", "expires_at", "last_observed_at", "id", "key", Left("text", MAX_TEXT + 1)
+def _judged(chosen: Mapping[_Ordered, Closeness | None]) -> dict[_Ordered, Finding]:
+    pairs = [pair for pair in chosen if may_pair(*pair)]
+    findings = judge([pair_of(*pair, chosen[pair]) for pair in pairs])
+    return {pair: finding for pair, finding in zip(pairs, findings, strict=True) if finding}
+
+
+def _worth_raising(found: Mapping[_Ordered, Finding]) -> Found:
+    if not found:
+        return []
+    flags = sql.prepared_rows(
+        f"""
+        SELECT memory_id, other_id FROM unnest(%(ids)s::uuid[]) AS wanted (id),
+        LATERAL (SELECT * FROM {Flag._meta.db_table} WHERE memory_id = wanted.id OFFSET 0) AS flag
+        WHERE signal IN ('{CONFLICT}', '{DUPLICATE}') AND status = '{FlagStatus.DISMISSED}'
+        """,
+        {"ids": list({memory.id for pair in found for memory in pair})},
     )
-    now = clock.now()
-    return {
-        id: _Claim(observed_at, id, None if key is None or is_generated(key) else key, text)
-        for space_id, state, kind, expires_at, observed_at, id, key, text in rows
-        if (space_id, state) == (space.id, State.ACTIVE)
-        and kind != Kind.EXPERIENCE
-        and (expires_at is None or expires_at > now)
-    }
+    # Repeating the older memory makes it the newer one. The database would not see that as the pair that was dismissed.
+    kept_both = set(map(frozenset, flags))
+    strong, weak = [], {}
+    for (older, newer), finding in sorted(found.items(), key=lambda item: (item[1].score, item[0][1])):
+        if {older.id, newer.id} not in kept_both:
+            if finding.strong:
+                strong.append((older.id, replace(finding, other_id=newer.id)))
+            else:
+                weak[older.id, finding.signal] = replace(finding, other_id=newer.id)
+    outdated = {(id, CONFLICT) for id, _ in strong}
+    return strong + [(id, finding) for (id, signal), finding in weak.items() if (id, signal) not in outdated]
 
 
-def _candidates(space: Space, ids: list[UUID]) -> dict[tuple[UUID, UUID], Closeness | None]:
-    """Find neighbours by vector, and by rare terms too: an embedder may overlook a name, a code or a language."""
+def _candidates(space: Space, memories: Collection[Stored]) -> dict[tuple[UUID, UUID], Closeness | None]:
+    """Find neighbours by vector, and by rare terms too: an embedder may overlook a name, a code or a language.
+
+    A memory that states a property is also compared with those that have the other words for that property.
+    """
+    ids, wordings = [], {}
+    for memory in memories:
+        if (side := Side(memory.entry)).length:
+            ids.append(memory.id)
+            wordings[memory.id] = (
+                memory.scope_id,
+                {term for fact in side.facts for term in TERMS[fact.property]},
+            )
+    if not ids:
+        return {}
     cosines: dict[UUID, dict[UUID, float]] = defaultdict(dict)
     candidates: dict[tuple[UUID, UUID], Closeness | None] = {}
     for id, other_id, cosine in neighbours(ids, BY_VECTOR):
         candidates[id, other_id] = None
         if cosine is not None:
             cosines[id][other_id] = cosine
-    extra = {(id, other_id): None for id, other_id, _ in neighbours_by_terms(list(cosines), BY_TERMS)}
-    candidates |= extra
+    extra = neighbours_by_terms(list(cosines), BY_TERMS) + neighbours_with_terms(wordings, BY_PROPERTY)
+    candidates |= {(id, other_id): None for id, other_id, _ in extra}
     if space.embedder != LocalEmbedder():
         return candidates
-    vectors = read_vectors({id for pair in extra if pair[1] not in cosines[pair[0]] for id in pair})
+    unmeasured = {id for near in extra if near.other_id not in cosines[near.memory_id] for id in near[:2]}
+    vectors = read_vectors(unmeasured) if unmeasured else {}
     for id, other_id in candidates:
         cosine = cosines[id].get(other_id)
         if cosine is None and id in vectors and other_id in vectors:
