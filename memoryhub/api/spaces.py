@@ -11,6 +11,7 @@ from memoryhub.api.shapes import Shape
 from memoryhub.core.errors import Forbidden
 from memoryhub.core.inputs import Input, Metadata, Name
 from memoryhub.embedding.languages import suggested_embedder
+from memoryhub.index.models import Reindexing
 from memoryhub.index.queries import count_unembedded, reembedding_of
 from memoryhub.ledger.queries import count_by_state
 from memoryhub.ledger.states import State
@@ -61,6 +62,7 @@ class Space(Shape):
     suggested_embedder: LocalEmbedder | None
     counts: dict[State, int]
     unembedded: int
+    reindexing: float | None = Field(description="The share that is done, while keywords are renewed after an upgrade")
     open_flags: int
 
 
@@ -76,6 +78,7 @@ def _show(space: models.Space, actor: Actor) -> Space:
         suggested_embedder=suggested_embedder(space),
         counts=count_by_state(space),
         unembedded=count_unembedded(space),
+        reindexing=next((row.progress for row in Reindexing.objects.filter(space=space)), None),
         open_flags=open_flags(space).count(),
     )
 

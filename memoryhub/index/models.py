@@ -104,6 +104,19 @@ class StagedVector(models.Model):
     vector = VectorField()
 
 
+class Reindexing(models.Model):
+    """A space whose entries may have the terms of an earlier version, until a worker has gone through them."""
+
+    space = models.OneToOneField(Space, models.CASCADE, primary_key=True)
+    cursor = models.CharField(null=True, help_text="How far the work has gone through the memories.")
+    done = models.IntegerField(default=0)
+    total = models.IntegerField()
+
+    @property
+    def progress(self) -> float:
+        return round(min(self.done / max(self.total, 1), 0.99), 4)
+
+
 class Corpus(models.Model):
     """Totals over a scope's active entries. BM25 and the choice of a search plan need them."""
 

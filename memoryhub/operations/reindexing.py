@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef
 from memoryhub.core import sql
 from memoryhub.index import actions as index
 from memoryhub.index.hnsw_indexes import drop_hnsw_indexes
-from memoryhub.index.models import Backlog, Corpus, Embedding, Entry, StagedVector, TermCount
+from memoryhub.index.models import Backlog, Corpus, Embedding, Entry, Reindexing, StagedVector, TermCount
 from memoryhub.jobs.kinds import Progress, no_progress
 from memoryhub.ledger import locks
 from memoryhub.ledger.change import document
@@ -36,6 +36,7 @@ def reindex(space: Space, progress: Progress = no_progress) -> int:
                 done += len(chunk)
                 progress(done / total)
             _align_vectors(space)
+            Reindexing.objects.filter(space=space).delete()
     return done
 
 

@@ -2,7 +2,11 @@
 
 import pytest
 
-from memoryhub.index.models import TermCount
+from memoryhub.index import actions as index
+from memoryhub.index.entry_terms import EntryTerms
+from memoryhub.index.models import Reindexing, TermCount
+from memoryhub.index.terms import count_terms, labels_of
+from memoryhub.operations import renewing_keywords
 from memoryhub.operations.invariants import violations
 from tests.hub import CLIENT_VECTORS, Hub
 
@@ -114,3 +118,49 @@ def test_the_search_box_filters_by_other_forms_and_whole_identifiers(by_words):
     texts = ["Ольга работает в больнице", "NAS at 10.0.3.7", "Camera at 10.0.7.3", "Likes ice cream"]
     by_words.agent.write_all([{"text": text} for text in texts])
     assert listed(by_words, "больница OR 10.0.3.7 OR ice-cream", texts) == [*texts[:2], texts[3]]
+
+
+@pytest.fixture
+def upgraded(by_words, monkeypatch):
+    """A space with the terms of 0.1.0, just after its migration."""
+
+    def old_terms(text, subject, tags, metadata):
+        return EntryTerms(count_terms(text), count_terms(text).total(), labels_of(subject, tags))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(index, "entry_terms", old_terms)
+        by_words.agent.write_all([{"text": text, "metadata": {"title": "Quince"}} for text in FORMS.values()])
+    Reindexing.objects.create(space=by_words.space, total=len(FORMS))
+    return by_words
+
+
+def test_old_terms_serve_until_a_worker_has_renewed_them(upgraded, monkeypatch):
+    def stop_half_way(share):
+        if share > 0.3:
+            raise InterruptedError
+
+    monkeypatch.setattr(renewing_keywords, "READ_AT_ONCE", 5)
+    assert best(upgraded, "больнице") == FORMS["больница"]
+    with pytest.raises(InterruptedError):
+        renewing_keywords.renew_keywords(upgraded.space, stop_half_way)
+    assert len(upgraded.agent.texts("quince", k=50)) == 5
+    assert upgraded.admin.get("")["reindexing"] == pytest.approx(5 / len(FORMS), abs=0.001)
+    assert list(violations(upgraded.space)) == []
+    upgraded.work()
+    assert {query: best(upgraded, query) for query in FORMS} == FORMS
+    assert upgraded.admin.get("")["reindexing"] is None
+    assert list(violations(upgraded.space)) == []
+
+
+def test_an_edit_during_the_renewal_keeps_its_terms(upgraded, monkeypatch):
+    memory, outdated_entries = upgraded.admin.items("/memories")[0], index.outdated_entries
+
+    def edit_meanwhile(documents):
+        monkeypatch.undo()
+        found = outdated_entries(documents)
+        upgraded.operator.do("revise", memory, text=memory["text"], metadata={"title": "Medlar"})
+        return found
+
+    monkeypatch.setattr(index, "outdated_entries", edit_meanwhile)
+    upgraded.work()
+    assert upgraded.agent.texts("medlar") == [memory["text"]]

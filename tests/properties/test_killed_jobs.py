@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from memoryhub.dashboard.views import bulk
 from memoryhub.index import hnsw_indexes
+from memoryhub.index.models import Reindexing
 from memoryhub.jobs.kinds import handlers
 from memoryhub.jobs.models import Job
 from memoryhub.operations import upkeep
@@ -86,6 +87,7 @@ def live_through_every_kind_of_job(stand_in):
     hub.agent.write_all([{"text": f"Fact {n}", "scope": "large"} for n in range(hnsw_indexes.MIN_ENTRIES)])
     hub.work()
     upkeep.queue_due_jobs(hub.space)
+    Reindexing.objects.create(space=hub.space, total=1)
     Job.objects.filter(space=hub.space, kind="collect", finished_at=None).update(due_at=timezone.now())
     hub.work()
 
