@@ -2,10 +2,11 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
-from functools import cache
-from itertools import islice, takewhile
+from functools import cache, partial
+from itertools import chain, islice, takewhile
 from typing import Any
 
 import anyio.to_thread
@@ -26,7 +27,6 @@ from langgraph.store.base import (
 from memoryhub_client.chunks import chunks
 from memoryhub_client.errors import Refused
 from memoryhub_client.hubs import Hub
-from memoryhub_client.langgraph_filters import Test, matcher
 from memoryhub_client.langgraph_items import (
     as_langmem,
     fields_of,
@@ -80,7 +80,8 @@ class HubStore(BaseStore):
             case GetOp():
                 return self._get(op)
             case SearchOp():
-                return self._search(op)
+                with _bad_filter_as_value_error():
+                    return self._search(op)
             case ListNamespacesOp():
                 return self._namespaces(op)
             case PutOp():
@@ -168,17 +169,17 @@ class HubStore(BaseStore):
     def _search(self, op: SearchOp) -> list[SearchItem]:
         if op.limit < 0 or op.offset < 0:
             raise ValueError("A search's limit and offset cannot be negative.")
-        prefix, matches = scope_of(op.namespace_prefix), matcher(op.filter or {})
+        prefix, wanted = scope_of(op.namespace_prefix), op.filter or {}
         query, end = (op.query or "").strip(), op.offset + op.limit
         scopes = self.hub.scopes(under=prefix or None) or [prefix] if query else []
         page: Sequence[Memory]
-        if query and not op.filter and op.offset == 0 and 0 < end <= MAX_K and len(scopes) <= MAX_BATCH:
-            page = self.hub.search(query, scope=scopes, k=end).results
+        if query and op.offset == 0 and 0 < end <= MAX_K and len(scopes) <= MAX_BATCH:
+            page = self.hub.search(query, scope=scopes, k=end, item=wanted).results
         else:
             if query:
-                found: Iterable[Memory] = self._ranked(query, prefix, scopes, matches, end)
+                found: Iterable[Memory] = self._ranked(query, prefix, scopes, wanted, end)
             else:
-                found = self._listed(prefix, matches, page_size=MAX_BATCH if op.filter else end)
+                found = self._listed(prefix, wanted, page_size=end)
             page = self._served(query or f"Items under {op.namespace_prefix}", [*islice(found, op.offset, end)], prefix)
         self._renew(page if op.refresh_ttl else [])
         scores = [each.score if isinstance(each, Hit) else None for each in page]
@@ -207,34 +208,29 @@ class HubStore(BaseStore):
         values = (value_as_put(memory.metadata) for memory in candidates())
         return is_langmem(next(filter(None, values), {}))
 
-    def _listed(self, prefix: str, matches: Test, page_size: int) -> Iterator[Memory]:
-        options = ListOptions(state="active", order="newest", limit=min(page_size, MAX_BATCH))
+    def _listed(self, prefix: str, wanted: Mapping[str, Any], page_size: int) -> Iterator[Memory]:
+        options = ListOptions(state="active", order="newest", limit=min(page_size, MAX_BATCH), item=wanted)
         if prefix:
             options["under"] = prefix
         while True:
             page = self.hub.memories(**options)
-            yield from (memory for memory in page.items if matches(_value(memory)))
+            yield from page.items
             if not page.next:
                 return
             options["cursor"] = page.next
 
-    def _ranked(self, query: str, prefix: str, scopes: Sequence[str], matches: Test, count: int) -> list[Hit]:
-        """The best `count` matches or more, without logging them.
-
-        Filters on values are applied here, since an edit changes only the text.
-        """
-        answers = [self.hub.search(query, scope=some, k=MAX_K, log=False).results for some in chunks(scopes, MAX_BATCH)]
-        # Below the last hit of a full answer there may be others, unseen.
-        floor = max((hits[-1].score for hits in answers if len(hits) == MAX_K), default=None)
-        best = [
-            hit for hits in answers for hit in hits if matches(_value(hit)) and (floor is None or hit.score >= floor)
-        ]
-        if floor is not None and len(best) < count:
-            best = []
-            for some in chunks(list(self._listed(prefix, matches, MAX_BATCH)), MAX_K):
-                ids, among = [memory.id for memory in some], list({memory.scope for memory in some})
-                best += self.hub.search(query, scope=among, ids=ids, k=MAX_K, log=False).results
-        return sorted(best, key=lambda hit: hit.score, reverse=True)
+    def _ranked(
+        self, query: str, prefix: str, scopes: Sequence[str], wanted: Mapping[str, Any], count: int
+    ) -> list[Hit]:
+        """The best `count` matches or more, without logging them."""
+        search = partial(self.hub.search, query, k=MAX_K, log=False)
+        answers = [search(scope=some, item=wanted).results for some in chunks(scopes, MAX_BATCH)]
+        if count > MAX_K and any(len(hits) == MAX_K for hits in answers):  # Deeper than one search goes.
+            answers = [
+                search(scope=list({memory.scope for memory in some}), ids=[memory.id for memory in some]).results
+                for some in chunks(list(self._listed(prefix, wanted, MAX_BATCH)), MAX_K)
+            ]
+        return sorted(chain.from_iterable(answers), key=lambda hit: hit.score, reverse=True)
 
     def _served(self, query: str, page: Sequence[Memory], prefix: str) -> list[Memory]:
         """Log what the graph is given, and leave out what has been revoked meanwhile or is withheld by a trial."""
@@ -260,6 +256,17 @@ class HubStore(BaseStore):
         return sorted(fitting)[op.offset : op.offset + op.limit]
 
 
+@contextmanager
+def _bad_filter_as_value_error() -> Iterator[None]:
+    """That is what LangGraph's own stores raise."""
+    try:
+        yield
+    except Refused as refusal:
+        if cause := refusal.fields.get("item"):
+            raise ValueError(f"The filter {cause}.") from refusal
+        raise
+
+
 def _fits(namespace: tuple[str, ...], condition: MatchCondition) -> bool:
     path = condition.path
     if len(namespace) < len(path):
@@ -268,15 +275,11 @@ def _fits(namespace: tuple[str, ...], condition: MatchCondition) -> bool:
     return all(wanted in {"*", label} for wanted, label in zip(path, namespace[start:], strict=False))
 
 
-def _value(memory: Memory) -> dict[str, Any]:
-    return value_of(memory.text, memory.metadata)
-
-
 def _item(memory: Memory) -> dict[str, Any]:
     return {
         "namespace": namespace_of(memory.scope),
         "key": memory.key or str(memory.id),
-        "value": _value(memory),
+        "value": value_of(memory.text, memory.metadata),
         "created_at": memory.observed_at,
         "updated_at": memory.observed_at,
     }

@@ -1,13 +1,16 @@
 """The filters of the list of memories. A decision on all matching memories uses the same ones."""
 
-from datetime import date
+from datetime import UTC, date, datetime, time
 from typing import Annotated, Literal
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
+from django.db.models.functions import TruncTime
+from django.db.models.lookups import Exact
 from pydantic import Field
 
 from memoryhub.core import paging
+from memoryhub.core.errors import Invalid
 from memoryhub.core.inputs import Input, Prose
 from memoryhub.dashboard.time_zones import end_of, start_of
 from memoryhub.ledger import queries as ledger
@@ -16,7 +19,7 @@ from memoryhub.ledger.states import Kind, State
 from memoryhub.outcomes.bands import Band
 from memoryhub.search import query_syntax
 from memoryhub.search.browsing import browse
-from memoryhub.search.filters import typed_filters
+from memoryhub.search.filters import observed, typed_filters
 from memoryhub.search.queries import memories_with_scores
 from memoryhub.spaces.models import Space
 
@@ -84,7 +87,7 @@ class MemoryFilter(Input):
             found = found.filter(score__utility_order__gte=0)
         if moment := end_of(self.as_of):
             found = ledger.served_at(found.filter(created_at__lte=moment), moment)
-        return typed_filters(metadata=self.metadata, since=start_of(self.since), until=end_of(self.until)).narrow(found)
+        return typed_filters(self.metadata).narrow(found.filter(self._observed))
 
     def page(self, space: Space, *, limit: int) -> paging.Page[Memory]:
         """With loose words, this is the one page of best matches."""
@@ -94,6 +97,19 @@ class MemoryFilter(Input):
         if order != "created":
             found = found.filter(score__space=space)  # The indexes of scores begin with the space.
         return paging.page(found, _ORDERS[order], cursor=self.cursor, limit=limit, descending=order != self.sort)
+
+    @property
+    def _observed(self) -> Q:
+        """By the reader's days. A date without a time is stored as midnight in UTC, and is that day in every zone."""
+        if not (self.since or self.until):
+            return Q()
+        if self.since and self.until and self.until < self.since:
+            raise Invalid("is earlier than the first day", field="until")
+        is_plain_day = Q(Exact(TruncTime("observed_at", tzinfo=UTC), time.min))
+        first, last = (datetime.combine(day, time.min, UTC) if day else None for day in (self.since, self.until))
+        return (is_plain_day & observed(first, last)) | (
+            ~is_plain_day & observed(start_of(self.since), end_of(self.until))
+        )
 
     @property
     def _band(self) -> Band | None:

@@ -20,7 +20,8 @@ from memoryhub.ledger.states import State
 from memoryhub.search.item_values import item_value
 from memoryhub.search.metadata_filter import JsonFilter, matching, read_typed
 
-FEW = 1000
+FEW = 2000
+"""Scoring this many takes about as long as the walk that finds enough of them in a scope of 50,000."""
 
 
 class Filters(Input):
@@ -53,13 +54,17 @@ class Filters(Input):
         return replace(query, ids=ids) if len(ids) <= FEW else query
 
     def _condition(self, memories: QuerySet[Memory]) -> Q:
-        ends = {"observed_at__gte": self.since, "observed_at__lte": self.until}
-        condition = Q(**{name: end for name, end in ends.items() if end}) & matching(self.metadata)
+        condition = observed(self.since, self.until) & matching(self.metadata)
         return condition & matching(self.item, item_value(memories)) if self.item else condition
 
 
+def observed(since: datetime | None, until: datetime | None) -> Q:
+    ends = {"observed_at__gte": since, "observed_at__lte": until}
+    return Q(**{name: end for name, end in ends.items() if end})
+
+
 def typed_filters(
-    *, metadata: str | None, item: str | None = None, since: datetime | None, until: datetime | None
+    metadata: str | None, item: str | None = None, since: datetime | None = None, until: datetime | None = None
 ) -> Filters:
     """The filters of a URL or a form, in which a blank one is left out."""
     with refusing_invalid():

@@ -18,7 +18,8 @@ from memoryhub.core.inputs import Metadata
 from memoryhub.ledger.models import UNLIKE_ITS_PUT, Memory
 
 _PROSE_FIELDS = {"content", "text", "memory"}
-_AS_PUT = 'strict $.langgraph.value ? (@.type() == "object")'
+_AS_PUT = """CASE jsonb_typeof(%(expressions)s #> '{langgraph,value}')
+    WHEN 'object' THEN %(expressions)s #> '{langgraph,value}' END"""
 _STORABLE = TypeAdapter(Metadata)
 
 
@@ -28,7 +29,7 @@ def item_value(memories: QuerySet[Memory]) -> Func:
     values = {str(id): _storable(value_of(text, metadata), text) for id, text, metadata in reworded.iterator()}
     return Func(
         Func(Value(json.dumps(values)), F("id"), template="%(expressions)s::text", arg_joiner="::jsonb -> "),
-        Func(F("metadata"), template=f"jsonb_path_query_first(%(expressions)s, '{_AS_PUT}', '{{}}', true)"),
+        Func(F("metadata"), template=_AS_PUT),
         Func(F("text"), template="jsonb_build_object('content', %(expressions)s)"),
         function="coalesce",
         output_field=JSONField(),

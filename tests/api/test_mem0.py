@@ -347,7 +347,8 @@ def test_a_revoked_text_stays_blocked_in_another_run(client, hub):
 def papers(connect):
     hub = Hub(embedder=CLIENT_VECTORS)
     client = connect(hub.agent)
-    client.add("a Invoice paper", **ANN, timestamp=1_700_000_000, metadata={"via": "email", "to": ["bob", "cy"]})
+    metadata = {"via": "email", "to": ["bob", "cy"], "pages": 12}
+    client.add("a Invoice paper", **ANN, timestamp=1_700_000_000, metadata=metadata)
     client.add("b invoice paper", **ANN, expiration_date="2999-01-31", run_id="Week-1")
     hub.agent.write("c 100% paper", scope="ann", tags=["Personal_Finance"])
     return client
@@ -372,6 +373,8 @@ def papers(connect):
         ({"metadata": {"via": {"contains": "mail"}}}, "a"),
         ({"metadata": {"to": {"contains": "bob"}}}, "a"),
         ({"metadata": {"via": "*"}}, "a"),
+        ({"metadata": {"pages": {"gt": 9, "lte": 12}}}, "a"),
+        ({"metadata": {"$or": "email"}}, ""),
         ({"metadata.via": "email"}, "a"),
         ({"metadata.via": "email", "keywords": "100"}, ""),
         ({"categories": {"contains": "finance"}}, "c"),

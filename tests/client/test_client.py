@@ -34,6 +34,15 @@ def test_the_readme_runs(configured, utility_of):
     assert utility_of("Ann is allergic to peanuts.") == 1
 
 
+def test_a_list_and_a_search_take_the_same_filters(connect):
+    client = connect(Hub(CLIENT_VECTORS).agent)
+    for text, done, year in [("Old tea", True, 2020), ("Green tea", True, 2024), ("Black tea", False, 2024)]:
+        client.remember(text, metadata={"done": done}, observed_at=datetime(year, 1, 1, tzinfo=UTC))
+    filters = {"metadata": {"done": True}, "since": datetime(2023, 1, 1, tzinfo=UTC)}
+    assert [memory.text for memory in client.memories(**filters).items] == ["Green tea"]
+    assert texts(client.search("tea", **filters)) == ["Green tea"]
+
+
 def test_the_package_loads_neither_django_nor_a_framework():
     program = "import sys, memoryhub_client.commands, memoryhub_client.mem0; print(*sys.modules)"
     folder = Path(memoryhub_client.__file__).parents[1]

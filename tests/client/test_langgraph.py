@@ -135,14 +135,35 @@ def test_a_filter_finds_the_best_matches_beyond_what_one_search_returns(store_of
     store.batch([PutOp(NOTES, str(n), {"text": "green tea"}) for n in range(6)])
     assert keys(store.search(NOTES, query="green tea", filter={"rare": True})) == ["near", "far"]
     assert [len(retrieval["served"]) for retrieval in hub.admin.items("/retrievals")] == [2]
+    assert len(store.search(NOTES, query="green tea", filter={"rare": None})) == 6
 
 
 def test_filters_order_dates_and_refuse_what_they_do_not_know(store):
     store.put(NOTES, "dated", {"on": "2026-03-01"})
     store.put(NOTES, "undated", {})
     assert keys(store.search(NOTES, filter={"on": {"$gt": "2026-01-01"}})) == ["dated"]
-    with pytest.raises(ValueError, match=r"not '\$in'"):
-        store.search(("empty",), filter={"on": {"$in": []}})
+    with pytest.raises(ValueError, match=r"not '\$near'"):
+        store.search(("empty",), filter={"on": {"$near": 1}})
+
+
+@pytest.mark.parametrize("query", [None, "York"])
+def test_a_filter_reads_the_value_as_a_person_left_it(hub, store, query):
+    store.put(NOTES, "home", {"text": "Leeds", "stars": 4})
+    store.put(NOTES, "work", {"city": "Leeds"})
+    home, work = hub.admin.items("/memories")
+    hub.operator.do("revise", home, text="York")
+    hub.operator.do("revise", work, text='{"city": "Paris"}')
+    tea, odd, record = (hub.operator.write(text, scope="notes.ann") for text in ("Tea", '{"n": NaN}', '{"stars": 5}'))
+
+    def found(**filter):
+        return set(keys(store.search(NOTES, query=query, filter=filter)))
+
+    assert found(text="York", stars=4) == {"home"}
+    assert found(text="Leeds") == found(city="Leeds") == set()
+    assert found(city="Paris") == {"work"}
+    assert found(content="Tea") == {tea["id"]}
+    assert found(stars={"$gt": 3}) == {"home", record["id"]}
+    assert found(stars=None) == {"work", tea["id"], odd["id"]}
 
 
 def test_what_people_decide_is_what_the_graph_reads(hub, store, caplog):

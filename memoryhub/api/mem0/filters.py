@@ -9,12 +9,13 @@ from uuid import UUID
 
 from django.db.models import F, Func, Q, QuerySet, TextField, Value
 from django.db.models.functions import Coalesce
-from django.db.models.lookups import IContains, IsNull
+from django.db.models.lookups import IContains
 from pydantic import Field, model_validator
 
 from memoryhub.api.mem0.conditions import Choice, Condition, Keywords, NameChoice, Period, Several, ValueChoice, any_of
 from memoryhub.core.inputs import Name
 from memoryhub.ledger.models import Memory
+from memoryhub.search.metadata_filter import field_matching
 
 ANYONE = "*"
 OTHER_OWNERS = ("agent_id", "app_id", "run_id")
@@ -75,9 +76,6 @@ class Filter(Condition):
     def matching(self, memories: QuerySet[Memory]) -> QuerySet[Memory]:
         return _dated(memories).filter(self._where())
 
-    def failing(self, memories: QuerySet[Memory]) -> QuerySet[Memory]:
-        return _dated(memories).filter(~self._where())
-
     def is_owned(self, *, by_anyone: bool = False) -> bool:
         """Whether all that it matches belongs to an owner that it names."""
         named = [choice.named for owner in OWNERS if (choice := getattr(self, owner)) and choice.named]
@@ -115,7 +113,9 @@ class Filter(Condition):
             yield self.user_id.where(_in_scopes) & self.user_id.within(F("scope__name"))
         owners = [(owner, choice) for owner in OTHER_OWNERS if (choice := getattr(self, owner))]
         for name, choice in [*owners, *(self.metadata or {}).items()]:
-            yield choice.where(partial(_has_metadata, name)) & choice.within(_metadata_text(name))
+            yield choice.where(partial(_has_metadata, name))
+            if compared := choice.model_dump(exclude={"eq", "ne", "among", "nin"}, exclude_none=True):
+                yield field_matching(name, {f"${operator}": operand for operator, operand in compared.items()})
         if self.categories:
             yield self.categories.where(_has_tags) & _in_a_tag(self.categories)
         if self.keywords:
@@ -143,13 +143,7 @@ def _in_scopes(names: list[str]) -> Q:
 
 
 def _has_metadata(name: str, values: list[Any]) -> Q:
-    if ANYONE in values:
-        return Q(IsNull(_metadata_text(name), False))
-    return any_of([Q(metadata__contains={name: value}) for value in values])
-
-
-def _metadata_text(name: str) -> Func:
-    return Func(F("metadata"), Value(name), function="jsonb_extract_path_text", output_field=TextField())
+    return field_matching(name, {"$ne": None} if ANYONE in values else {"$in": values})
 
 
 def _has_tags(tags: list[str]) -> Q:

@@ -80,14 +80,13 @@ def search(request: Call, body: bodies.Search) -> Any:
     )
     if len(scopes) > MAX_SCOPES:
         raise Invalid(f"covers more than {MAX_SCOPES:,} users", field="filters")
-    within = Memory.objects.filter(space=request.space, scope__name__in=scopes or [""], state=State.ACTIVE)
     found = searches.search(
         request.space,
         searches.Search(
             query=body.query, scope=sorted(scopes or [""]), k=body.top_k, min_score=body.threshold * BEST_SCORE or None
         ),
         actor=request.actor,
-        without=None if wanted.is_only_users() else wanted.failing(within).values("id"),
+        only=None if wanted.is_only_users() else wanted.matching(Memory.objects.all()),
     )
     shown = versions.shown([result.memory for result in found.results])
     newer = Memory.objects.filter(pk__in=[result.outdated_by for result in found.results if result.outdated_by])
