@@ -9,6 +9,7 @@ about the same length share one prepared statement.
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from memoryhub.index.query_words import QueryWord
@@ -75,13 +76,15 @@ class KeywordScore:
 
     def _places(self, word: QueryWord) -> tuple[_Places, _Places]:
         """The word's terms in a text and in names, with their weights."""
-        statistics = self._statistics
-        in_text, in_names = statistics.word_weight(word), AS_NAME * statistics.word_weight(word, as_name=True)
-        text = [(word.term, in_text), *((stem, OTHER_FORM * in_text) for stem in word.stems)]
-        return self._counted(text), self._counted([(name, in_names) for name in word.names])
+        weight = self._statistics.word_weight
+        text, names = self._counted((word.term, *word.stems)), self._counted(word.names)
+        return (
+            [(term, weight(word) * (1 if term == word.term else OTHER_FORM)) for term in text],
+            [(term, weight(word, as_name=True) * AS_NAME) for term in names],
+        )
 
-    def _counted(self, places: list[tuple[str, float]]) -> _Places:
-        return [place for place in places if self._statistics.frequencies[place[0]] or not self._counted_only]
+    def _counted(self, terms: Sequence[str]) -> Sequence[str]:
+        return [term for term in terms if self._statistics.frequencies[term]] if self._counted_only else terms
 
 
 def _padded(places: _Places, width: int) -> _Places:

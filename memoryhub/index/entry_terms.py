@@ -31,12 +31,16 @@ class EntryTerms(NamedTuple):
 
 def entry_terms(text: str, subject: str | None, tags: Sequence[str], metadata: Mapping[str, Any]) -> EntryTerms:
     title, description = _fields(metadata, TITLES), _fields(metadata, DESCRIPTIONS)
+    others = "\n".join(filter(None, [subject, *tags, description]))
     spellings = spellings_of(text)
     languages = guess_languages([*spellings, *spellings_of(f"{title}\n{description}")])
+    # Names are short, and so are judged alone only if their letters show that they may not be English.
+    if not (title + others).isascii():
+        languages |= guess_languages(spellings_of(f"{title}\n{others}"))
     terms = count_terms(text)
     length = terms.total()
     _add_other_terms(terms, text, spellings, languages)
-    if others := "\n".join(filter(None, [subject, *tags, description])):
+    if others:
         terms.update(NAMED_MARK + term for term in terms_in(others, languages) if term not in terms)
     if title:  # Also the words that the text has, since they count for little in a long one.
         terms |= Counter({NAMED_MARK + term: IN_TITLE for term in terms_in(title, languages)})

@@ -6,7 +6,8 @@ from functools import cached_property
 
 import regex
 
-from memoryhub.index.terms import MAX_TERM, UNSPACED, count_terms
+from memoryhub.index.function_words import function_words_among
+from memoryhub.index.terms import MAX_TERM, UNSPACED, count_terms, without_accents
 
 MISSPELT_FROM = 0.8  # difflib's ratio
 OTHER_SCRIPT = regex.compile(r"[\p{L}--\p{Latin}]", regex.V1)
@@ -25,20 +26,6 @@ _WORD = regex.compile(
 _IS_UNSPACED = regex.compile(f"[{UNSPACED}]")
 _MAX_PHRASE = 12
 
-# Stop words. In a small scope, frequency alone cannot tell them from meaningful words.
-_GRAMMAR = """
-    a about above after again against all almost already also although always am among an and another any anyone
-    anything are around as at be because been before being below between both but by can cannot could did do does
-    doing done down during each either else even ever every few for from get gets got had has have having he her
-    here hers herself him himself his how i if in into is it its itself just last least less many may me might more
-    most much must my myself never next no nor not now of off often on once one only onto or other our ours out over
-    own per please quite rather really same shall she should since so some something still such than that the their
-    theirs them themselves then there these they this those though through to too under until up upon us very via
-    was we were what when where whether which while who whom whose why will with within without would yes yet you
-    your yours yourself 私 僕 彼 彼女 何 事 時 方
-"""
-_COMMON = frozenset(_GRAMMAR.split())
-
 
 class Word:
     """A word, a tag or a key."""
@@ -53,8 +40,7 @@ class Word:
 
     @cached_property
     def plain(self) -> str:
-        letters = unicodedata.normalize("NFKD", self.text).casefold()
-        return unicodedata.normalize("NFC", regex.sub(r"(?<=\p{Latin})\p{Mn}+", "", letters))
+        return without_accents(self.text)
 
     @cached_property
     def is_unspaced(self) -> bool:
@@ -83,12 +69,13 @@ class Word:
 
 
 def words_of(text: str) -> list[Word]:
-    """The text's distinct words in order, without stop words."""
+    """The text's distinct words in order, without function words."""
     found: dict[str, Word] = {}
-    for match in _WORD.finditer(unicodedata.normalize("NFKC", text)):
-        word = Word(regex.sub(r"['’]s$", "", match[0]))
+    words = [Word(regex.sub(r"['’]s$", "", match[0])) for match in _WORD.finditer(unicodedata.normalize("NFKC", text))]
+    function_words = function_words_among({word.text.casefold() for word in words})
+    for word in words:
         lower = word.text.casefold()
-        if lower in _COMMON or regex.search(r"['’](t|m|d|re|ve|ll)$", lower):
+        if lower in function_words or regex.search(r"['’](t|m|d|re|ve|ll)$", lower):
             continue
         if len(word.text) <= _MAX_PHRASE if word.is_unspaced else 1 < len(word.text) <= MAX_TERM:
             found.setdefault(lower, word)

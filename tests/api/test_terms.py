@@ -82,7 +82,8 @@ def test_a_title_description_tag_or_meaningful_key_finds_a_memory(by_words):
         "dropping": {"text": "Two", "metadata": {"description": "When the line drops"}},
         "billing": {"text": "Three", "tags": ["billing"]},
         "shoe size": {"text": "Four", "key": "ann/shoeSize"},
-        "собака": {"text": "Five", "metadata": {"name": "Прививки собаки"}},
+        "собака": {"text": "Five", "tags": ["собаки"]},
+        "Kündigung": {"text": "This is what the contract has on it", "metadata": {"name": "Kündigungen"}},
     }
     by_words.agent.write_all([*named.values(), {"text": "Six", "key": "mem_3f9a1c22", "metadata": {"title": 7}}])
     assert [by_words.agent.texts(query) for query in named] == [[write["text"]] for write in named.values()]

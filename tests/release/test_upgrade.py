@@ -72,6 +72,14 @@ def test_an_old_key_finds_an_old_memory_by_its_old_vector(upgraded):
     assert found["results"][0]["score"] > 0.5
 
 
+def test_a_worker_renews_the_keywords_of_old_memories(upgraded):
+    with upgraded.api() as api:
+        assert eventually(lambda: api.get("/spaces/demo").json()["reindexing"] is None)
+        memory = next(each for each in api.get("/spaces/demo/memories").json()["items"] if each["tags"])
+        search = {"query": memory["tags"][0], "scope": memory["scope"], "ids": [memory["id"]], "mode": "keyword"}
+        assert api.post("/spaces/demo/search", json=search | {"log": False}).json()["results"]
+
+
 def test_an_old_member_opens_the_dashboard(upgraded):
     with httpx.Client(follow_redirects=True, trust_env=False) as browser:
         browser.get(upgraded.output("login", "vera"))
