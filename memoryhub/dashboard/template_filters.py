@@ -12,7 +12,9 @@ from django.utils.safestring import SafeString, mark_safe
 
 from memoryhub.dashboard import labels, text_diff, time_zones
 from memoryhub.dashboard.sentences import fires_on, job_name, signal_label, trial_verdict, verb_name, why_left_out
-from memoryhub.index.terms import count_terms
+from memoryhub.index.entry_terms import terms_in
+from memoryhub.index.languages import guess_languages
+from memoryhub.index.terms import spellings_of, term_of
 from memoryhub.ledger.models import Memory
 from memoryhub.review.quotations import Passage
 
@@ -37,6 +39,9 @@ _INVISIBLE = regex.compile(
     r"(?!(?<=[\p{Emoji}])\uFE0F|(?<=[\p{Extended_Pictographic}\p{Emoji_Modifier}\uFE0F])\u200D\p{Extended_Pictographic})"
     r"[[\p{Default_Ignorable_Code_Point}\p{Cc}]--[\t\n\r]]",
     regex.V1,
+)
+_WORD_OR_NUMBER = regex.compile(
+    rf"v?\d+(?:\.\d+)+|\p{{Latin}}(?:\+\+|#)|{text_diff.TOKEN.pattern}", regex.V1 | regex.DOTALL
 )
 _UNITS = [("year", 365 * 86400), ("month", 30 * 86400), ("day", 86400), ("hour", 3600), ("minute", 60)]
 
@@ -104,9 +109,13 @@ def quoted(quotation: Passage) -> SafeString:
 @register.filter
 def sharing(text: str, terms: Set[str]) -> SafeString:
     """The start of a text, with the words that it shares with a query in bold. Very short words are not marked."""
-    tokens = text_diff.TOKEN.findall(text if len(text) <= EXCERPT else f"{text[:EXCERPT]}…")
+    shown = text if len(text) <= EXCERPT else f"{text[:EXCERPT]}…"
+    tokens, languages = _WORD_OR_NUMBER.findall(shown), guess_languages(spellings_of(shown))
     shared = {
-        token for token in tokens if (len(token) > 3 or not token.isascii()) and terms & count_terms(token).keys()
+        token
+        for token in set(tokens)
+        if (len(token) > 3 or not token.isascii() or token[1:] in ("++", "#"))
+        and terms & ({term_of(token)} if token[0].isdigit() and "." in token else terms_in(token, languages).keys())
     }
     return _marked(("b" if bold else "", "".join(run)) for bold, run in groupby(tokens, shared.__contains__))
 

@@ -1,7 +1,8 @@
 """The SQL of an entry's keyword score, which is BM25 over the words of a query.
 
-A word may have several terms: itself, its stems in other languages, and the same as names. It scores by the best of
-them, so a memory gains nothing from matching one word in two ways. A name scores the same however long the text is.
+A word may have several terms: itself, and its stems in other languages. It scores by the best of them, so a memory
+gains nothing from matching one word in two ways. Its best term among the memory's names is added to that, and scores
+the same however long the text is.
 
 The SQL is a sum with a part for each word, which is several times as fast as a subquery over the terms. It reads terms
 and weights from arrays, in which every word has the same number of places. An empty place adds nothing, so queries of
@@ -58,19 +59,21 @@ class KeywordScore:
         return self._width > self._text_width
 
     def total(self, *, of_rarest: int | None = None) -> str:
-        return self._sum(min(self._words, of_rarest or self._words), range(self._width))
+        words = min(self._words, of_rarest or self._words)
+        in_text = self._sum(words, range(self._text_width), _DAMPING)
+        return f"({in_text} + {self._in_names(words)})" if self.has_names else in_text
 
     def named_share(self) -> str:
         """The share of the query, from 0 to 1, that the entry's names match."""
-        return f"least({self._sum(self._words, range(self._text_width, self._width))} / %(query_weight)s::float, 1)"
+        return f"least({self._in_names(self._words)} / %(query_weight)s::float, 1)"
 
-    def _sum(self, words: int, places: range) -> str:
+    def _in_names(self, words: int) -> str:
+        return self._sum(words, range(self._text_width, self._width), f"{K1}::float")
+
+    def _sum(self, words: int, places: range, damping: str) -> str:
         sums = []
-        for word in range(4 * math.ceil(words / 4)):
-            parts = [
-                _PART.format(word * self._width + place + 1, _DAMPING if place < self._text_width else f"{K1}::float")
-                for place in places
-            ]
+        for word in range(4 * math.ceil(words / 4) if places else 0):
+            parts = [_PART.format(word * self._width + place + 1, damping) for place in places]
             sums.append(f"greatest({', '.join(parts)}, 0)")
         return f"({' + '.join(sums) or '0::float'})"
 

@@ -36,7 +36,7 @@ _STEMMERS = {
 """Snowball's stemmers other than English, by script and language."""
 LANGUAGES = frozenset(language for stemmers in _STEMMERS.values() for language in stemmers)
 
-SAMPLE = 80
+SAMPLE = 30
 """The classifier reads this many of a text's distinct words."""
 MAX_GUESSES = 3
 CLOSE_SECOND = 0.3

@@ -21,7 +21,7 @@ from memoryhub.ledger.states import State
 from memoryhub.spaces.models import Space
 
 READ_AT_ONCE = 200
-TERMS_AT_ONCE = 4000
+TERMS_AT_ONCE = 2000
 """Writes to a scope wait while about this many terms are stored."""
 
 

@@ -6,7 +6,7 @@ from memoryhub.index import actions as index
 from memoryhub.index.entry_terms import EntryTerms
 from memoryhub.index.models import Reindexing, TermCount
 from memoryhub.index.terms import count_terms, labels_of
-from memoryhub.operations import renewing_keywords
+from memoryhub.operations import renewing_keywords, upkeep
 from memoryhub.operations.invariants import violations
 from tests.hub import CLIENT_VECTORS, Hub
 
@@ -96,6 +96,12 @@ def test_a_title_outranks_a_text_that_is_only_close_in_meaning(hub):
     assert best(hub, "guest wifi troubleshooting").startswith("Power-cycle")
 
 
+def test_of_two_texts_with_a_word_the_one_that_is_named_for_it_comes_first(by_words):
+    by_words.agent.write("Run the deploy script after lunch.", metadata={"title": "How to deploy"})
+    by_words.agent.write("No deploy today.")
+    assert best(by_words, "deploy").startswith("Run")
+
+
 def test_a_tag_does_not_drown_the_text(hub):
     hub.agent.write("Questions about billing go to Priya, who sits on the second floor.")
     hub.agent.write_all([{"text": f"Desk {n} is free.", "tags": ["billing"]} for n in range(5)])
@@ -119,6 +125,15 @@ def test_the_search_box_filters_by_other_forms_and_whole_identifiers(by_words):
     texts = ["Ольга работает в больнице", "NAS at 10.0.3.7", "Camera at 10.0.7.3", "Likes ice cream"]
     by_words.agent.write_all([{"text": text} for text in texts])
     assert listed(by_words, "больница OR 10.0.3.7 OR ice-cream", texts) == [*texts[:2], texts[3]]
+
+
+def test_memories_with_the_same_names_do_not_look_alike(by_words):
+    hub, names = by_words, {"metadata": {"title": "Quarterly planning notes from our long northern regional offsite"}}
+    hub.operator.do("revoke", hub.agent.write("Budgets froze.", **names))
+    hub.agent.write_all([{"text": text, **names} for text in ("Hiring resumes.", "Lunch arrived.")])
+    upkeep.queue_due_jobs(hub.space)
+    hub.work()
+    assert hub.flags() == []
 
 
 @pytest.fixture

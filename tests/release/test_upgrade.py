@@ -72,14 +72,6 @@ def test_an_old_key_finds_an_old_memory_by_its_old_vector(upgraded):
     assert found["results"][0]["score"] > 0.5
 
 
-def test_a_worker_renews_the_keywords_of_old_memories(upgraded):
-    with upgraded.api() as api:
-        assert eventually(lambda: api.get("/spaces/demo").json()["reindexing"] is None)
-        memory = next(each for each in api.get("/spaces/demo/memories").json()["items"] if each["tags"])
-        search = {"query": memory["tags"][0], "scope": memory["scope"], "ids": [memory["id"]], "mode": "keyword"}
-        assert api.post("/spaces/demo/search", json=search | {"log": False}).json()["results"]
-
-
 def test_an_old_member_opens_the_dashboard(upgraded):
     with httpx.Client(follow_redirects=True, trust_env=False) as browser:
         browser.get(upgraded.output("login", "vera"))
@@ -107,6 +99,13 @@ def test_an_old_program_runs_unchanged(upgraded, client):
         [memory] = eventually(lambda: [each for each in active() if each["outcomes"] == 2])
     assert memory["text"] == "Ann lives in York."
     assert memory["utility"] == 0.75
+
+
+def test_a_worker_renews_the_keywords_of_old_memories(upgraded):
+    with upgraded.api() as api:
+        assert eventually(lambda: api.get("/spaces/demo").json()["reindexing"] is None)
+        found = api.post("/spaces/demo/search", json={"query": "window", "mode": "keyword", "log": False}).json()
+    assert "refunds/window" in [memory["key"] for memory in found["results"]]  # Its text lacks the word.
 
 
 def test_doctor_finds_nothing_broken(upgraded):

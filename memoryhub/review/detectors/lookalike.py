@@ -14,6 +14,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from memoryhub.core.vectors import Vector
 from memoryhub.index.models import Entry
 from memoryhub.index.stored_vectors import read_vectors
+from memoryhub.index.terms import is_plain
 from memoryhub.ledger.models import Event, Memory
 from memoryhub.ledger.states import LIVE, Cause, Kind, State
 from memoryhub.review.findings import Finding, Found
@@ -62,7 +63,7 @@ def _likenesses(memories: QuerySet[Memory], moment: str) -> list[Likeness]:
     rows = list(memories.values_list("id", moment, "kind"))
     terms = dict(Entry.objects.filter(pk__in=[id for id, _, _ in rows]).values_list("pk", "terms"))
     vectors = read_vectors([id for id, _, kind in rows if kind != Kind.EXPERIENCE])
-    return [Likeness(id, at, frozenset(terms[id]), vectors.get(id)) for id, at, _ in rows]
+    return [Likeness(id, at, frozenset(filter(is_plain, terms[id])), vectors.get(id)) for id, at, _ in rows]
 
 
 def detect(new: Collection[Likeness], revoked: Collection[Likeness]) -> Iterator[tuple[UUID, Finding]]:
