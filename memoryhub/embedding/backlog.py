@@ -1,6 +1,7 @@
 """Embedding the memories that writes left in the backlog."""
 
 import logging
+from collections import Counter
 from collections.abc import Collection
 from datetime import timedelta
 from uuid import UUID
@@ -10,10 +11,12 @@ from django.utils import timezone
 
 from memoryhub.core import sql
 from memoryhub.core.vectors import Vector
+from memoryhub.embedding.pieces import embed_pieces, missing_pieces, of_whole_memories
 from memoryhub.index import actions as index
-from memoryhub.index import embedders
+from memoryhub.index import passage_vectors
 from memoryhub.index.embedders import health, prefixes
-from memoryhub.index.models import Backlog, Embedding
+from memoryhub.index.models import Backlog
+from memoryhub.index.passages import Piece
 from memoryhub.index.queries import embedder_has_changed
 from memoryhub.jobs.actions import queue_routine_job
 from memoryhub.jobs.kinds import Progress, no_progress
@@ -65,29 +68,34 @@ def _embed_chunk(space: Space, ids: list[UUID]) -> int:
     """Returns the number done. Each part is stored as it comes, so that a rate limit does not undo it."""
     if isinstance(space.embedder, ClientEmbedder):
         return len(ids) if _make_searchable(space, ids, {}) else 0
-    returning = set(Embedding.objects.filter(pk__in=ids).values_list("pk", flat=True))
-    if returning and not _make_searchable(space, returning, {}):
+    missing = missing_pieces(dict(Memory.objects.filter(pk__in=ids).values_list("id", "text")))
+    left = Counter(piece.memory_id for piece in missing)
+    if (complete := set(ids) - left.keys()) and not _make_searchable(space, complete, {}):
         return 0
-    prefix, left = prefixes.of_space(space).memory, set(ids) - returning
-    texts = {id: prefix + text for id, text in Memory.objects.filter(pk__in=left).values_list("id", "text")}
-    for vectors in embedders.embed_each(space.embedder, texts):
+    for vectors in embed_pieces(space.embedder, prefixes.of_space(space).memory, missing):
         health.record_answer(space, next(iter(vectors.values())))
-        if not _make_searchable(space, vectors.keys(), vectors):
+        still_left = left - Counter(piece.memory_id for piece in vectors)
+        if not _make_searchable(space, left.keys() - still_left.keys(), vectors):
             return len(ids) - len(left)
-        left -= vectors.keys()
+        left = still_left
         give_way()
-    Backlog.objects.filter(pk__in=left).update(due_at=timezone.now() + RETRY_AFTER_REFUSAL)
+    Backlog.objects.filter(pk__in=list(left)).update(due_at=timezone.now() + RETRY_AFTER_REFUSAL)
     return len(ids) - len(left)
 
 
 @transaction.atomic
-def _make_searchable(space: Space, ids: Collection[UUID], new_vectors: dict[UUID, Vector]) -> bool:
-    """Store the vectors and make them searchable. Returns False if the space has switched embedders meanwhile."""
+def _make_searchable(space: Space, complete: Collection[UUID], new_vectors: dict[Piece, Vector]) -> bool:
+    """Store the vectors, and take the memories that are now `complete` out of the backlog.
+
+    Returns False if the space has switched embedders meanwhile.
+    """
     # Without the lock, a vector could become searchable for a memory that is just being revoked.
+    ids = {*complete, *(piece.memory_id for piece in new_vectors)}
     scope_ids = Memory.objects.filter(pk__in=ids).values_list("scope", flat=True)
     locks.hold(space, {locks.scope_lock(id) for id in scope_ids})
     if embedder_has_changed(space):
         return False
-    index.store_vectors(space, new_vectors)
-    index.clear_backlog(ids)
+    index.store_vectors(space, of_whole_memories(new_vectors))
+    passage_vectors.store(space, new_vectors)
+    index.clear_backlog(complete)
     return True

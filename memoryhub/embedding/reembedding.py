@@ -5,9 +5,9 @@ Then the space switches, and the staged vectors replace the old ones. Each chunk
 the work can stop and resume anywhere.
 """
 
+import math
 from datetime import timedelta
 from typing import Any
-from uuid import UUID
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -17,11 +17,12 @@ from memoryhub.core import sql
 from memoryhub.core.errors import Conflict
 from memoryhub.core.paging import Page, page
 from memoryhub.core.vectors import Vector
+from memoryhub.embedding.pieces import await_passages, embed_pieces, missing_pieces, of_whole_memories
 from memoryhub.index import actions as index
-from memoryhub.index import embedders
 from memoryhub.index.embedders import health, prefixes
 from memoryhub.index.hnsw_indexes import drop_hnsw_indexes, scopes_needing_an_index
-from memoryhub.index.models import Embedding, Entry, Reembedding, StagedVector
+from memoryhub.index.models import Embedding, Entry, Reembedding, StagedPassage, StagedVector
+from memoryhub.index.passages import Piece
 from memoryhub.index.queries import chosen_embedder, reembedding_of
 from memoryhub.jobs.actions import queue_routine_job
 from memoryhub.jobs.kinds import Progress, no_progress
@@ -146,11 +147,8 @@ def _next_page(change: Reembedding, field: str, limit: int) -> Page[Memory]:
 
 def _stage_some(change: Reembedding) -> None:
     ahead = _next_page(change, "text", STAGED_AT_ONCE)
-    prefix = prefixes.of_model(change.embedder).memory
-    texts = {memory.id: prefix + memory.text for memory in ahead.items}
-    for id in StagedVector.objects.filter(pk__in=list(texts)).values_list("pk", flat=True):
-        del texts[id]  # An interrupted run has already staged it.
-    for vectors in embedders.embed_each(change.embedder, texts):
+    missing = missing_pieces({memory.id: memory.text for memory in ahead.items}, staged=True)
+    for vectors in embed_pieces(change.embedder, prefixes.of_model(change.embedder).memory, missing):
         if not _stage(change, vectors):
             return
         give_way()
@@ -165,7 +163,7 @@ def _stage_some(change: Reembedding) -> None:
 
 
 @transaction.atomic
-def _stage(change: Reembedding, vectors: dict[UUID, Vector]) -> bool:
+def _stage(change: Reembedding, vectors: dict[Piece, Vector]) -> bool:
     """Store the vectors, except those of memories that were erased meanwhile.
 
     Returns False if the change was cancelled.
@@ -177,8 +175,16 @@ def _stage(change: Reembedding, vectors: dict[UUID, Vector]) -> bool:
             raise health.DimensionsChanged(size, len(earlier))
     if not _row(change).update(error=None):
         return False
-    indexed = Entry.objects.filter(pk__in=list(vectors)).values_list("pk", flat=True)
-    StagedVector.objects.bulk_create(StagedVector(id, reembedding=change, vector=vectors[id]) for id in indexed)
+    indexed = set(Entry.objects.filter(pk__in={piece.memory_id for piece in vectors}).values_list("pk", flat=True))
+    kept = {piece: vector for piece, vector in vectors.items() if piece.memory_id in indexed}
+    StagedVector.objects.bulk_create(
+        StagedVector(id, reembedding=change, vector=vector) for id, vector in of_whole_memories(kept).items()
+    )
+    StagedPassage.objects.bulk_create(
+        StagedPassage(memory_id=id, start=span.start, end=span.end, reembedding=change, vector=vector)
+        for (id, span), vector in kept.items()
+        if span
+    )
     return True
 
 
@@ -192,12 +198,15 @@ def _move_all(change: Reembedding, progress: Progress) -> None:
     space = Space.objects.get(pk=change.space_id)
     with sql.session_lock(sql.Lock.HNSW_INDEXES, space.pk):
         drop_hnsw_indexes(space)
+        # Writes wait for each chunk, so it has fewer memories if they have many passages. Ten weigh about as one.
+        weight = 1 + StagedPassage.objects.filter(reembedding=change).count() / max(10 * change.total, 1)
         while True:
-            ahead = _next_page(change, "scope", MOVED_AT_ONCE)
+            ahead = _next_page(change, "scope", math.ceil(MOVED_AT_ONCE / weight))
             change.cursor, change.done = ahead.next, change.done + len(ahead.items)
             with transaction.atomic():
                 locks.hold(space, {locks.scope_lock(memory.scope_id) for memory in ahead.items})
-                index.replace_vectors(space, [memory.id for memory in ahead.items])
+                index.replace_vectors(space, ids := [memory.id for memory in ahead.items])
+                await_passages(space, ids)  # One that was written meanwhile, or partly refused, lacks some.
                 if not ahead.next:
                     change.delete()
                     break

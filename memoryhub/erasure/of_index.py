@@ -4,11 +4,11 @@ from collections.abc import Collection
 from uuid import UUID
 
 from memoryhub.core import sql
-from memoryhub.index.models import Backlog, Embedding, StagedVector
+from memoryhub.index.models import Backlog, Embedding, Passage, StagedPassage, StagedVector
 
 
 def forget(ids: Collection[UUID]) -> None:
-    """Delete their terms, labels and vectors.
+    """Delete their terms, labels, vectors and passages.
 
     They must have been withdrawn first, so that the counts no longer include them.
     """
@@ -21,5 +21,5 @@ def forget(ids: Collection[UUID]) -> None:
         """,
         {"ids": list(ids)},
     )
-    for model in (Embedding, StagedVector, Backlog):
-        model.objects.filter(pk__in=ids).delete()
+    for model in (Embedding, StagedVector, Passage, StagedPassage, Backlog):
+        model.objects.filter(memory_id__in=ids).delete()

@@ -12,6 +12,7 @@ import pgvector
 
 from memoryhub.core import sql
 from memoryhub.core.vectors import Vector
+from memoryhub.index import passage_vectors
 from memoryhub.index.entry_terms import entry_terms
 from memoryhub.index.models import Backlog, Embedding, Entry
 from memoryhub.jobs.actions import queue_routine_job
@@ -68,6 +69,7 @@ def withdraw(ids: Collection[UUID]) -> None:
             {"ids": list(ids)},
         )
         _adjust_counts(ids, -1)
+        passage_vectors.follow_entries(ids)
 
 
 def restore(space: Space, ids: Collection[UUID]) -> None:
@@ -81,6 +83,10 @@ def restore(space: Space, ids: Collection[UUID]) -> None:
         _add_to_backlog(space, in_graphs)
         returning = returning.exclude(pk__in=in_graphs)
     returning.update(active=True)
+    in_graphs = passage_vectors.in_graphs(ids)
+    if waiting := set(in_graphs if len(in_graphs) > MAX_GRAPH_RETURNS else ()):
+        _add_to_backlog(space, waiting)
+    passage_vectors.follow_entries(set(ids) - waiting)
 
 
 def outdated_entries(documents: Sequence[Document]) -> dict[UUID, Entry]:
@@ -163,6 +169,7 @@ def replace_vectors(space: Space, ids: Collection[UUID]) -> None:
         """,
         {"ids": list(ids), "generation": space.generation},
     )
+    passage_vectors.replace(space, ids)
     clear_backlog(ids)
     await_missing_vectors(space, ids)
 
@@ -181,6 +188,7 @@ def clear_backlog(ids: Collection[UUID]) -> None:
     """Take these memories out of the backlog, and make the vectors of the active ones searchable."""
     active = Entry.objects.filter(pk__in=ids, active=True)
     Embedding.objects.filter(pk__in=active.values("pk"), active=False).update(active=True)
+    passage_vectors.follow_entries(ids)
     Backlog.objects.filter(pk__in=ids).delete()
 
 

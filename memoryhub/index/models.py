@@ -6,14 +6,14 @@ from django.db import models
 from django.db.models import Func, Q
 from django.db.models.lookups import LessThanOrEqual
 from django.utils import timezone
-from pgvector.django import VectorField
+from pgvector.django import HalfVectorField, VectorField
 
 from memoryhub.spaces.models import EMBEDDER, EmbedderField, Scope, Space
 from memoryhub.spaces.policy import EmbedderSettings
 
 FITS_A_BTREE = 640
 """The most dimensions that a vector can have and still fit in a B-tree entry."""
-_DIMENSIONS = Func("vector", function="vector_dims", output_field=models.IntegerField())
+DIMENSIONS = Func("vector", function="vector_dims", output_field=models.IntegerField())
 
 
 class Entry(models.Model):
@@ -55,14 +55,30 @@ class Embedding(models.Model):
             models.Index(
                 fields=["scope"],
                 include=["memory_id", "generation", "vector"],
-                condition=Q(LessThanOrEqual(_DIMENSIONS, FITS_A_BTREE), active=True),
+                condition=Q(LessThanOrEqual(DIMENSIONS, FITS_A_BTREE), active=True),
                 name="embedding_together",
             ),
         ]
 
 
+class Passage(models.Model):
+    """A part of a long memory's text, with its vector. There are many, so the vectors have half precision."""
+
+    pk = models.CompositePrimaryKey("memory_id", "start")
+    memory_id = models.UUIDField()
+    start = models.IntegerField(help_text="An offset into the text, in characters.")
+    end = models.IntegerField()
+    scope = models.ForeignKey(Scope, models.PROTECT, db_index=False)
+    active = models.BooleanField()
+    vector = HalfVectorField()
+    generation = models.IntegerField()
+
+    class Meta:
+        indexes = [models.Index(fields=["scope", "active"], name="passage_scope")]
+
+
 class Backlog(models.Model):
-    """A memory that waits for a worker to make its vector, or to put its vector back in service."""
+    """A memory that waits for a worker to make its vector or its passages, or to put them back in service."""
 
     memory_id = models.UUIDField(primary_key=True)
     space = models.ForeignKey(Space, models.PROTECT, db_index=False)
@@ -117,6 +133,17 @@ class Reindexing(models.Model):
         return round(min(self.done / max(self.total, 1), 0.99), 4)
 
 
+class StagedPassage(models.Model):
+    """Like `StagedVector`, for a passage."""
+
+    pk = models.CompositePrimaryKey("memory_id", "start")
+    memory_id = models.UUIDField()
+    start = models.IntegerField()
+    end = models.IntegerField()
+    reembedding = models.ForeignKey(Reembedding, models.CASCADE)
+    vector = HalfVectorField()
+
+
 class Corpus(models.Model):
     """Totals over a scope's active entries. BM25 and the choice of a search plan need them."""
 
@@ -124,6 +151,8 @@ class Corpus(models.Model):
     entries = models.IntegerField()
     length = models.BigIntegerField()
     graph_dimensions = models.PositiveSmallIntegerField(null=True, help_text="Set once it has an HNSW index.")
+    passages = models.IntegerField(db_default=0)
+    passage_graph_dimensions = models.PositiveSmallIntegerField(null=True, help_text="Set once they have one.")
 
 
 class TermCount(models.Model):

@@ -4,13 +4,16 @@ One statement gathers candidates by vector and by keyword, gives each both its c
 A quick plan comes first. If it finds too few, a thorough one follows, which is exact.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 from uuid import UUID
 
 from memoryhub.core import sql
+from memoryhub.index.passages import Span
 from memoryhub.index.query_words import QueryWord, query_words
 from memoryhub.index.search_sql import ListedPlan, Plan, Query, QuickPlan, ThoroughPlan
 from memoryhub.index.statistics import Statistics, read_statistics
+from memoryhub.index.vector_sql import VectorSql
 
 MAX_QUERY_WORDS = 256
 
@@ -32,6 +35,18 @@ def terms_of(text: str | None) -> list[QueryWord]:
 def search(query: Query) -> list[Hit]:
     statistics = read_statistics(query.scope_ids, terms_of(query.text))
     return [Hit(*row) for row in search_and_select(query, statistics, "SELECT * FROM hit")]
+
+
+def passage_cosines(query: Query, ids: Sequence[UUID]) -> dict[UUID, dict[Span, float]]:
+    """How close each passage of these memories is to the query."""
+    if query.vector is None:
+        return {}
+    parameters = {"ids": list(ids), "generation": query.generation}
+    statement = VectorSql(query.vector, query.ends, "true", parameters, has_passages=True).passage_cosines()
+    return {
+        id: dict(zip(map(Span, starts, ends), cosines, strict=True))
+        for id, starts, ends, cosines in sql.prepared_rows(statement, parameters)
+    }
 
 
 def search_and_select(query: Query, statistics: Statistics, select: str) -> list[tuple[Any, ...]]:

@@ -8,6 +8,7 @@ BM25 score, and is ranked by the cosine plus `KEYWORD_WEIGHT` times its share of
 search that names its candidates.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -15,7 +16,6 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-import pgvector
 from django.db.models import QuerySet
 
 from memoryhub.core import sql
@@ -23,6 +23,7 @@ from memoryhub.core.vectors import Vector
 from memoryhub.index import hnsw_indexes
 from memoryhub.index.bm25 import KeywordScore
 from memoryhub.index.statistics import Statistics
+from memoryhub.index.vector_sql import UNSCORED, VectorSql
 
 KEYWORD_WEIGHT = 0.5
 # In a quick plan, only terms that match this many entries in all bring in candidates, and only the rarest few choose
@@ -30,9 +31,6 @@ KEYWORD_WEIGHT = 0.5
 PROBE_BUDGET = 150
 SHORTLISTING_TERMS = 8
 SCORED_WHOLE = 300
-
-UNSCORED = "NULL::float, NULL::float"
-_DISTANCE = "vector <#> %(vector)s::vector"
 
 
 @dataclass(frozen=True)
@@ -44,6 +42,8 @@ class Query:
     now: datetime
     text: str | None = None
     vector: Vector | None = None
+    ends: Sequence[Vector] = field(default=())
+    """The vectors of the sentences at the ends of a long query."""
     generation: int = 0
     """The space's embedder generation at the time that `vector` was made."""
     key: str | None = None
@@ -61,6 +61,8 @@ class Query:
 class Plan(ABC):
     settings: sql.PlannerSettings | None = None
     """If this is set, the statement is prepared, and runs under these settings."""
+    found_enough = "true"
+    """Unless this holds of the candidates, the plan gives no hits."""
 
     def __init__(self, query: Query, statistics: Statistics) -> None:
         self.query, self.statistics = query, statistics
@@ -79,10 +81,11 @@ class Plan(ABC):
             "candidates": max(2 * query.k, 40),
             **self.keywords.parameters,
         }
-        if query.vector is not None:
-            self.parameters["vector"] = pgvector.Vector(query.vector)
-            self.comparable = f"vector_dims(vector) = {len(query.vector):d} AND generation = %(generation)s::int"
         self.passes = " AND ".join(self._filters())
+        self.vectors = None
+        if query.vector is not None:
+            has_passages = statistics.has_passages or query.among is not None
+            self.vectors = VectorSql(query.vector, query.ends, self.passes, self.parameters, has_passages=has_passages)
 
     @abstractmethod
     def sources(self) -> list[str]:
@@ -94,10 +97,7 @@ class Plan(ABC):
     def hits(self) -> str:
         """CTEs, of which the last is `hit`."""
         sources = self.sources() or [f"SELECT NULL::uuid, {UNSCORED} WHERE false"]
-        cosine = "NULL::float"
-        if self.query.vector is not None:
-            stored = f"SELECT -({_DISTANCE}) FROM index_embedding WHERE memory_id = candidate.id AND {self.comparable}"
-            cosine = f"coalesce(candidate.cosine, ({stored}))"
+        cosine = self.vectors.cosine() if self.vectors else "NULL::float"
         looked_up = f"SELECT {self.bm25()} FROM index_entry AS entry WHERE memory_id = candidate.id AND {self.passes}"
         # OFFSET 0 stops PostgreSQL from inlining a subquery, so that its columns are computed only once.
         return f"""
@@ -106,10 +106,10 @@ class Plan(ABC):
                 FROM ({" UNION ALL ".join(f"({source})" for source in sources)}) AS found (id, cosine, bm25) GROUP BY id
             ), scored AS (
                 SELECT id AS memory_id, {cosine} AS cosine, coalesce(candidate.bm25, ({looked_up})) AS bm25
-                FROM candidate OFFSET 0
+                FROM candidate WHERE {self.found_enough} OFFSET 0
             ), hit AS (
                 SELECT memory_id, {self._score()} AS score, cosine, keywords FROM (
-                    SELECT memory_id, cosine, coalesce(max(cosine) OVER (), 1) AS best_cosine,
+                    SELECT memory_id, cosine, coalesce(max(cosine) OVER (), 1) AS best_cosine, bm25,
                            coalesce(bm25 / nullif(max(bm25) OVER (), 0), 0) AS keywords
                     FROM scored WHERE bm25 IS NOT NULL
                 ) AS compared
@@ -132,7 +132,14 @@ class Plan(ABC):
             return "keywords" if self.query.text else "1::float"
         # A memory that waits for its vector is taken to be as close as its keywords suggest.
         guess = "CASE WHEN keywords > 0 THEN greatest(best_cosine, 0) * keywords ELSE -1 END"
-        return f"coalesce(cosine{self._for_names()}, {guess}) + {KEYWORD_WEIGHT} * keywords"
+        return f"coalesce(cosine{self._for_names()}, {guess}) + {KEYWORD_WEIGHT} * {self._keyword_share()}"
+
+    def _keyword_share(self) -> str:
+        """Some word of a long paste is in nearly any memory. So the best match counts in full only if it has many."""
+        if not (self.query.ends and self.terms):
+            return "keywords"
+        self.parameters["many_words"] = math.hypot(*map(self.statistics.word_weight, self.statistics.words))
+        return "least(keywords, bm25 / %(many_words)s::float)"
 
     def _for_names(self) -> str:
         """A memory's vector knows nothing of its names. So it is taken to be closer, as far as they match the query."""
@@ -183,14 +190,15 @@ class QuickPlan(Plan):
             "enable_sort": "off",  # This makes PostgreSQL use an HNSW index wherever there is one.
             "max_parallel_workers_per_gather": 0,
             "hnsw.iterative_scan": "relaxed_order",
-            "hnsw.ef_search": hnsw_indexes.ef_search(statistics.entries),
+            "hnsw.ef_search": hnsw_indexes.ef_search(max(statistics.entries, statistics.passages)),
         }
         if not self.terms:  # Only half-precision rounding or an expiry can then change the order.
             self.parameters["candidates"] = query.k + 5
 
     def sources(self) -> list[str]:
         statistics = self.statistics
-        if self.terms and statistics.entries <= min(SCORED_WHOLE, 2 * sum(statistics.frequencies.values())):
+        is_small = statistics.entries <= SCORED_WHOLE and not statistics.passage_graphs
+        if self.terms and is_small and statistics.entries <= 2 * sum(statistics.frequencies.values()):
             # The GIN index lists a common term for all scopes together, so scoring all of a small scope is quicker.
             self.parameters["candidates"] = SCORED_WHOLE
             return [*self._by_vector(), *self.by_keyword("true")]
@@ -210,31 +218,18 @@ class QuickPlan(Plan):
         return [best] if probe else []
 
     def _by_vector(self) -> list[str]:
-        assert self.query.vector is not None
-        dimensions = len(self.query.vector)
-        by_graph = [id for id, size in self.statistics.graphs.items() if size == dimensions]
-        scanned = [id for id in self.query.scope_ids if id not in by_graph]
-        self.parameters["scanned"] = scanned
-        distance = hnsw_indexes.indexed_distance(dimensions, "%(vector)s::vector")
-        sources = [self._nearest(hnsw_indexes.indexed_rows(id, dimensions), distance) for id in by_graph]
-        if scanned:
-            sources.append(self._nearest("scope_id = ANY(%(scanned)s::int[]) AND active", _DISTANCE))
-        return sources
-
-    def _nearest(self, rows: str, distance: str) -> str:
-        query = self.query
-        in_order = f"""
-            SELECT memory_id, {_DISTANCE} AS distance FROM index_embedding
-            WHERE {rows} AND {self.comparable} ORDER BY {distance}
-        """
-        if not (query.kind or query.tags or query.without is not None or query.only is not None):
-            return f"SELECT memory_id, -distance, NULL::float FROM ({in_order} LIMIT %(candidates)s::int) AS near"
-        # Reading a vector's entry costs more than its distance, so only the nearest are read, until enough pass.
-        return f"""
-            SELECT memory_id, -distance, NULL::float FROM ({in_order} OFFSET 0) AS near
-            WHERE (SELECT {self.passes} FROM index_entry AS entry WHERE memory_id = near.memory_id)
-            LIMIT %(candidates)s::int
-        """
+        assert self.vectors
+        query, statistics = self.query, self.statistics
+        is_narrowed = bool(query.kind or query.tags or query.without is not None or query.only is not None)
+        if is_narrowed:
+            # A filter may keep only what is far from the query. The walk then gives up, and the exact plan follows.
+            self.parameters["walk"] = max(50 * self.parameters["candidates"], statistics.entries // 25)
+            if statistics.graphs:
+                self.found_enough = "(SELECT count(cosine) FROM candidate) >= %(k)s::int"
+        return [
+            *self.vectors.nearest_memories(query.scope_ids, statistics.graphs, is_narrowed=is_narrowed),
+            *self.vectors.nearest_passages(query.scope_ids, statistics.passage_graphs, is_narrowed=is_narrowed),
+        ]
 
 
 class ListedPlan(Plan):
@@ -250,14 +245,7 @@ class ThoroughPlan(Plan):
     """An exact search. Its filters may leave one entry or a million, so PostgreSQL plans it each time."""
 
     def sources(self) -> list[str]:
-        if self.query.vector is None:
+        if self.vectors is None:
             everything = f"SELECT memory_id, {UNSCORED} FROM index_entry AS entry WHERE {self.passes} LIMIT %(k)s::int"
             return [everything] if self.query.text is None else self.by_keyword()
-        # The ELSE makes PostgreSQL compute a distance before the join, so that it never sorts or hashes whole vectors.
-        nearest = f"""
-            SELECT memory_id, {UNSCORED} FROM index_entry AS entry LEFT JOIN (
-                SELECT memory_id, CASE WHEN {self.comparable} THEN {_DISTANCE} ELSE 'Infinity' END AS distance
-                FROM index_embedding WHERE scope_id = ANY(%(scopes)s::int[])
-            ) AS embedding USING (memory_id) WHERE {self.passes} ORDER BY distance LIMIT %(candidates)s::int
-        """
-        return [nearest, *self.by_keyword()]
+        return [*self.vectors.exact_sources(), *self.by_keyword()]

@@ -47,6 +47,13 @@ class Statistics:
     words: Sequence[QueryWord] = field(default=())
     languages: Sequence[str] = field(default=())
     """Those of the scopes, other than English."""
+    passages: int = 0
+    passage_graphs: dict[int, int] = field(default_factory=dict)
+    """Like `graphs`, for the passages of long memories."""
+
+    @property
+    def has_passages(self) -> bool:
+        return bool(self.passages or self.passage_graphs)
 
     def weight(self, term: str) -> float:
         return self._rarity(self.frequencies[term])
@@ -134,15 +141,18 @@ def _read_corpora(scope_ids: Sequence[int], terms: list[str]) -> list[tuple[Any,
 
 
 def _columns(terms: Sequence[str]) -> str:
-    return f"scope_id, entries, length, graph_dimensions, {_COUNTS if terms else 'NULL'}"
+    graphs = "graph_dimensions, passage_graph_dimensions"
+    return f"scope_id, entries, length, passages, {graphs}, {_COUNTS if terms else 'NULL'}"
 
 
 def _summed(corpora: Sequence[tuple[Any, ...]], words: Sequence[QueryWord]) -> Statistics:
-    entries, length, graphs = 0, 0, {}
-    for scope_id, its_entries, its_length, dimensions, _ in corpora:
-        entries, length = entries + its_entries, length + its_length
+    entries, length, passages, graphs, passage_graphs = 0, 0, 0, {}, {}
+    for scope_id, its_entries, its_length, its_passages, dimensions, passage_dimensions, _ in corpora:
+        entries, length, passages = entries + its_entries, length + its_length, passages + its_passages
         if dimensions:
             graphs[scope_id] = dimensions
+        if passage_dimensions:
+            passage_graphs[scope_id] = passage_dimensions
     counts = _counts(corpora)
     languages = {label[1:]: count for label, count in sorted(counts.items()) if label.startswith(LANGUAGE_MARK)}
     likely = [language for language, count in languages.items() if count >= LIKELY_LANGUAGE * entries]
@@ -153,7 +163,8 @@ def _summed(corpora: Sequence[tuple[Any, ...]], words: Sequence[QueryWord]) -> S
         counts.update(_counts(_read_corpora([scope_id for scope_id, *_ in corpora], stems)))
     words = _without_unknown_phrases(words, counts)
     frequencies = {term: counts[term] for term in terms_of_words(words)}
-    return Statistics(entries, max(length / entries, 1) if entries else 10, frequencies, graphs, words, [*languages])
+    mean_length = max(length / entries, 1) if entries else 10
+    return Statistics(entries, mean_length, frequencies, graphs, words, [*languages], passages, passage_graphs)
 
 
 def _counts(corpora: Iterable[tuple[Any, ...]]) -> Counter[str]:

@@ -28,6 +28,7 @@ from memoryhub import __version__
 from memoryhub.core import sql
 from memoryhub.core.errors import Conflict, Invalid
 from memoryhub.core.inputs import parse_json
+from memoryhub.index.hnsw_indexes import forget_hnsw_indexes
 from memoryhub.index.models import Corpus
 from memoryhub.jobs.kinds import Progress, no_progress
 from memoryhub.operations import schema
@@ -192,7 +193,7 @@ def restore(path: Path, progress: Progress = no_progress) -> Manifest:
         except OSError as error:
             raise Invalid(f"The adapters cannot be written ({error.strerror}). Nothing was restored.") from None
         call_command("migrate", verbosity=0, skip_checks=True)
-    Corpus.objects.exclude(graph_dimensions=None).update(graph_dimensions=None)  # So that workers build them again.
+    forget_hnsw_indexes(Corpus.objects.all())
     return manifest
 
 

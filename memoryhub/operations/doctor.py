@@ -14,8 +14,7 @@ from django.utils import timezone
 from memoryhub.core import outages, sql
 from memoryhub.index import embedders
 from memoryhub.index.embedders import health
-from memoryhub.index.hnsw_indexes import indexes_in_catalogue
-from memoryhub.index.models import Corpus
+from memoryhub.index.hnsw_indexes import scopes_that_lost_an_index
 from memoryhub.jobs import queries as jobs
 from memoryhub.jobs import wake_workers, webhook_outbox
 from memoryhub.llm.errors import ModelUnavailable
@@ -151,8 +150,7 @@ def _embedder(space: Space) -> Iterator[Finding]:
 
 
 def _hnsw_indexes(space: Space) -> Iterator[Finding]:
-    named = Corpus.objects.filter(scope__space=space).exclude(graph_dimensions=None).values_list("scope", flat=True)
-    if lost := set(named) - {scope for scope, is_valid in indexes_in_catalogue().items() if is_valid}:
+    if lost := scopes_that_lost_an_index(space):
         fault = f"Scopes that have lost their graph, and are searched slowly: {', '.join(map(str, sorted(lost)))}."
         yield warning(fault, f"Run `memoryhub reindex --space {space.slug}`.")
 

@@ -16,6 +16,7 @@ _TABLES = """
     scope AS (SELECT id FROM spaces_scope WHERE space_id = %(space)s),
     entry AS NOT MATERIALIZED (SELECT * FROM index_entry WHERE scope_id IN (TABLE scope)),
     embedding AS NOT MATERIALIZED (SELECT * FROM index_embedding WHERE scope_id IN (TABLE scope)),
+    passage AS NOT MATERIALIZED (SELECT * FROM index_passage WHERE scope_id IN (TABLE scope)),
     embargoed AS NOT MATERIALIZED (
         SELECT memory_id FROM ledger_embargo JOIN ledger_cascade ON batch_id = cascade_id
         WHERE stands AND lifted_in IS NULL AND space_id = %(space)s
@@ -79,6 +80,8 @@ INVARIANTS = [
             EXISTS (SELECT FROM index_entry WHERE memory_id = memory.id)
             OR EXISTS (SELECT FROM index_embedding WHERE memory_id = memory.id)
             OR EXISTS (SELECT FROM index_stagedvector WHERE memory_id = memory.id)
+            OR EXISTS (SELECT FROM index_passage WHERE memory_id = memory.id)
+            OR EXISTS (SELECT FROM index_stagedpassage WHERE memory_id = memory.id)
         )
         """,
     ),
@@ -98,6 +101,25 @@ INVARIANTS = [
         SELECT memory_id FROM embedding LEFT JOIN memory ON id = memory_id
         WHERE active <> (state = 'active' IS TRUE)
         AND (active OR NOT EXISTS (SELECT FROM index_backlog WHERE memory_id = embedding.memory_id))
+        """,
+    ),
+    Invariant(
+        "Memories whose passages disagree with their state",
+        _REINDEX,
+        """
+        SELECT DISTINCT memory_id FROM passage LEFT JOIN memory ON id = memory_id
+        WHERE active <> (state = 'active' IS TRUE)
+        AND (active OR NOT EXISTS (SELECT FROM index_backlog WHERE memory_id = passage.memory_id))
+        """,
+    ),
+    Invariant(
+        "Scopes whose count of passages is wrong",
+        _REINDEX,
+        """
+        SELECT scope_id FROM (
+            SELECT scope_id, passages FROM index_corpus WHERE scope_id IN (TABLE scope)
+            UNION ALL SELECT scope_id, -1 FROM passage WHERE active
+        ) AS both_sides GROUP BY scope_id HAVING sum(passages) <> 0
         """,
     ),
     Invariant(

@@ -6,7 +6,9 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef
 
 from memoryhub.core import sql
+from memoryhub.embedding.pieces import await_passages
 from memoryhub.index import actions as index
+from memoryhub.index import passage_vectors
 from memoryhub.index.hnsw_indexes import drop_hnsw_indexes
 from memoryhub.index.models import Backlog, Corpus, Embedding, Entry, Reindexing, StagedVector, TermCount
 from memoryhub.jobs.kinds import Progress, no_progress
@@ -32,10 +34,12 @@ def reindex(space: Space, progress: Progress = no_progress) -> int:
             memories, total, done = kept.iterator(CHUNK), kept.count(), 0
             while chunk := list(islice(memories, CHUNK)):
                 index.add([document(memory) for memory in chunk])
-                index.await_missing_vectors(space, [memory.id for memory in chunk])
+                index.await_missing_vectors(space, ids := [memory.id for memory in chunk])
+                await_passages(space, ids)
                 done += len(chunk)
                 progress(done / total)
             _align_vectors(space)
+            passage_vectors.realign(space)
             Reindexing.objects.filter(space=space).delete()
     return done
 

@@ -17,6 +17,8 @@ from memoryhub.cascades.inheritance import Inheritance
 from memoryhub.core.vectors import Vector
 from memoryhub.erasure.of_ledger import erased_key
 from memoryhub.index import actions as index
+from memoryhub.index import passage_vectors
+from memoryhub.index.passages import Piece, is_long
 from memoryhub.index.queries import embedder_has_changed
 from memoryhub.jobs.actions import queue_routine_job
 from memoryhub.judging import gate
@@ -68,6 +70,7 @@ class Admission:
         """
         self._new: list[Memory] = []
         self._vectors: dict[UUID, Vector] = {}
+        self._passages: dict[Piece, Vector] = {}
         self._pending_judgements: dict[UUID, PendingJudgement] = {}
         self._revived: list[UUID] = []
         self._has_experience = any(draft.write.kind == Kind.EXPERIENCE for draft in drafts)
@@ -147,9 +150,12 @@ class Admission:
         record_failures(space, self._failures)
         self._inheritance.save()
         if embedder_has_changed(space):  # The drafts' vectors came from the previous embedder.
-            space, self._vectors = Space.objects.get(pk=space.pk), {}
+            space, self._vectors, self._passages = Space.objects.get(pk=space.pk), {}, {}
         index.store_vectors(space, self._vectors)
-        index.await_vectors(space, [memory.id for memory in self._new if memory.id not in self._vectors])
+        passage_vectors.store(space, self._passages)
+        with_passages = {piece.memory_id for piece in self._passages}
+        waiting = {memory.id for memory in self._new if is_long(memory.text)} - with_passages
+        index.await_vectors(space, waiting | {memory.id for memory in self._new if memory.id not in self._vectors})
         if self._has_experience:
             queue_routine_job(space, "collect", delay=2, since=self.change.now.isoformat())
 
@@ -274,6 +280,8 @@ class Admission:
     def _create(self, draft: Draft, observed_at: datetime, revising: Memory | None) -> Memory:
         memory = new_rows.new_memory(self.change, self.scopes[draft.write.scope], draft, observed_at, revising)
         self._new.append(memory)
+        # Only a new memory takes them. A repeat may be spaced differently, so its offsets would not fit.
+        self._passages |= {Piece(memory.id, span): vector for span, vector in draft.passages.items()}
         self._matches.add(memory)
         return memory
 

@@ -1,7 +1,7 @@
 """The slow half of a write, done before any lock is taken: checking references, embedding and screening."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from uuid import UUID
 
 from memoryhub.accounts.actors import Actor, rank
@@ -9,6 +9,7 @@ from memoryhub.cascades.lineage import Parent, parents_of
 from memoryhub.core.errors import Invalid
 from memoryhub.core.vectors import Vector
 from memoryhub.index import embedders
+from memoryhub.index.passages import Span
 from memoryhub.ledger.models import Memory
 from memoryhub.review.screening import Screening, screen, served_text
 from memoryhub.search.models import Retrieval
@@ -28,6 +29,8 @@ class Draft:
     vector: Vector | None
     proposed: bool = False
     """It waits for a person, whatever the policy."""
+    passages: dict[Span, Vector] = field(default_factory=dict)
+    """The vectors of all of a long text's passages, or of none."""
 
 
 def draft_all(space: Space, writes: Sequence[Write], actor: Actor) -> list[Draft | Invalid]:
@@ -67,10 +70,12 @@ def draft_all(space: Space, writes: Sequence[Write], actor: Actor) -> list[Draft
 
 
 def draft_one(space: Space, write: Write, actor: Actor) -> Draft:
-    """A draft with its vector, so that the memory is searchable as soon as it is written."""
+    """A draft with its vectors, so that the memory is searchable as soon as it is written."""
     [draft] = draft_all(space, [write], actor)
     if isinstance(draft, Invalid):
         raise draft
     if draft.vector is None:
         draft.vector = embedders.embed_memory(space, write.text)
+        if draft.vector is not None:
+            draft.passages = embedders.embed_passages(space, write.text)
     return draft

@@ -10,6 +10,7 @@ from django.utils import timezone
 from memoryhub.index import embedders
 from memoryhub.index.embedders import splitting
 from memoryhub.index.models import Backlog, Reembedding
+from memoryhub.index.passages import distinct_passages
 from memoryhub.jobs.models import Job
 from memoryhub.spaces.models import Space
 from tests.api.test_openai_embedder import by_animal
@@ -101,7 +102,9 @@ def test_no_text_is_cut_because_of_a_long_outage(hub, stand_in, outage):
         time_passes(hub)
     stand_in.answer, stand_in.requests = by_animal, []
     time_passes(hub)
-    assert {text for _, _, body in stand_in.requests for text in body["input"]} - {"Hello"} == {LONG, f"{LONG} night"}
+    sent = {text for _, _, body in stand_in.requests for text in body["input"]}
+    passages = {*distinct_passages(LONG).values(), *distinct_passages(f"{LONG} night").values()}
+    assert sent - passages - {"Hello"} == {LONG, f"{LONG} night"}
 
 
 @pytest.mark.parametrize("as_date", [False, True])

@@ -26,7 +26,7 @@ VERSION_1 = Path(__file__).with_name("version_1.zip")
 
 _STRUCTURE = """
     SELECT conname || contype::text FROM pg_constraint WHERE connamespace = 'public'::regnamespace
-    UNION ALL SELECT indexname FROM pg_indexes WHERE schemaname = 'public' AND indexname NOT LIKE 'embedding_graph%'
+    UNION ALL SELECT indexname FROM pg_indexes WHERE schemaname = 'public' AND indexname !~ '_graph_[0-9]+$'
     UNION ALL SELECT tgname || tgenabled::text FROM pg_trigger WHERE NOT tgisinternal ORDER BY 1
 """
 

@@ -65,6 +65,10 @@ def tampered(statement, **ids):
 
 
 ACTIVATE = "UPDATE ledger_memory SET state = 'active', cause = NULL, superseded_by_id = NULL"
+PASSAGE = """
+    INSERT INTO index_passage (memory_id, start, "end", scope_id, active, vector, generation)
+    VALUES ('{of}', 0, 3, {{scope}}, {active}, '[1, 0, 0]', 0)
+"""
 BREAKS = [
     ("last event", "holder", "UPDATE ledger_memory SET state = 'pending' WHERE id = '{holder}'"),
     ("gap in their events", "old", "DELETE FROM ledger_event WHERE memory_id = '{old}' AND before IS NULL"),
@@ -77,6 +81,9 @@ BREAKS = [
     ("index entry", "holder", "DELETE FROM index_entry WHERE memory_id = '{holder}'"),
     ("whose vector", "old", "UPDATE index_embedding SET active = true WHERE memory_id = '{old}'"),
     ("whose vector", "holder", "UPDATE index_embedding SET active = false WHERE memory_id = '{holder}'"),
+    ("still in the index", "erased", PASSAGE.format(of="{erased}", active=False)),
+    ("whose passages", "old", PASSAGE.format(of="{old}", active=True)),
+    ("count of passages", "scope", "UPDATE index_corpus SET passages = 7 WHERE scope_id = {scope}"),
     ("count of entries", "scope", "UPDATE index_corpus SET entries = 7 WHERE scope_id = {scope}"),
     ("counts of terms", "scope", "DELETE FROM index_termcount WHERE scope_id = {scope}"),
 ]

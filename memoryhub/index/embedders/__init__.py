@@ -8,13 +8,13 @@ import logging
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from uuid import UUID
 
 from memoryhub.core.errors import Invalid
 from memoryhub.core.vectors import Vector, unit
 from memoryhub.index.embedders import health, local, prefixes
 from memoryhub.index.embedders.splitting import embed_in_parts, shorter
 from memoryhub.index.embedders.thread_limits import SLOW_AFTER_SECONDS, embedder_slot
+from memoryhub.index.passages import Piece, Span, distinct_passages, ends_of
 from memoryhub.llm import embeddings
 from memoryhub.llm.endpoint import Endpoint
 from memoryhub.llm.errors import MaybeTooLarge, ModelUnavailable, RequestRefused
@@ -22,6 +22,8 @@ from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import ClientEmbedder, EmbedderSettings, LocalEmbedder, OpenAIEmbedder
 
 REST_AFTER_FAILURE = 10
+LOCAL_BYTES_AT_ONCE = 16_000
+"""The longest text whose passages a write waits for, about a second. A service is sent what one text may have."""
 
 logger = logging.getLogger(__name__)
 _down_until: dict[tuple[int, str], float] = {}
@@ -43,7 +45,7 @@ def embed(embedder: EmbedderSettings, texts: Sequence[str], *, patient: bool) ->
             raise ModelUnavailable("This space's callers send their own vectors.")
 
 
-def embed_each(embedder: EmbedderSettings, texts: Mapping[UUID, str]) -> Iterator[dict[UUID, Vector]]:
+def embed_each(embedder: EmbedderSettings, texts: Mapping[Piece, str]) -> Iterator[dict[Piece, Vector]]:
     """Embed memories for a job, and yield the vectors in batches. A text that is refused at any length is left out."""
     return embed_in_parts(embedder.model_dump_json(), lambda part: embed(embedder, part, patient=True), texts)
 
@@ -71,6 +73,20 @@ def embed_memories(space: Space, texts: Sequence[str]) -> list[Vector] | None:
 def embed_query(space: Space, query: str) -> Vector | None:
     vectors = embed_queries(space, [query])
     return vectors[0] if vectors else None
+
+
+def embed_query_and_ends(space: Space, query: str) -> tuple[Vector | None, list[Vector]]:
+    """The query's vector and, if it is long, the vectors of the sentences at its ends."""
+    vectors = embed_queries(space, [query, *ends_of(query)])
+    return (vectors[0], vectors[1:]) if vectors else (None, [])
+
+
+def embed_passages(space: Space, text: str) -> dict[Span, Vector]:
+    """Embed all of a memory's passages during a request, or none to leave them to a worker."""
+    at_once = LOCAL_BYTES_AT_ONCE if isinstance(space.embedder, LocalEmbedder) else embeddings.MAX_BYTES
+    passages = distinct_passages(text) if len(text.encode()) <= at_once else {}
+    vectors = embed_memories(space, list(passages.values())) if passages else None
+    return dict(zip(passages, vectors, strict=True)) if vectors else {}
 
 
 def embed_memory(space: Space, text: str) -> Vector | None:

@@ -11,9 +11,9 @@ import hashlib
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from uuid import UUID
 
 from memoryhub.core.vectors import Vector
+from memoryhub.index.passages import Piece
 from memoryhub.llm.embeddings import MAX_BYTES, first_bytes
 from memoryhub.llm.errors import MaybeTooLarge, RequestRefused
 
@@ -35,7 +35,7 @@ def shorter(text: str) -> str | None:
     return first_bytes(text, max(size // 2, MIN_BYTES)) if size > MIN_BYTES else None
 
 
-def embed_in_parts(name: str, send: Send, texts: Mapping[UUID, str]) -> Iterator[dict[UUID, Vector]]:
+def embed_in_parts(name: str, send: Send, texts: Mapping[Piece, str]) -> Iterator[dict[Piece, Vector]]:
     """The vectors, a request at a time. A text that is refused at any length gets none. An outage is raised."""
     failures = _failures[name]
     parts = [dict(sorted(texts.items(), key=lambda item: len(item[1])))] if texts else []
@@ -58,15 +58,15 @@ def embed_in_parts(name: str, send: Send, texts: Mapping[UUID, str]) -> Iterator
             if failures[digest] < TRIES_BEFORE_CUTTING or _smaller(part):
                 parts.append(part)
             else:
-                logger.warning("No vector for memory %s: %s", *part, error)
+                logger.warning("No vector for memory %s: %s", next(iter(part)).memory_id, error)
         else:
             yield dict(zip(part, vectors, strict=True))
     failures.clear()
 
 
-def _smaller(part: dict[UUID, str]) -> list[dict[UUID, str]]:
+def _smaller(part: dict[Piece, str]) -> list[dict[Piece, str]]:
     """Smaller requests to replace a failed one. The last has the shorter texts, and is sent first."""
     items = list(part.items())
     if len(items) > 1:
         return [dict(items[len(items) // 2 :]), dict(items[: len(items) // 2])]
-    return [{id: cut} for id, text in items if (cut := shorter(text))]
+    return [{piece: cut} for piece, text in items if (cut := shorter(text))]
