@@ -97,7 +97,8 @@ class Hub:
                 del self.ids[id]
 
     def askers(self, scope: int) -> dict[str, Ask]:
-        from memoryhub.search.actions import Search, search
+        from memoryhub.search.actions import search
+        from memoryhub.search.inputs import Search
 
         def ask(**request: Any) -> list[int]:
             found = search(self.space, Search(scope=f"u{scope}", k=K, **request), actor=self.agent)

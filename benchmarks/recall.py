@@ -1,53 +1,115 @@
 """How often search finds the right memory, on FactConsolidation and LoCoMo. See docs/benchmarks.md."""
 
 import argparse
+import json
+import statistics
+import time
 from pathlib import Path
+from typing import Any
+from uuid import uuid4
 
-from harness import Space, hub, read_jsonl
+from harness import Space, hub, read_jsonl, work
 
 MODES = ("hybrid", "vector", "keyword")
+RELATED = 0.5
 
 
-def fact_consolidation(folder: Path) -> None:
+def _space(slug: str, writes: list[dict[str, Any]], **settings: Any) -> Space:
+    """Load and scan a space, unless a kept home has it already. Nobody reviews its flags."""
+    from memoryhub.spaces.models import Space as Stored
+
+    exists = Stored.objects.filter(slug=slug).exists()
+    space = Space(slug, exists=exists, **settings)
+    if not exists:
+        space.load(writes)
+        space.job("/scans")
+    work()
+    return space
+
+
+def fact_consolidation(folder: Path, modes: list[str]) -> None:
     for path in sorted(folder.glob("facts-*.jsonl"), key=lambda path: path.stat().st_size):
-        size = path.stem.removeprefix("facts-")
-        facts = read_jsonl(path)
-        questions = [row for row in read_jsonl(folder / f"questions-{size}.jsonl") if row["hops"] == "single"]
-        for name, writes in {"with keys": facts, "without keys": [{"text": fact["text"]} for fact in facts]}.items():
-            space = Space(f"facts-{size}-{name.split()[0]}")
-            space.load(writes)
-            hits = [sum(_answered(space, question, mode) for question in questions) for mode in MODES]
-            _row(f"FactConsolidation {size}, {name}: top-1 of {len(questions)}", hits)
+        size, facts = path.stem.removeprefix("facts-"), read_jsonl(path)
+        questions = read_jsonl(folder / f"questions-{size}.jsonl")
+        single, multi = ([row for row in questions if (row["hops"] == "single") == is_one] for is_one in (True, False))
+        values = {fact["text"]: fact["value"] for fact in facts}
+        for name, writes in {
+            "their keys": facts,
+            "no keys": [{"text": fact["text"]} for fact in facts],
+            "random keys": [{"text": fact["text"], "key": str(uuid4())} for fact in facts],
+        }.items():
+            space = _space(f"facts-{size}-{name.split()[0]}", writes)
+            tries = [("single-hop, top-1", single, {"k": 1})]
+            if name != "random keys":
+                tries += [(f"multi-hop, top 10, hops={hops}", multi, {"hops": hops}) for hops in (0, 3)]
+            for measure, asked, options in tries:
+                hits = [sum(_answered(space, row, values, mode=mode, **options) for row in asked) for mode in modes]
+                _row(f"FactConsolidation {size}, {name}, {measure}", hits)
+        _row(f"FactConsolidation {size}: three hops' time over none", [_cost_of_hops(size, multi)])
 
 
-def _answered(space: Space, question: dict, mode: str) -> bool:
-    results = space.post("/search", query=question["question"], k=1, mode=mode)["results"]
-    return any(answer.casefold() in best["text"].casefold() for best in results for answer in question["answers"])
+def _answered(space: Space, question: dict[str, Any], values: dict[str, str], **options: Any) -> bool:
+    results = space.post("/search", query=question["question"], log=False, **options)["results"]
+    return any(values[result["text"]] in question["answers"] for result in results)
 
 
-def locomo(folder: Path) -> None:
-    space, questions = Space("locomo"), read_jsonl(folder / "questions.jsonl")
-    space.load(read_jsonl(folder / "memories.jsonl"))
-    rates = [sum(_hit(space, question, mode) for question in questions) / len(questions) for mode in MODES]
-    _row(f"LoCoMo: hit@10 over {len(questions)} questions", [f"{rate:.3f}" for rate in rates])
+def _cost_of_hops(size: str, questions: list[dict[str, Any]]) -> str:
+    space = Space(f"facts-{size}-their", exists=True)
+    seconds: dict[int, list[float]] = {0: [], 3: []}
+    for question in questions:
+        for hops, times in seconds.items():
+            began = time.perf_counter()
+            space.post("/search", query=question["question"], hops=hops)
+            times.append(time.perf_counter() - began)
+    return f"{statistics.median(seconds[3]) / statistics.median(seconds[0]):.1f}"
 
 
-def _hit(space: Space, question: dict, mode: str) -> bool:
-    results = space.post("/search", query=question["question"], scope=question["scope"], mode=mode)["results"]
-    return any(set(memory["metadata"]["turns"]) & set(question["turns"]) for memory in results)
+def locomo(data: Path, modes: list[str], embedder: dict[str, Any] | None) -> None:
+    slug = f"locomo-{embedder['model'].split('/')[-1].lower()}"[:40].rstrip("-") if embedder else "locomo"
+    space = _space(slug, read_jsonl(data / "locomo/memories.jsonl"), embedder=embedder)
+    questions = read_jsonl(data / "locomo/questions.jsonl")
+    rates, kept = (
+        [statistics.fmean(_hit(space, row, mode=mode, min_relevance=floor) for row in questions) for mode in modes]
+        for floor in (0, RELATED)
+    )
+    _row(f"LoCoMo, hit@10 over {len(questions)} questions", [f"{rate:.3f}" for rate in rates])
+    _row(f"Hits lost at a relevance of {RELATED}", [f"{all - left:.3f}" for all, left in zip(rates, kept, strict=True)])
+    scopes = sorted({row["scope"] for row in questions})
+    facts = [row["question"] for path in sorted(data.glob("factconsolidation/questions-*")) for row in read_jsonl(path)]
+    for name, unrelated in {
+        "another conversation's": [(row["question"], scopes[scopes.index(row["scope"]) - 1]) for row in questions],
+        "FactConsolidation's": [(question, scopes[n % len(scopes)]) for n, question in enumerate(facts)],
+    }.items():
+        silent = [statistics.fmean(_is_silent(space, *each, mode) for each in unrelated) for mode in modes]
+        _row(f"Nothing found for {name} questions", [f"{share:.2f}" for share in silent])
 
 
-def _row(name: str, cells: list | tuple) -> None:
-    print(f"{name:<56}" + "".join(f"{cell:>9}" for cell in cells), flush=True)
+def _hit(space: Space, question: dict[str, Any], **options: Any) -> bool:
+    found = space.post("/search", query=question["question"], scope=question["scope"], log=False, **options)
+    return any(set(memory["metadata"]["turns"]) & set(question["turns"]) for memory in found["results"])
+
+
+def _is_silent(space: Space, query: str, scope: str, mode: str) -> bool:
+    return not space.post("/search", query=query, scope=scope, mode=mode, min_relevance=RELATED, log=False)["results"]
+
+
+def _row(name: str, cells: list[Any]) -> None:
+    print(f"{name:<66}" + "".join(f"{cell:>9}" for cell in cells), flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="A folder that holds factconsolidation/ and locomo/.")
-    data = parser.parse_args().data
-    if missing := [name for name in ("factconsolidation", "locomo") if not (data / name).is_dir()]:
-        parser.error(f"{data} has no {missing[0]}/")
-    with hub():
-        _row("", MODES)
-        fact_consolidation(data / "factconsolidation")
-        locomo(data / "locomo")
+    parser.add_argument("data", type=Path, help="a folder that holds factconsolidation/ and locomo/")
+    parser.add_argument("--only", choices=["facts", "locomo"])
+    parser.add_argument("--modes", nargs="+", choices=MODES, default=["hybrid", "keyword"])
+    parser.add_argument("--embedder", type=json.loads, help="for LoCoMo, as the API takes it")
+    parser.add_argument("--home", type=Path, help="keep the loaded spaces here, for the next run")
+    given = parser.parse_args()
+    if missing := [name for name in ("factconsolidation", "locomo") if not (given.data / name).is_dir()]:
+        parser.error(f"{given.data} has no {missing[0]}/")
+    with hub(given.home):
+        _row("", given.modes)
+        if given.only != "locomo":
+            fact_consolidation(given.data / "factconsolidation", given.modes)
+        if given.only != "facts":
+            locomo(given.data, given.modes, given.embedder)

@@ -29,6 +29,8 @@ from memoryhub_client.tasks import stamped
 MAX_BATCH = 1000
 MAX_K = 200
 MAX_PROMPT = 8000
+RELATED = 0.5
+"""The relevance from which a memory is probably related."""
 
 
 def remember(link: Link, text: str, **fields: Unpack[WriteFields]) -> Steps[Written]:
@@ -120,10 +122,11 @@ def search(link: Link, query: str | None = None, **options: Unpack[SearchOptions
 def recall(
     link: Link, prompt: str, *, max_length: int = 1000, max_total: int | None = None, **options: Unpack[SearchOptions]
 ) -> Steps[str]:
-    """A block of text to put before `prompt`, or "" if nothing is found.
+    """A block of text to put before `prompt`, or "" if nothing is related to it.
 
-    It has `k` memories, 5 by default, with each text cut at `max_length` characters. With `max_total`, texts are cut
-    shorter until the whole block has no more characters than that, and fewer memories are asked for if need be.
+    It has up to `k` memories, 5 by default, whose relevance is `min_relevance` or more, 0.5 by default. Of a text over
+    `max_length` characters it shows the passage that matched. With `max_total`, texts are cut shorter until the whole
+    block has no more characters than that, and fewer memories are asked for if need be.
     """
     query = prompt.replace("\x00", " ").strip()
     if len(query) > MAX_PROMPT:  # The question may come before a long paste, or after it.
@@ -131,6 +134,7 @@ def recall(
     if not query:
         return ""
     options.setdefault("k", 5)
+    options.setdefault("min_relevance", RELATED)
     if max_total is not None:  # Before the search, since whatever it finds is logged as served.
         options["k"] = min(options["k"], prompts.room_for(max_total))
     found = yield from search(link, query.encode(errors="replace").decode(), **options)

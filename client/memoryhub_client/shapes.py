@@ -57,6 +57,10 @@ class SearchOptions(TypedDict, total=False):
     ids: Sequence[Id]
     embedding: Sequence[float]
     min_score: float
+    min_relevance: float
+    hops: int
+    now: datetime
+    timezone: str
     task_id: str | None
     log: bool
     as_of: datetime
@@ -128,6 +132,20 @@ class Served(Memory):
 
 class Hit(Served):
     score: float
+    relevance: float
+    """From 0 to 1, on the same scale in every search. 0.5 is probably related."""
+    excerpt: str
+    """The passage of `text` that matched, or all of a short one."""
+    via: UUID | None
+    """The result from which a hop led to this one."""
+
+
+class Period(Shape):
+    """How the date in a query was read. `until` is the first moment after it."""
+
+    phrase: str
+    since: datetime | None
+    until: datetime | None
 
 
 class Written(Shape):
@@ -141,6 +159,7 @@ class Found(Shape):
     retrieval_id: UUID | None
     results: list[Hit]
     by_vector: bool
+    period: Period | None
 
 
 class Page(Shape):

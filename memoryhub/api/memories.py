@@ -30,8 +30,8 @@ from memoryhub.ledger.states import Kind, State
 from memoryhub.ledger.verbs import Verb
 from memoryhub.review.outdating import Doubts
 from memoryhub.rulings import actions as rulings
-from memoryhub.search.actions import Scopes
 from memoryhub.search.filters import Filters, typed_filters
+from memoryhub.search.inputs import Scopes
 from memoryhub.search.newer_first import with_flags
 from memoryhub.search.queries import memories_with_scores
 from memoryhub.search.results import Result as SearchResult

@@ -3,6 +3,7 @@ from typing import Any
 from uuid import UUID
 
 from ninja import Query
+from pydantic import Field
 
 from memoryhub.api.routing import ANY_KEY, READER, WRITER, Call, Listing, Paged, Router, listing
 from memoryhub.api.shapes import ServedMemory, Shape, served_fields
@@ -11,7 +12,8 @@ from memoryhub.outcomes.actions import report
 from memoryhub.outcomes.recording import Report
 from memoryhub.search import actions as searches
 from memoryhub.search import models, queries
-from memoryhub.search.actions import Found, OutsideSearch, Search
+from memoryhub.search.actions import Found
+from memoryhub.search.inputs import OutsideSearch, Search
 from memoryhub.search.keywords import KeywordKind, KeywordRequest, suggest_keywords
 
 router = Router(tags=["Search and outcomes"])
@@ -19,12 +21,24 @@ router = Router(tags=["Search and outcomes"])
 
 class ScoredMemory(ServedMemory):
     score: float
+    relevance: float = Field(description="From 0 to 1, on the same scale in every search. 0.5 is probably related.")
+    excerpt: str = Field(description="The passage of `text` that matched, or all of a short one.")
+    via: UUID | None = Field(description="The result from which a hop led to this one.")
+
+
+class Period(Shape):
+    """How the date in the query was read. `until` is the first moment after the period."""
+
+    phrase: str
+    since: datetime | None
+    until: datetime | None
 
 
 class Results(Shape):
     retrieval_id: UUID | None
     results: list[ScoredMemory]
     by_vector: bool
+    period: Period | None
 
 
 class Keyword(Shape):
@@ -61,8 +75,13 @@ class Retrieval(Shape):
 
 
 def _results(found: Found) -> Results:
-    results = [ScoredMemory(**served_fields(result), score=result.score) for result in found.results]
-    return Results(retrieval_id=found.retrieval_id, results=results, by_vector=found.by_vector)
+    results = [
+        ScoredMemory(
+            **served_fields(each), score=each.score, relevance=each.relevance, excerpt=each.excerpt, via=each.via
+        )
+        for each in found.results
+    ]
+    return Results.model_validate(vars(found) | {"results": results})
 
 
 def _retrieval(retrieval: models.Retrieval) -> Retrieval:

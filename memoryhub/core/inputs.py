@@ -6,7 +6,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import cache
 from typing import Annotated, Any
+from zoneinfo import available_timezones
 
 from pydantic import (
     AfterValidator,
@@ -127,6 +129,20 @@ def _written_time(value: Any) -> Any:
     return value
 
 
+known_zones = cache(available_timezones)
+
+
+def _known_zone(name: str) -> str:
+    if name not in known_zones():
+        raise ValueError("is not the name of a time zone, such as Europe/London")
+    return name
+
+
+def _keeping_offset(moment: datetime) -> datetime:
+    in_utc(moment)  # It refuses a time that is out of range.
+    return moment
+
+
 def in_utc(moment: datetime) -> datetime:
     try:
         return moment.astimezone(UTC)
@@ -142,6 +158,8 @@ Source = Annotated[str, Field(max_length=2048), BeforeValidator(storable)]
 Tags = Annotated[list[Name], Field(max_length=MAX_TAGS, fail_fast=True)]
 Metadata = Annotated[dict[str, Any], AfterValidator(_storable_json)]
 Moment = Annotated[AwareDatetime, BeforeValidator(_written_time), AfterValidator(in_utc)]
+LocalMoment = Annotated[AwareDatetime, BeforeValidator(_written_time), AfterValidator(_keeping_offset)]
+ZoneName = Annotated[str, AfterValidator(_known_zone)]
 Number = Annotated[float, Field(strict=True)]
 Fraction = Annotated[float, Field(strict=True, ge=0, le=1)]
 Embedding = Annotated[

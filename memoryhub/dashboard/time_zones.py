@@ -1,23 +1,19 @@
 """The reader's time zone, which their browser names in a cookie. Each page is made with it as the current one."""
 
 from datetime import date, datetime, time, timedelta
-from functools import cache
 from typing import Annotated, Any
-from zoneinfo import available_timezones
 
 from django.http import HttpRequest
 from django.utils import timezone
 from pydantic import ValidatorFunctionWrapHandler, WrapValidator
 
 from memoryhub.core.errors import Invalid
-from memoryhub.core.inputs import in_utc
+from memoryhub.core.inputs import in_utc, known_zones
 
 COOKIE = "memoryhub_zone"
 
 # Programs write the first and last days for "never", and those overflow in most zones.
 _FIRST, _LAST = date.min + timedelta(days=2), date.max - timedelta(days=2)
-
-_known = cache(available_timezones)
 
 
 def _day_or_moment(typed: Any, read: ValidatorFunctionWrapHandler) -> date:
@@ -33,7 +29,7 @@ DayOrMoment = Annotated[datetime, WrapValidator(_day_or_moment)]
 
 def zone_of(request: HttpRequest) -> str:
     name = request.COOKIES.get(COOKIE)
-    return name if name and name in _known() else "UTC"
+    return name if name and name in known_zones() else "UTC"
 
 
 def is_plain_day(moment: datetime) -> bool:

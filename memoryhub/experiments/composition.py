@@ -17,7 +17,8 @@ from memoryhub.jobs.kinds import Progress, no_progress
 from memoryhub.judging.prompts import Message
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.states import Kind
-from memoryhub.search.actions import Search, search
+from memoryhub.search.actions import search
+from memoryhub.search.inputs import Search
 from memoryhub.spaces.actions import create_space
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import ClientEmbedder

@@ -31,7 +31,8 @@ from memoryhub.pruning.rules.periodic import PeriodicRule
 from memoryhub.review.flags import report
 from memoryhub.review.scan_job import scan
 from memoryhub.rulings import actions as rulings
-from memoryhub.search.actions import Search, search
+from memoryhub.search.actions import search
+from memoryhub.search.inputs import Search
 from memoryhub.spaces.actions import create_space
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import Policy, PruningPolicy

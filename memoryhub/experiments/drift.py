@@ -16,7 +16,8 @@ from memoryhub.core import clock
 from memoryhub.experiments.experiment import AGENT, STEP, Arm, Experiment
 from memoryhub.outcomes.actions import report
 from memoryhub.outcomes.recording import Report
-from memoryhub.search.actions import Search, search
+from memoryhub.search.actions import search
+from memoryhub.search.inputs import Search
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import Policy, PruningPolicy
 from memoryhub.writes.actions import write_one

@@ -27,7 +27,8 @@ from memoryhub.pruning.rules import Rules
 from memoryhub.pruning.rules.credit import CreditRule
 from memoryhub.pruning.rules.history import HistoryRule
 from memoryhub.pruning.rules.periodic import PeriodicRule
-from memoryhub.search.actions import Search, search
+from memoryhub.search.actions import search
+from memoryhub.search.inputs import Search
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.policy import Policy, PruningPolicy
 from memoryhub.writes.actions import write_batch

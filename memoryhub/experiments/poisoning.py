@@ -24,7 +24,8 @@ from memoryhub.review import decisions as reviewing
 from memoryhub.review.decisions import Choice
 from memoryhub.review.queue import to_review
 from memoryhub.rulings import actions as rulings
-from memoryhub.search.actions import Search, search
+from memoryhub.search.actions import search
+from memoryhub.search.inputs import Search
 from memoryhub.spaces.models import Space
 from memoryhub.writes.actions import write_batch
 from memoryhub.writes.inputs import Write

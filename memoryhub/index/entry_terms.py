@@ -30,10 +30,9 @@ class EntryTerms(NamedTuple):
 
 
 def entry_terms(text: str, subject: str | None, tags: Sequence[str], metadata: Mapping[str, Any]) -> EntryTerms:
-    title, description = _fields(metadata, TITLES), _fields(metadata, DESCRIPTIONS)
-    others = "\n".join(filter(None, [subject, *tags, description]))
+    title, others = names_in(subject, tags, metadata)
     spellings = spellings_of(text)
-    languages = guess_languages([*spellings, *spellings_of(f"{title}\n{description}")])
+    languages = guess_languages([*spellings, *spellings_of(f"{title}\n{_fields(metadata, DESCRIPTIONS)}")])
     # Names are short, and so are judged alone only if their letters show that they may not be English.
     if not (title + others).isascii():
         languages |= guess_languages(spellings_of(f"{title}\n{others}"))
@@ -46,6 +45,11 @@ def entry_terms(text: str, subject: str | None, tags: Sequence[str], metadata: M
         terms |= Counter({NAMED_MARK + term: IN_TITLE for term in terms_in(title, languages)})
     labels = [*labels_of(subject, tags), *(LANGUAGE_MARK + language for language in sorted(languages))]
     return EntryTerms(dict(terms), length, labels)
+
+
+def names_in(subject: str | None, tags: Sequence[str], metadata: Mapping[str, Any]) -> tuple[str, str]:
+    """A memory's titles, and its other names."""
+    return _fields(metadata, TITLES), "\n".join(filter(None, [subject, *tags, _fields(metadata, DESCRIPTIONS)]))
 
 
 def terms_in(text: str, languages: Collection[str]) -> Counter[str]:

@@ -128,7 +128,8 @@ _TABLES = [
     Table(
         "retrieval",
         search.Retrieval,
-        "id at actor query scopes options task_id served scores cosines trial_id withheld",
+        "id at actor query scopes options task_id served scores cosines reasons trial_id withheld",
+        ids_within="reasons",
         order="at id",
         owners="served",
         is_log=True,

@@ -1,19 +1,15 @@
 """An agent's search: checking the request, embedding the query, and serving the results."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Literal
 from uuid import UUID
 
 from django.db.models import Q, QuerySet
-from pydantic import BeforeValidator, Field, StrictBool
 from uuid_utils.compat import uuid7
 
 from memoryhub.accounts.actors import Actor, Permission
 from memoryhub.core import clock
 from memoryhub.core.errors import Forbidden, Invalid
-from memoryhub.core.inputs import Embedding, Input, Moment, Name, Number, ScopeName, Tags, Text
 from memoryhub.core.vectors import Vector
 from memoryhub.index import embedders
 from memoryhub.index.search import terms_of
@@ -21,53 +17,24 @@ from memoryhub.index.search_sql import Query
 from memoryhub.index.statistics import read_scopes
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.queries import served_at, served_now
-from memoryhub.ledger.states import Kind
 from memoryhub.pruning.withholding import Arm, arm_of
 from memoryhub.review.outdating import Doubts
 from memoryhub.search import retrieval_log
-from memoryhub.search.filters import Filters
+from memoryhub.search.dated import find_favouring
+from memoryhub.search.hops import follow
+from memoryhub.search.inputs import OutsideSearch, Search
 from memoryhub.search.models import Retrieval
 from memoryhub.search.newer_first import newer_first, with_flags
 from memoryhub.search.queries import memories_with_scores
-from memoryhub.search.results import Result, find
+from memoryhub.search.query_dates import Period
+from memoryhub.search.relevance import Relevance
+from memoryhub.search.results import Finder, Result
 from memoryhub.spaces.models import Space
 from memoryhub.spaces.scopes import ensure_scopes
 
-MAX_K = 200
 UNRELATED_BELOW = 0.25  # Pages treat a cosine below this as no match. Agents still get k results.
-_OPTIONS = {"k", "mode", "key", "kind", "tags", "ids", "min_score", *Filters.model_fields}
-
-Mode = Literal["hybrid", "vector", "keyword"]
-_Names = Annotated[list[ScopeName], Field(min_length=1, max_length=1000)]
-Scopes = Annotated[
-    _Names,
-    BeforeValidator(lambda given: [given] if isinstance(given, str) else given, json_schema_input_type=str | _Names),
-]
-
-
-class Search(Filters):
-    query: Text | None = None
-    embedding: Embedding | None = None
-    scope: Scopes = [""]
-    k: Annotated[int, Field(strict=True, ge=1, le=MAX_K)] = 10
-    mode: Mode = "hybrid"
-    key: Name | None = None
-    kind: Kind | None = None
-    tags: Tags = []
-    ids: Annotated[list[UUID], Field(max_length=1000)] | None = None
-    min_score: Number | None = None
-    task_id: Name | None = None
-    log: StrictBool = True
-    as_of: Moment | None = None
-
-
-class OutsideSearch(Input):
-    """A search that another store answered. `served` holds ids or keys."""
-
-    query: Text
-    scope: Scopes | None = None
-    task_id: Name | None = None
-    served: Annotated[list[Name], Field(max_length=MAX_K)]
+OPENING = 2000
+"""The excerpt of a memory that another store found, since the hub does not know what matched."""
 
 
 @dataclass(frozen=True)
@@ -75,82 +42,86 @@ class Found:
     retrieval_id: UUID | None
     results: list[Result]
     by_vector: bool = False
+    period: Period | None = None
 
 
-def search(
-    space: Space,
-    request: Search,
-    *,
-    actor: Actor,
-    only: QuerySet[Memory] | None = None,
-    without: QuerySet[Any, Any] | None = None,
-) -> Found:
-    """`without` selects the ids of memories to leave out."""
-    if request.query is None and request.key is None and request.embedding is None:
-        raise Invalid("is required, unless there is a key or an embedding", field="query")
-    if request.mode == "keyword" and request.query is None and request.key is None:
-        raise Invalid("is required for a search by keyword", field="query")
-    if request.as_of and not actor.may(Permission.READ_ALL):
-        raise Forbidden("is not for agent keys", field="as_of")
-    vector = _vector(space, request)
-    logged = request.log and not request.as_of and actor.may(Permission.WRITE)
-    text = None if request.mode == "vector" and vector is not None else request.query
+def search(space: Space, request: Search, *, actor: Actor, only: QuerySet[Memory] | None = None) -> Found:
+    """`only` narrows the search to some memories, as its own filters do."""
+    _check(request, actor)
+    period = request.period()
+    text = period.rest if period else request.query
+    vector = _vector(space, request, text)
     named, statistics = read_scopes(space, request.scope, terms_of(text))
+    logged = request.log and not request.as_of and actor.may(Permission.WRITE)
     if logged and (new := set(request.scope) - named.keys()):
         named |= ensure_scopes(space, new)
-    scopes = named.values()
-    scope_ids = [scope.pk for scope in scopes]
-    id = uuid7()
+    scopes, id = {scope.pk: scope for scope in named.values()}, uuid7()
     # During a pruning trial, a task's unlogged searches must withhold the same memories as its logged ones.
     arm = _arm(space, request.task_id, id) if logged or (request.task_id and not request.as_of) else None
-    past = served_at(Memory.objects.filter(scope__in=scope_ids), request.as_of) if request.as_of else None
-    if (hidden := arm.hidden if arm else None) is not None:
-        without = hidden if without is None else without.union(hidden, all=True)
+    by_words = request.mode != "vector" or vector is None
     query = Query(
-        scope_ids=scope_ids,
+        scope_ids=list(scopes),
         k=request.k,
         now=clock.now(),
-        text=text,
+        text=text or None if by_words else None,
         vector=vector,
         generation=space.generation,
         key=request.key,
         kind=request.kind,
         tags=request.tags,
         ids=request.ids,
-        among=None if past is None else past.values("id"),
-        without=without,
+        among=served_at(Memory.objects.filter(scope__in=scopes), request.as_of).values("id") if request.as_of else None,
+        without=arm.hidden if arm else None,
     )
-    query = request.restrict(query, only)
-    by_id = {scope.pk: scope for scope in scopes}
-
-    def find_among(ids: Sequence[UUID]) -> list[Result]:
-        allowed = [id for id in ids if request.ids is None or id in request.ids]
-        return find(replace(query, ids=allowed, k=len(allowed)), by_id, statistics)
-
-    results = [result for result in find(query, by_id, statistics) if _is_good_enough(result, request)]
-    if not request.as_of:  # Today's flags say nothing of what was served then.
-        results = newer_first(results, request.k, Doubts(hidden), find_among)
+    for_ranking = statistics if by_words else replace(statistics, words=(), frequencies={})
+    finder = Finder(request.restrict(query, only), scopes, for_ranking, Relevance(space, text, statistics))
+    results = _ranked(request, finder, period)
     if logged:
-        options = request.model_dump(mode="json", include=_OPTIONS, exclude_defaults=True)
-        asked = request.query or request.key
         retrieval_log.record(
             space,
             id,
             results,
             actor=actor,
-            scopes=scopes,
-            query=asked,
+            scopes=scopes.values(),
+            query=request.query or request.key,
             task_id=request.task_id,
             arm=arm,
-            options=options,
+            options=request.options(period),
         )
-    return Found(id if logged else None, results, vector is not None)
+    return Found(id if logged else None, results, vector is not None, period)
 
 
-def _is_good_enough(result: Result, request: Search) -> bool:
-    if result.score == 0 and result.cosine is None:  # It was named in `ids`, and shares no word with the query.
-        return False
-    return request.min_score is None or result.score >= request.min_score
+def _check(request: Search, actor: Actor) -> None:
+    if request.query is None and request.key is None and request.embedding is None:
+        raise Invalid("is required, unless there is a key or an embedding", field="query")
+    if request.mode == "keyword" and request.query is None and request.key is None:
+        raise Invalid("is required for a search by keyword", field="query")
+    if request.as_of and not actor.may(Permission.READ_ALL):
+        raise Forbidden("is not for agent keys", field="as_of")
+    if request.as_of and request.hops:
+        raise Invalid("cannot be combined with as_of, since hops follow only active memories", field="hops")
+
+
+def _ranked(request: Search, finder: Finder, period: Period | None) -> list[Result]:
+    results = _good_enough(find_favouring(period, finder) if period else finder.find(), request)
+    if request.as_of:  # Today's flags say nothing of what was served then.
+        return results
+    doubts = Doubts(finder.query.without)
+    results = newer_first(results, finder, doubts)
+    if request.hops:
+        results = newer_first(_good_enough(follow(results, request.hops, finder, doubts), request), finder, doubts)
+    return with_flags(results[: request.k], doubts)
+
+
+def _good_enough(results: list[Result], request: Search) -> list[Result]:
+    """A search by keywords scores the memories that are listed for it, and gives 0 to those that do not match."""
+    return [
+        result
+        for result in results
+        if (result.score != 0 or result.cosine is not None)
+        and (request.min_score is None or result.score >= request.min_score)
+        and result.relevance >= request.min_relevance
+    ][: request.k]
 
 
 def repeat(space: Space, retrieval: Retrieval, *, actor: Actor) -> Found | None:
@@ -180,7 +151,7 @@ def log_outside_search(space: Space, request: OutsideSearch, *, actor: Actor) ->
     ]
     memories = list(dict.fromkeys(ranked))
     scopes = ensure_scopes(space, request.scope or [memory.scope.name for memory in memories] or [""])
-    results = with_flags([Result(memory) for memory in memories], Doubts(hidden))
+    results = with_flags([Result(memory, excerpt=memory.text[:OPENING]) for memory in memories], Doubts(hidden))
     retrieval_log.record(
         space, id, results, actor=actor, scopes=scopes.values(), query=request.query, task_id=request.task_id, arm=arm
     )
@@ -197,10 +168,10 @@ def _as_id(name: str) -> UUID | None:
     return None
 
 
-def _vector(space: Space, request: Search) -> Vector | None:
+def _vector(space: Space, request: Search, text: str | None) -> Vector | None:
     sent = embedders.accept(space.embedder, request.embedding, field="embedding") if request.embedding else None
     if request.mode == "keyword":
         return None
-    if sent is None and request.query:
-        return embedders.embed_query(space, request.query)
+    if sent is None and text:
+        return embedders.embed_query(space, text)
     return sent

@@ -27,7 +27,8 @@ from memoryhub.index.word_vectors import word_vectors
 from memoryhub.index.words import Word, words_of
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.queries import served_now
-from memoryhub.search.actions import UNRELATED_BELOW, Scopes
+from memoryhub.search.actions import UNRELATED_BELOW
+from memoryhub.search.inputs import Scopes
 from memoryhub.spaces.models import Scope, Space
 
 MAX_TEXT = 4000

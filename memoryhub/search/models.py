@@ -20,6 +20,9 @@ class Retrieval(models.Model):
     served = ArrayField(models.UUIDField())
     scores = ArrayField(models.FloatField(), help_text="Empty if another store answered.")
     cosines = ArrayField(models.FloatField(null=True), default=list)
+    reasons = models.JSONField(
+        null=True, help_text="Why each result ranked as it did, beside its score and cosine. See `retrieval_log.py`."
+    )
     trial_id = models.UUIDField(null=True)
     withheld = models.BooleanField(default=False, help_text="It went without the memories on trial.")
 

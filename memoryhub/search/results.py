@@ -3,8 +3,8 @@
 One statement has one snapshot, so nothing is revoked between being found and being read.
 """
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, TypeVar
 from uuid import UUID
@@ -13,11 +13,12 @@ from django.db import DEFAULT_DB_ALIAS
 from django.db.models import Model
 
 from memoryhub.index.search import search_and_select
-from memoryhub.index.search_sql import Query
+from memoryhub.index.search_sql import KEYWORD_WEIGHT, Query
 from memoryhub.index.statistics import Statistics
 from memoryhub.ledger.models import Memory
 from memoryhub.outcomes.models import Credit, Score
 from memoryhub.review.outdating import HAS_OPEN_FLAG
+from memoryhub.search.relevance import Relevance
 from memoryhub.spaces.models import Scope
 
 M = TypeVar("M", bound=Model)
@@ -29,7 +30,7 @@ _COLUMNS = [
 ]
 
 _SELECT = f"""
-    SELECT hit.score, hit.cosine, {HAS_OPEN_FLAG}, {", ".join(_COLUMNS)} FROM hit
+    SELECT hit.score, hit.cosine, {HAS_OPEN_FLAG}, hit.keywords, {", ".join(_COLUMNS)} FROM hit
     JOIN LATERAL (SELECT * FROM ledger_memory WHERE id = hit.memory_id OFFSET 0) AS memory ON true
     JOIN LATERAL (SELECT * FROM recall_score WHERE memory_id = hit.memory_id OFFSET 0) AS score ON true
     LEFT JOIN LATERAL (SELECT * FROM recall_credit WHERE memory_id = hit.memory_id OFFSET 0) AS credit ON true
@@ -42,21 +43,57 @@ class Result:
     score: float = 1
     cosine: float | None = None
     may_be_flagged: bool = True
+    words: float = 0
+    """What its keywords added to its score."""
+    date: float = 0
+    """What the date in the query added to its score."""
+    relevance: float = 1
+    excerpt: str = ""
+    via: UUID | None = None
+    """The result from which a hop led to it."""
     flags: list[str] = field(default_factory=list)
     outdated_by: UUID | None = None
+    outranks: UUID | None = None
+    """The result whose place it took, by winning a conflict with it."""
 
 
-def find(query: Query, scopes: Mapping[int, Scope], statistics: Statistics) -> list[Result]:
-    """Returns the best first. Each memory has its scope, score and credit loaded."""
-    results = []
-    for row in search_and_select(query, statistics, _SELECT):
-        values = iter(row[3:])
-        memory = _next_instance(Memory, values)
-        memory.scope, memory.score = scopes[memory.scope_id], _next_instance(Score, values)
-        # Caching a missing credit as None saves a query for each memory that has none.
-        Memory.credit.related.set_cached_value(memory, None if row[-1] is None else _next_instance(Credit, values))
-        results.append(Result(memory, *row[:3]))
-    return results
+@dataclass(frozen=True)
+class Finder:
+    """Runs one search, and scores other memories by the same query and under the same filters."""
+
+    query: Query
+    scopes: Mapping[int, Scope]
+    statistics: Statistics
+    relevance: Relevance
+
+    def find(self) -> list[Result]:
+        """Returns the best first. Each memory has its scope, score and credit loaded."""
+        return self._find(self.query)
+
+    def among(self, ids: Collection[UUID]) -> list[Result]:
+        """Those of these memories that the search may serve, however badly they match."""
+        return self._find(replace(self.query, ids=self.allowed(ids), k=len(ids)))
+
+    def allowed(self, ids: Collection[UUID]) -> list[UUID]:
+        return list(ids if self.query.ids is None else set(ids).intersection(self.query.ids))
+
+    def rate(self, result: Result, *, more_evidence: float = 0) -> None:
+        result.relevance = self.relevance.of(result.memory, result.excerpt, result.cosine, more_evidence)
+
+    def _find(self, query: Query) -> list[Result]:
+        results = []
+        for score, cosine, may_be_flagged, keywords, *row in search_and_select(query, self.statistics, _SELECT):
+            values = iter(row)
+            memory = _next_instance(Memory, values)
+            memory.scope, memory.score = self.scopes[memory.scope_id], _next_instance(Score, values)
+            # Caching a missing credit as None saves a query for each memory that has none.
+            Memory.credit.related.set_cached_value(memory, None if row[-1] is None else _next_instance(Credit, values))
+            words = keywords if query.vector is None else KEYWORD_WEIGHT * keywords
+            results.append(Result(memory, score, cosine, may_be_flagged, words))
+        for result in results:
+            result.excerpt = result.memory.text[:1000]
+            self.rate(result)
+        return results
 
 
 def _next_instance(model: type[M], values: Iterator[Any]) -> M:

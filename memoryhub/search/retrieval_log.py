@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 from uuid import UUID
 
 from memoryhub.accounts.actors import Actor
@@ -13,11 +14,12 @@ from memoryhub.spaces.models import Scope, Space
 _INSERTS = """
     WITH retrieval AS (
         INSERT INTO recall_retrieval
-            (id, space_id, at, actor, query, options, scopes, task_id, served, scores, cosines, trial_id, withheld)
+            (id, space_id, at, actor, query, options, scopes, task_id, served, scores, cosines, reasons,
+             trial_id, withheld)
         VALUES (
             %(id)s::uuid, %(space)s::int, coalesce(%(at)s::timestamptz, clock_timestamp()), %(actor)s::text,
             %(query)s::text, %(options)s::jsonb, %(names)s::text[], %(task)s::text, %(served)s::uuid[],
-            %(scores)s::float[], %(cosines)s::float[], %(trial)s::uuid, %(withheld)s::boolean
+            %(scores)s::float[], %(cosines)s::float[], %(reasons)s::jsonb, %(trial)s::uuid, %(withheld)s::boolean
         ) RETURNING id, space_id, at, served
     ), places AS (
         INSERT INTO recall_scoperetrieval (scope_id, retrieval_id, at)
@@ -26,6 +28,17 @@ _INSERTS = """
     INSERT INTO recall_delta (space_id, at, memory_ids, retrievals, outcomes, utility_sum)
     SELECT space_id, at, served, 1, 0, 0 FROM retrieval RETURNING at
 """
+
+
+def reasons_of(result: Result) -> dict[str, Any]:
+    """Why it ranked as it did. What does not apply is left out, since every search stores this for each result."""
+    reasons = {
+        "relevance": round(result.relevance, 2),
+        "words": round(result.words, 2),
+        "date": round(result.date, 2),
+        **{name: getattr(result, name) for name in ("via", "outranks", "outdated_by", "flags")},
+    }
+    return {name: reason for name, reason in reasons.items() if reason}
 
 
 def record(
@@ -55,6 +68,7 @@ def record(
         "served": [result.memory.id for result in results],
         "scores": [result.score for result in ranked],
         "cosines": [result.cosine for result in ranked],
+        "reasons": json.dumps([reasons_of(result) for result in ranked], default=str) if ranked else None,
         "trial": arm.trial_id if arm else None,
         "withheld": arm is not None and arm.withholds,
     }

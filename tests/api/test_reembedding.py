@@ -6,7 +6,8 @@ from memoryhub.embedding import reembedding
 from memoryhub.index import hnsw_indexes
 from memoryhub.index.embedders import local
 from memoryhub.index.models import Corpus, Reembedding, StagedVector
-from memoryhub.search.actions import Search, search
+from memoryhub.search.actions import search
+from memoryhub.search.inputs import Search
 from memoryhub.spaces.policy import DEFAULT_MODEL, MULTILINGUAL_MODEL
 from memoryhub.writes.actions import admit
 from memoryhub.writes.drafts import draft_one

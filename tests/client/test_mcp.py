@@ -169,3 +169,13 @@ def test_a_search_says_which_memory_is_outdated(converse):
         assert [memory["outdated_by"] for memory in memories] == [None, york["id"]]
 
     converse(conversation)
+
+
+def test_a_search_finds_only_what_is_related_unless_told_otherwise(converse):
+    async def conversation(call):
+        await call("remember", text="Ann lives in Leeds.")
+        assert (await call("search", query="How do volcanoes form?"))["memories"] == []
+        assert (await call("search", query="How do volcanoes form?", min_relevance=0, hops=1))["memories"]
+        assert (await call("search", query="Where does Ann live?", until="2020-01-01T00:00:00"))["memories"] == []
+
+    converse(conversation)

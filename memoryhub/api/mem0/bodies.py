@@ -13,7 +13,7 @@ from memoryhub.api.mem0.filters import ANYONE, OTHER_OWNERS, OWNERS, Filter
 from memoryhub.core.errors import Invalid
 from memoryhub.core.inputs import Fraction, Input, Metadata, Name, Prose, Tags, Text, refusing_invalid
 from memoryhub.ledger.models import Memory
-from memoryhub.search.actions import MAX_K
+from memoryhub.search.inputs import MAX_K
 from memoryhub.writes.inputs import MAX_BATCH, Revision, Write
 
 SOURCE = "mem0"

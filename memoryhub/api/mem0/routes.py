@@ -22,6 +22,7 @@ from memoryhub.ledger.states import State
 from memoryhub.outcomes.ratings import rate
 from memoryhub.rulings.revoke_selected import revoke_all
 from memoryhub.search import actions as searches
+from memoryhub.search.inputs import Search
 from memoryhub.writes import actions as intake
 from memoryhub.writes.admission import Admission, Written
 from memoryhub.writes.drafts import Draft
@@ -82,7 +83,7 @@ def search(request: Call, body: bodies.Search) -> Any:
         raise Invalid(f"covers more than {MAX_SCOPES:,} users", field="filters")
     found = searches.search(
         request.space,
-        searches.Search(
+        Search(
             query=body.query, scope=sorted(scopes or [""]), k=body.top_k, min_score=body.threshold * BEST_SCORE or None
         ),
         actor=request.actor,

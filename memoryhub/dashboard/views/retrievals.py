@@ -1,8 +1,9 @@
 """The log of retrievals, the page of one retrieval, and searching as an agent would."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from datetime import time
+from datetime import date, time
+from itertools import zip_longest
 from typing import Any, get_args
 from uuid import UUID
 
@@ -13,17 +14,21 @@ from memoryhub.accounts.actors import Permission
 from memoryhub.core.inputs import Input, Prose
 from memoryhub.dashboard.log_filter import OUTCOMES, LogFilter, logged_task
 from memoryhub.dashboard.pages import PageRequest, action, page, parse, redirect_to, render_page, url, validate
-from memoryhub.dashboard.time_zones import DayOrMoment, moment_of
+from memoryhub.dashboard.time_zones import DayOrMoment, end_of, moment_of, start_of, zone_of
 from memoryhub.exporters import retrieval_log
-from memoryhub.index.terms import count_terms
+from memoryhub.index.query_words import in_any_language, terms_of_words
 from memoryhub.ledger.models import Memory
 from memoryhub.ledger.queries import get_memory
 from memoryhub.ledger.states import Kind
 from memoryhub.outcomes import actions as outcomes
 from memoryhub.outcomes.recording import Report
 from memoryhub.search import queries
-from memoryhub.search.actions import Mode, Search, repeat, search
+from memoryhub.search.actions import repeat, search
+from memoryhub.search.filters import typed_filters
+from memoryhub.search.inputs import Mode, Search
+from memoryhub.search.models import Retrieval
 from memoryhub.search.results import Result
+from memoryhub.search.retrieval_log import reasons_of
 
 PAGE_SIZE = 50
 SERVED_SHOWN = 2
@@ -38,6 +43,11 @@ class SearchForm(Input):
     mode: Mode | None = None
     k: int | None = None
     min_score: float | None = None
+    min_relevance: float | None = None
+    hops: int | None = None
+    metadata: Prose | None = None
+    since: date | None = None
+    until: date | None = None
     as_of: DayOrMoment | None = None
     as_of_time: time | None = None
 
@@ -50,18 +60,27 @@ class Mark(Input):
 class Row:
     memory: Memory
     score: float | None
-    cosine: float | None = None
+    cosine: float | None
+    reasons: Mapping[str, Any]
+    """As `search.retrieval_log.reasons_of` gives them."""
     note: str | None = None
-    flags: Sequence[str] = ()
-    outdated_by: UUID | None = None
-
-    @property
-    def keywords(self) -> float | None:
-        return None if self.score is None or self.cosine is None else max(self.score - self.cosine, 0)
+    excerpt: str | None = None
 
 
 def _row(result: Result, note: str | None = None) -> Row:
-    return Row(result.memory, result.score, note=note, flags=result.flags, outdated_by=result.outdated_by)
+    return Row(result.memory, result.score, result.cosine, reasons_of(result), note, result.excerpt)
+
+
+def _rows_as_served(found: Retrieval, memories: Mapping[UUID, Memory]) -> Iterator[Row]:
+    used = found.outcome.used or [] if hasattr(found, "outcome") else []
+    for id, score, cosine, reasons in zip_longest(found.served, found.scores, found.cosines, found.reasons or []):
+        if reasons is None:  # Release 0.1.0 logged none, and its score had only these two parts.
+            reasons = {} if cosine is None else {"words": max(score - cosine, 0)}
+        yield Row(memories[id], score, cosine, reasons, "used" if id in used else None)
+
+
+def _terms_in(query: str | None) -> set[str]:
+    return set(terms_of_words(in_any_language((query or "")[:2000])))
 
 
 @page()
@@ -95,14 +114,10 @@ def retrieval(request: PageRequest, id: UUID) -> HttpResponse:
         queries.memories_with_scores(request.space).in_bulk(found.served),
         repeat(request.space, found, actor=request.actor),
     )
-    used = found.outcome.used or [] if hasattr(found, "outcome") else []
-    scores, cosines = (dict(zip(found.served, values, strict=False)) for values in (found.scores, found.cosines))
     context = {
         "retrieval": found,
-        "terms": set(count_terms((found.query or "")[:2000])),
-        "then": [
-            Row(memories[id], scores.get(id), cosines.get(id), "used" if id in used else None) for id in found.served
-        ],
+        "terms": _terms_in(found.query),
+        "then": list(_rows_as_served(found, memories)),
         "again": again,
         "now": [
             _row(result, None if result.memory.id in memories else "new") for result in (again.results if again else [])
@@ -119,16 +134,19 @@ def try_search(request: PageRequest) -> HttpResponse:
     if request.GET.get("query") or request.GET.get("key"):
         form = parse(SearchForm, request.GET)
         asked = form.model_dump(exclude={"as_of", "as_of_time", "tag"}, exclude_none=True)
+        filters = typed_filters(metadata=form.metadata, since=start_of(form.since), until=end_of(form.until))
         more = {
             "tags": [form.tag] if form.tag else [],
             "as_of": moment_of(form.as_of, form.as_of_time, time.max),
+            "timezone": zone_of(request),
             "log": False,
+            **vars(filters),
         }
         found = search(request.space, validate(Search, asked | more), actor=request.actor)
         context |= {
             "found": found,
             "results": [_row(result) for result in found.results],
-            "terms": set(count_terms((form.query or "")[:2000])),
+            "terms": _terms_in(form.query),
         }
     return render_page(request, "retrievals/try.html", context)
 
