@@ -56,3 +56,10 @@ def test_the_same_search_keeps_its_filters_and_a_mark_keeps_what_was_used(hub):
     hub.work()
     assert [hub.read(memory)["utility"] for memory in (used, other)] == [0, None]
     assert len(hub.admin.items("/retrievals")) == 1
+
+
+def test_a_page_marks_other_forms_and_whole_identifiers(hub):
+    hub.agent.write("Ольга пишет на C++ в больнице, через parseUserConfig 2.10.1")
+    page = hub.person().get(f"/s/{hub.slug}/memories/search/", {"query": "больница C++ config v2.10.1"})
+    marked = "<b>C++</b> в <b>больнице</b>, через <b>parseUserConfig</b> <b>2.10.1</b>"
+    assert marked in page.content.decode()
