@@ -9,14 +9,20 @@ import time
 from itertools import count
 
 from harness import Space, hub
-from scans import Cost, batches, cost_of, fill
+from scans import DIMENSIONS, Cost, batches, cost_of, fill
 
 WARM_UP, TIMED = 30, 200
 
 
 def measure(size: int) -> None:
-    space, numbers = Space(f"writes-{time.monotonic_ns()}"), count()
+    from memoryhub.spaces import models
+
+    default = models.Space.objects.get(slug=Space(f"default-{time.monotonic_ns()}").slug)
+    space = Space(f"writes-{time.monotonic_ns()}", embedder={"kind": "client", "dimensions": DIMENSIONS})
+    numbers = count()
     fill(space, ([row | {"key": f"order/{next(numbers)}"} for row in rows] for rows in batches(size, size, seed=1)))
+    # Through the API, this would embed the whole scope again.
+    models.Space.objects.filter(slug=space.slug).update(stored_embedder=default.stored_embedder)
     keyed = _write(space, size, [{"key": f"order/{next(numbers)}"} for _ in range(WARM_UP + TIMED)], seed=2)
     keyless = _write(space, size, [{}] * (WARM_UP + TIMED), seed=3)
     cells = [f"{1000 * seconds / TIMED:.1f}" for pair in zip(keyed, keyless, strict=True) for seconds in pair]

@@ -21,6 +21,7 @@ from memoryhub.core.vectors import Vector
 from memoryhub.index import hnsw_indexes
 from memoryhub.index.models import FITS_A_BTREE
 from memoryhub.index.stored_vectors import from_binary
+from memoryhub.index.terms import NAMED_MARK, STEM_MARK
 
 EF_SEARCH = 16  # It can be low, since only the very nearest entries matter.
 BLOCK = 2_000  # Vectors held at once in an exact comparison.
@@ -89,7 +90,8 @@ def neighbours_by_terms(ids: Collection[UUID], k: int) -> list[Neighbour]:
                 SELECT term, (
                     SELECT entries FROM index_termcount AS counted
                     WHERE counted.scope_id = entry.scope_id AND counted.term = own.term COLLATE "C"
-                ) FROM jsonb_object_keys(terms) AS own (term) OFFSET 0
+                ) FROM jsonb_object_keys(terms) AS own (term)
+                WHERE left(term, 1) NOT IN ('{NAMED_MARK}', '{STEM_MARK}') OFFSET 0
             ) AS counts
             WHERE entries > entry.active::int AND entries <= {MAX_POSTINGS}
             ORDER BY entries, term LIMIT {MAX_PROBE_TERMS}

@@ -5,7 +5,8 @@ each text asserts, with `records.py` for JSON, and `statements.py` parses that. 
 
 `classifier.py` then decides. It asks `properties.py` whether they give two values of a property such as a home, and
 `alignment.py` and `corrections.py` whether the newer plainly replaces or denies the older. The rest is turned into
-numbers by `features.py`, and scored by the boosted trees of `forest.py`. `evidence.py` words the finding for a person.
+numbers by `features.py`, and scored by the boosted trees of `forest.py`, which `coexistence.py` can overrule.
+`evidence.py` words the finding for a person.
 """
 
 from django.db.models import F, Q

@@ -16,7 +16,7 @@ from importlib.resources import files
 
 import numpy as np
 
-from memoryhub.review.detectors.pairs import CONFLICT, DUPLICATE, alignment, corrections, evidence
+from memoryhub.review.detectors.pairs import CONFLICT, DUPLICATE, alignment, coexistence, corrections, evidence
 from memoryhub.review.detectors.pairs.forest import Forest
 from memoryhub.review.detectors.pairs.owners import USER
 from memoryhub.review.detectors.pairs.properties import rival_facts
@@ -26,7 +26,7 @@ from memoryhub.review.findings import Finding, Span
 
 CLASSES = (None, CONFLICT, DUPLICATE)
 # Most pairs in a real store can both be true, so a flag needs much more than an even chance.
-THRESHOLDS = {CONFLICT: 0.8, DUPLICATE: 0.75}
+THRESHOLDS = {CONFLICT: 0.7, DUPLICATE: 0.75}
 WITH_A_REASON = 0.6
 WITH_AN_ANNOUNCEMENT = 0.85
 SURE = 0.9
@@ -136,7 +136,7 @@ def _by_wording(pair: Pair, older: Side, newer: Side, reading: Reading) -> Findi
         if older.claim.code == newer.claim.code and (same_context or (is_long and in_documents)):
             return _finding(DUPLICATE, SURE, reading)
         return None
-    if not same_context or older.claim.code != newer.claim.code or corrections.adds(was, now):
+    if not same_context or older.claim.code != newer.claim.code or coexistence.adds(was, now):
         return None
     if was.cue("momentary") or now.cue("momentary"):
         return None
@@ -168,21 +168,10 @@ def _by_chances(reading: Reading, chances: dict[str | None, float]) -> Finding |
             if score < THRESHOLDS[DUPLICATE] or _cannot_repeat(older, newer)
             else _finding(DUPLICATE, score, reading)
         )
-    if _share_only_names(older, newer) or corrections.adds(older, newer) or corrections.tell_of_occasions(older, newer):
+    if coexistence.can_both_be_true(older, newer):
         return None
-    if (
-        older.content == newer.content
-        and older.cue("negation") == newer.cue("negation")
-        and _in_one_order(older, newer)
-    ):
-        return None  # They differ only in a preposition or the like.
     strong = _has_a_reason(reading, score)
     return _finding(CONFLICT, score, reading, strong=strong) if strong or score >= THRESHOLDS[CONFLICT] else None
-
-
-def _in_one_order(older: Statement, newer: Statement) -> bool:
-    one, other = ([word.stem for word in side.words if word.content] for side in (older, newer))
-    return one == other
 
 
 def _has_a_reason(reading: Reading, score: float) -> bool:
@@ -201,19 +190,6 @@ def _finding(signal: str, score: float, reading: Reading, *, strong: bool = Fals
         return replace(finding, spans=evidence.whole_span(older), other_spans=evidence.whole_span(newer))
     return replace(
         finding, spans=evidence.differing_spans(older, newer), other_spans=evidence.differing_spans(newer, older)
-    )
-
-
-def _share_only_names(older: Statement, newer: Statement) -> bool:
-    """A long name in common makes two unrelated facts about its bearer look very much alike."""
-    shared = older.content & newer.content
-    return (
-        bool(shared)
-        and shared <= older.names & newer.names
-        and (len(shared) > 1 or not shared <= older.subject & newer.subject)
-        and older.content - older.names != newer.content - newer.names
-        and older.topics.isdisjoint(newer.topics)
-        and not corrections.signals_change(older, newer)
     )
 
 

@@ -1,4 +1,4 @@
-"""The wordings by which a newer statement plainly takes back an older one, and those by which it plainly does not."""
+"""The wordings by which a newer statement plainly takes back an older one."""
 
 from itertools import dropwhile, takewhile
 
@@ -11,7 +11,8 @@ _PARTS_OF_CUES = frozenset(
     {"longer", "more", "gave", "given", "stand", "turned", "switched", "rid", "own", "owns"}
     | {"mehr", "meer", "plus", "n", "piu", "mais", "ya", "больше"}
 )
-_BEFORE_WHAT_IS_LEFT = frozenset({"from", "instead", "replaced", "traded", "swapped"})
+_BEFORE_WHAT_IS_LEFT = frozenset({"from", "instead", "replaced", "traded", "swapped", "rid"})
+_DETERMINERS = frozenset({"a", "an", "the", "my", "our", "his", "her", "its", "their"})
 _LOOSE_TOPICS = frozenset({"pets", "family", "drink", "alcohol", "diet", "contact", "system", "style", "status"})
 
 
@@ -57,20 +58,6 @@ def _pronoun(statement: Statement) -> str | None:
     return first.form if "pronoun" in first.classes and not statement.names_self else None
 
 
-def adds(older: Statement, newer: Statement) -> bool:
-    """Whether the newer says that it comes on top of what is known, by a word such as "also" or "not only"."""
-    return bool(newer.cue("also")) and not (newer.cue("ending") or newer.cue("also") == older.cue("also"))
-
-
-def tell_of_occasions(older: Statement, newer: Statement) -> bool:
-    """Whether they report what happened or how things stood on some day, which no later day makes false."""
-    if announces_change(older, newer) or (newer.cue("change") and older.cue("change")):
-        return False
-    return bool(older.cue("momentary") or newer.cue("momentary")) or (
-        is_past(older) and is_past(newer) and not older.topics & newer.topics and is_against(older) == is_against(newer)
-    )
-
-
 def is_doubtful(older: Statement, newer: Statement) -> bool:
     """Whether the newer is only a wish, a condition or a recollection."""
     return any(newer.cue(name) - older.cue(name) for name in ("hedge", "past"))
@@ -101,7 +88,7 @@ def negates(older: Statement, newer: Statement) -> bool:
 
 def _same_links(older: Statement, newer: Statement) -> bool:
     """Flying to Rome is not flying from it. A past tense is not the present either."""
-    links = (side.cue("preposition") - {"on"} for side in (older, newer))
+    links = (side.cue("preposition") & {"to", "from", "in", "at", "for", "with", "by"} for side in (older, newer))
     return next(links) == next(links) and (is_past(older) == is_past(newer) or bool(newer.cue("disfavour")))
 
 
@@ -145,8 +132,21 @@ def changes_the_same_thing(older: Statement, newer: Statement) -> bool:
     shared = (older.content & newer.content) - (older.subject & older.names) - older.cue("relative")
     if older.cue("several"):  # Neither "now speaks Czech" nor "no longer speaks Czech" touches "speaks Polish".
         return is_against(newer) and bool(shared - older.names) and newer.values <= older.content
+    if _changes_another_thing(older, newer):
+        return False
+    if older.unspaced:
+        shared -= older.subject
     # People move and join in too many senses. `properties.toml` has the ones that count.
     return bool(shared - older.cue("home") or (older.topics & newer.topics) - {"home", "employer"})
+
+
+def _changes_another_thing(older: Statement, newer: Statement) -> bool:
+    """As "changed the tyres" does, if the older says nothing of tyres."""
+    for verb, article, noun in zip(newer.words, newer.words[1:], newer.words[2:], strict=False):
+        if verb.classes & {"change", "ending"} and "adverb" not in verb.classes and article.form in _DETERMINERS:
+            things = list(takewhile(_is_of_an_object, newer.words[newer.words.index(noun) :]))
+            return not any(thing.stem in older.content or thing.classes & older.topics for thing in things)
+    return False
 
 
 def swaps_one_value(older: Statement, newer: Statement, alignment: Alignment) -> bool:

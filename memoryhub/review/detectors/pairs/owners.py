@@ -5,6 +5,7 @@ same person as "Ann" and as "I", but not as "User Bo".
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from memoryhub.review.detectors.pairs.statements import Statement, Word
 
@@ -24,7 +25,7 @@ _BEFORE_A_PLACE = frozenset({"in", "at", "for", "from", "of", "is", "called", "n
 
 
 def same_owner(one: Owner, other: Owner) -> bool:
-    return one == other or (USER <= one | other and (one < other or other < one))
+    return one == other or (USER.issubset(one | other) and (one < other or other < one))
 
 
 def opens_clause(statement: Statement, at: int) -> bool:
@@ -83,5 +84,5 @@ def _brings_in_another(said: Sequence[Word], *, by_name: bool) -> bool:
     return any(
         "relative" in word.classes
         or (by_name and word.capital and not before.capital and before.form not in _BEFORE_A_PLACE)
-        for before, word in zip(said, said[1:], strict=False)
+        for before, word in pairwise(said)
     )

@@ -23,7 +23,7 @@ _UNSPACED = rf"{_BY_CHARACTER}\p{{Hiragana}}\p{{Katakana}}ー"
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]"
 _WORD = regex.compile(
     r"(?<![\w.+-])[a-zA-Z0-9_.+-]++@[a-zA-Z0-9.-]+\w|"
-    rf"(?:(?<!\S)-)?\d+(?:[.,:]\d+)*|{_LETTER}+(?:(?<=n)['’]t\b|\++|#)?|['’](?:s|m|re|ve|ll|d)\b"
+    rf"(?:(?<!\S)-)?\d+(?:[.,:]\d+|[万千億]\d*)*|{_LETTER}+(?:(?<=n)['’]t\b|\++|#)?|['’](?:s|m|re|ve|ll|d)\b"
     rf"|[\p{{Katakana}}ー]+|[{_BY_CHARACTER}\p{{Hiragana}}]|[:=<>%\p{{Sc}}\p{{So}}]",
     regex.V1,
 )
@@ -151,6 +151,8 @@ def read(excerpt: Excerpt) -> Statement:
     words = tuple(_word(match[0], match is matches[0]) for match in matches)
     if _opens_with_a_title(words) and matches[0][0][0].isupper():
         words = (words[0]._replace(capital=True, classes=words[0].classes & {"function"}), *words[1:])
+    elif _opens_with_a_name(words) and matches[0][0].istitle():
+        words = (words[0]._replace(capital=True, content=True, classes=words[0].classes - _GRAMMAR), *words[1:])
     starts = [match.start() for match in matches]
     unspaced = not text.isascii() and bool(_IS_UNSPACED.search(text))
     cues = _cues(words, _fold(text) if unspaced else "")
@@ -205,6 +207,14 @@ def _opens_with_a_title(words: tuple[Word, ...]) -> bool:
     """Whether the first word belongs to a name, as in "No Man's Land was filmed in Wales"."""
     after = next((at for at, word in enumerate(words[1:], 1) if not word.capital and word.form != "'s"), 0)
     return after > 1 and "copula" in words[after].classes
+
+
+def _opens_with_a_name(words: tuple[Word, ...]) -> bool:
+    """Whether the first word is a name though the lexicon has it, as in "Max lives" and "May's birthday"."""
+    if len(words) < 2 or not (words[1].form == "'s" or ("base_verb" in words[1].classes and _is_inflected(words[1]))):
+        return False
+    is_a_noun = words[0].content and not words[0].classes & {"verb", "base_verb", "adverb", "change"}
+    return is_a_noun or words[0].form in {"will", "may"}
 
 
 def _opens_with_verb(words: tuple[Word, ...], dropped: str) -> bool:
