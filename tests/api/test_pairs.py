@@ -48,6 +48,8 @@ PLAIN_CHANGES = [
     ("User's favourite colour is blue.", "My favorite color is green."),
     ("Uses Vim", "User switched to Helix."),
     ("I drink coffee.", "User no longer drinks coffee."),
+    ("I eat fish.", "Hey, I don't eat fish anymore. What should I cook?"),
+    ("Ann is employed by Bank of Oslo.", "Ann is employed by Bank of Bergen."),
     ("Friday deploys are permitted.", "Friday deploys are not permitted."),
     ("Ich wohne in Kassel.", "Ich bin nach Erfurt gezogen."),
     (langmem("User lives in Leeds"), langmem("User has moved to York")),
@@ -69,6 +71,8 @@ NO_CHANGES = [
     ("Uses Vim", "Uses Helix"),
     ("User drinks coffee.", "User doesn't drink coffee after lunch."),
     ("The fix works for Acme.", "The fix works for Globex."),
+    ("The Anvil cafe opens at 8.", "The Anvil cafe has changed its menu."),
+    ("The camera is at 10.0.12.4.", "Version 2.3.1 added dark mode."),
     ("User ran 5 km on Monday.", "User ran 8 km on Thursday."),
     ('{"city": "Leeds", "name": "Ann"}', '{"city": "York", "name": "Bo"}'),
 ]

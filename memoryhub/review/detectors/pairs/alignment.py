@@ -68,7 +68,7 @@ def replaces_value(older: Statement, newer: Statement, alignment: Alignment) -> 
     """Whether both name the same property of the same thing, word for word, and end in different values."""
     if older.unspaced or newer.unspaced or not (older.words and newer.words):
         return False
-    link = next((at for at in reversed(range(alignment.opening)) if _is_link(older.words[at])), 0)
+    link = next((at for at in reversed(range(alignment.opening)) if _ends_a_frame(older.words, at)), 0)
     frame, was, now = older.words[: link + 1], older.words[link + 1 :], newer.words[link + 1 :]
     return (
         link >= max(older.verb, newer.verb, 1)
@@ -82,6 +82,11 @@ def replaces_value(older: Statement, newer: Statement, alignment: Alignment) -> 
 
 def _is_link(word: Word) -> bool:
     return not word.capital and bool(word.classes & _LINKS)
+
+
+def _ends_a_frame(words: tuple[Word, ...], at: int) -> bool:
+    """The "of" in "Bank of Oslo" does not."""
+    return _is_link(words[at]) and not (words[at].form == "of" and words[at - 1].capital)
 
 
 def _happened(frame: tuple[Word, ...]) -> bool:

@@ -20,13 +20,22 @@ from memoryhub.review.detectors.pairs import CONFLICT, DUPLICATE, alignment, coe
 from memoryhub.review.detectors.pairs.forest import Forest
 from memoryhub.review.detectors.pairs.owners import USER
 from memoryhub.review.detectors.pairs.properties import rival_facts
-from memoryhub.review.detectors.pairs.readings import Pair, Reading, Side, compare, read_sides
+from memoryhub.review.detectors.pairs.readings import (
+    MAX_FOR_FACTS,
+    MAX_PASSAGE,
+    Entry,
+    Pair,
+    Reading,
+    Side,
+    compare,
+    read_sides,
+)
 from memoryhub.review.detectors.pairs.statements import Statement
 from memoryhub.review.findings import Finding, Span
 
 CLASSES = (None, CONFLICT, DUPLICATE)
 # Most pairs in a real store can both be true, so a flag needs much more than an even chance.
-THRESHOLDS = {CONFLICT: 0.7, DUPLICATE: 0.75}
+THRESHOLDS = {CONFLICT: 0.75, DUPLICATE: 0.75}
 WITH_A_REASON = 0.6
 WITH_AN_ANNOUNCEMENT = 0.85
 SURE = 0.9
@@ -56,14 +65,16 @@ def _judge_group(pairs: list[Pair], forests: Forests) -> list[Finding | None]:
     findings: list[Finding | None] = [None] * len(pairs)
     undecided: dict[int, Reading] = {}
     for at, (pair, (older, newer)) in enumerate(zip(pairs, read_sides(pairs), strict=True)):
-        if pair.older.speaker != pair.newer.speaker and pair.older.speaker and pair.newer.speaker:
+        if not _are_comparable(pair.older, pair.newer):
             continue
         findings[at] = _by_property(pair, older, newer)
         if findings[at] or (pair.closeness and pair.closeness.cosine < MIN_COSINE):
             continue
-        if not (older.claim.is_talk or newer.claim.is_talk) and (reading := compare(older, newer, pair.closeness)):
+        if older.claim.is_talk or newer.claim.is_talk:
+            findings[at] = _by_retraction(pair, older, newer)
+        elif reading := compare(older, newer, pair.closeness):
             findings[at] = _by_wording(pair, older, newer, reading)
-            if not findings[at] and _are_plain(pair, older, newer) and is_for_the_forest(reading):
+            if not findings[at] and _are_plain(pair, older, newer) and _is_for_the_forest(reading):
                 undecided[at] = reading
     for name, forest in forests.items():
         if among := {at: reading for at, reading in undecided.items() if reading.forest == name}:
@@ -71,6 +82,13 @@ def _judge_group(pairs: list[Pair], forests: Forests) -> list[Finding | None]:
             for (at, reading), row in zip(among.items(), chances.tolist(), strict=True):
                 findings[at] = _by_chances(reading, dict(zip(CLASSES, row, strict=True)))
     return findings
+
+
+def _are_comparable(older: Entry, newer: Entry) -> bool:
+    """Long texts are compared only if they are nearly the same, and two speakers each speak for themselves."""
+    shorter, longer = sorted((len(older.text), len(newer.text)))
+    has_two_speakers = bool(older.speaker and newer.speaker) and older.speaker != newer.speaker
+    return not has_two_speakers and (longer <= 2 * MAX_FOR_FACTS or longer - shorter <= MAX_PASSAGE)
 
 
 def _share_a_context(pair: Pair, older: Side, newer: Side) -> bool:
@@ -152,7 +170,20 @@ def _by_wording(pair: Pair, older: Side, newer: Side, reading: Reading) -> Findi
     return None
 
 
-def is_for_the_forest(reading: Reading) -> bool:
+def _by_retraction(pair: Pair, older: Side, newer: Side) -> Finding | None:
+    """In a conversation, only a sentence that says that something has ended takes it back."""
+    if not _share_a_context(pair, older, newer):
+        return None
+    for now in newer.parts:
+        if now.cue("ending") and now.content and not now.cue("momentary"):
+            for was in older.parts:
+                if was.content and was.names_self and corrections.negates(was, now):
+                    reading = Reading(was, now, alignment.align(was, now), None)
+                    return _finding(CONFLICT, SURE, reading, strong=True)
+    return None
+
+
+def _is_for_the_forest(reading: Reading) -> bool:
     return max(len(reading.older.content), len(reading.newer.content)) <= MAX_WORDS
 
 
@@ -199,4 +230,8 @@ def _cannot_repeat(older: Statement, newer: Statement) -> bool:
         corrections.is_against(older) != corrections.is_against(newer)
         or bool(older.numbers - newer.numbers and newer.numbers - older.numbers)
         or alignment.swaps_roles(older, newer)
+        or (
+            all(side.subject and side.subject <= side.names for side in (older, newer))
+            and older.subject.isdisjoint(newer.subject)
+        )
     )

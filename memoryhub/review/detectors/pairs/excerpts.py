@@ -1,6 +1,6 @@
 """A piece of a memory's text that still knows where each of its characters came from, so that a flag can mark it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 
@@ -23,10 +23,8 @@ class Excerpt(NamedTuple):
         return self.positions[start], self.positions[end - 1] + 1
 
 
-def joined(excerpts: Iterable[Excerpt], between: str = " ") -> Excerpt:
-    first, *others = excerpts
-    text, positions = first
-    for other in others:
-        text += between + other.text
-        positions = [*positions, *[positions[-1]] * len(between), *other.positions]
-    return Excerpt(text, positions)
+def joined(excerpts: Sequence[Excerpt], between: str = " ") -> Excerpt:
+    positions = list(excerpts[0].positions)
+    for excerpt in excerpts[1:]:
+        positions += [*positions[-1:] * len(between), *excerpt.positions]
+    return Excerpt(between.join(excerpt.text for excerpt in excerpts), positions)

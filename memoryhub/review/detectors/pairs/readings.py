@@ -41,10 +41,19 @@ class Side:
 
     def __init__(self, entry: Entry) -> None:
         self.entry = entry
-        self.claim: Claim = read_claim(entry.text, entry.heading)
-        self.length = sum(len(sentence.text) for sentence in self.claim.sentences)
-        self.is_bare = len(entry.text) - self.length < 10
-        """Its vector is that of its claim, and not of headings or JSON too."""
+
+    @cached_property
+    def claim(self) -> Claim:
+        return read_claim(self.entry.text, self.entry.heading)
+
+    @cached_property
+    def length(self) -> int:
+        return sum(len(sentence.text) for sentence in self.claim.sentences)
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether its vector is that of its claim, and not of headings or JSON too."""
+        return len(self.entry.text) - self.length < 10
 
     @cached_property
     def whole(self) -> Statement:
@@ -68,7 +77,6 @@ class Reading:
     newer: Statement
     aligned: alignment.Alignment
     closeness: Closeness | None
-    is_whole: bool
 
     @property
     def forest(self) -> str:
@@ -106,7 +114,7 @@ def compare(older: Side, newer: Side, closeness: Closeness | None) -> Reading | 
         return None
     if closeness is None and one.content.isdisjoint(other.content) and one.topics.isdisjoint(other.topics):
         return None
-    return Reading(one, other, alignment.align(one, other), closeness, is_whole)
+    return Reading(one, other, alignment.align(one, other), closeness)
 
 
 def _not_in(side: Side, other: Side) -> list[Excerpt]:

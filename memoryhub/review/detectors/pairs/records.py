@@ -41,7 +41,7 @@ def read_record(text: str) -> Record | None:
     named = {name.text.lower(): value for name, value in fields}
     for triple in _TRIPLES:
         if named.keys() >= set(triple):
-            return Record("", [joined(_in_words(named[name]) for name in triple)])
+            return Record("", [joined([_in_words(named[name]) for name in triple])])
     identity, parts = [], []
     for name, value in fields:
         if _PROSE.fullmatch(name.text.lower()):
