@@ -120,7 +120,7 @@ _TABLES = [
     Table(
         "flag",
         review.Flag,
-        """id memory other signal score evidence spans other_spans strong created_at
+        """id memory other signal score evidence spans other_spans strong checked created_at
         status settled_in reopened_in reopened_from""",
         owners="memory other",
     ),

@@ -31,8 +31,8 @@ def raise_flags(space: Space, findings: Found) -> None:
         INSERT INTO review_flag AS flag SELECT * FROM jsonb_populate_recordset(NULL::review_flag, %(rows)s)
         ORDER BY memory_id, signal, other_id  -- In one order, so that a write and a scan cannot deadlock.
         ON CONFLICT (memory_id, signal, other_id) WHERE NOT signal = '{REPORTED}' DO UPDATE
-        SET (score, evidence, spans, other_spans, strong)
-            = (excluded.score, excluded.evidence, excluded.spans, excluded.other_spans, excluded.strong)
+        SET (score, evidence, spans, other_spans, strong, checked)
+            = (excluded.score, excluded.evidence, excluded.spans, excluded.other_spans, excluded.strong, true)
         WHERE flag.status = 'open' AND flag.strong <= excluded.strong
         """,
         {"rows": json.dumps([{name: getattr(flag, name) for name in columns} for flag in flags.values()], default=str)},
@@ -86,4 +86,5 @@ def _flag(space_id: int, memory_id: UUID, finding: Finding) -> Flag:
         spans=finding.spans,
         other_spans=finding.other_spans,
         strong=finding.strong,
+        checked=True,
     )

@@ -25,6 +25,7 @@ class Flag(models.Model):
     spans = models.JSONField(default=list, help_text="What fired, as [field, start, end].")
     other_spans = models.JSONField(default=list, db_default=[], help_text="The same, in the other memory.")
     strong = models.BooleanField(default=False, db_default=False, help_text="The detector was sure.")
+    checked = models.BooleanField(default=False, db_default=False, help_text="False if it is from release 0.1.0.")
     created_at = models.DateTimeField(default=clock.now)
     status = models.CharField(choices=FlagStatus, default=FlagStatus.OPEN)
     settled_in = models.ForeignKey(Batch, models.PROTECT, null=True, related_name="settled_flags")

@@ -124,12 +124,6 @@ class Doubts:
         return read
 
 
-def outdated_by(ids: Collection[UUID]) -> dict[UUID, UUID]:
-    """For each of these active memories that is outdated, the memory that outdates it."""
-    doubts = Doubts().load(ids)
-    return {id: newer for id in ids if (newer := doubts.outdated_by(id))}
-
-
 def _reachable(id: UUID, next_to: Callable[[UUID], set[_Side]]) -> list[UUID]:
     found: set[_Side] = set()
     waiting = [id]

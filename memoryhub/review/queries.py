@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.db.models import Count, F, Q, QuerySet
 
-from memoryhub.accounts.actors import IMPORT_VERB
+from memoryhub.accounts.actors import IMPORT_VERB, WORKER
 from memoryhub.core import sql
 from memoryhub.core.errors import NotFound
 from memoryhub.judging.models import PendingJudgement
@@ -36,9 +36,9 @@ def get_flag(space: Space, id: UUID) -> Flag:
 
 
 def settled_by_people(space: Space) -> QuerySet[Flag]:
-    """Leaves out the trust conflicts that a later write dismissed, which say nothing about the signal's precision."""
+    """Leaves out those that a later write or a scan dismissed, which say nothing about the signal's precision."""
     settled = Flag.objects.filter(space=space).exclude(status=FlagStatus.OPEN)
-    return settled.exclude(settled_in__verb__in=["write", IMPORT_VERB])
+    return settled.exclude(Q(settled_in__verb__in=["write", IMPORT_VERB]) | Q(settled_in__actor=WORKER.name))
 
 
 def open_pending_judgements() -> QuerySet[PendingJudgement]:

@@ -9,6 +9,7 @@ from memoryhub.judging.gate import retry_now
 from memoryhub.outcomes import scores
 from memoryhub.outcomes.experience_following import update_following
 from memoryhub.review import scanning
+from memoryhub.review.earlier_flags import dismiss_unconfirmed, unchecked_flags
 from memoryhub.review.queries import open_flags
 from memoryhub.search.retention import trim_log
 from memoryhub.spaces.models import Space
@@ -35,6 +36,9 @@ def detect(space: Space, progress: Progress = no_progress, *, again: bool = Fals
     """Run only the detectors. Their cost depends on how much has changed, so this can run soon after writes."""
     embed_backlog(space)
     build_hnsw_indexes(space)
+    earlier = unchecked_flags(space)
     failed, waiting = scanning.detect(space, progress, again=again)
+    if earlier and not (failed or waiting):
+        dismiss_unconfirmed(space, earlier)
     screen_waiting(space)
     return {"open_flags": open_flags(space).count(), "failed_detectors": failed, "waiting": waiting}

@@ -15,6 +15,11 @@ class Migration(migrations.Migration):
             name="strong",
             field=models.BooleanField(db_default=False, default=False, help_text="The detector was sure."),
         ),
+        migrations.AddField(
+            model_name="flag",
+            name="checked",
+            field=models.BooleanField(db_default=False, default=False, help_text="False if it is from release 0.1.0."),
+        ),
         # The next scan compares every stored memory again, and so finds the conflicts that are strong.
         migrations.RunSQL(
             "UPDATE review_detector SET last_event_id = 0, missed = '[]' WHERE signal = 'conflict'",
