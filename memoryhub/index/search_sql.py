@@ -109,8 +109,8 @@ class Plan(ABC):
                 FROM candidate WHERE {self.found_enough} OFFSET 0
             ), hit AS (
                 SELECT memory_id, {self._score()} AS score, cosine, keywords FROM (
-                    SELECT memory_id, cosine, coalesce(max(cosine) OVER (), 1) AS best_cosine, bm25,
-                           coalesce(bm25 / nullif(max(bm25) OVER (), 0), 0) AS keywords
+                    SELECT memory_id, cosine, coalesce(max(cosine) OVER (), 1) AS best_cosine,
+                           coalesce(bm25 / nullif({self._full_match()}, 0), 0) AS keywords
                     FROM scored WHERE bm25 IS NOT NULL
                 ) AS compared
                 ORDER BY score DESC, memory_id DESC LIMIT %(k)s::int  -- Ids rise with time.
@@ -132,14 +132,14 @@ class Plan(ABC):
             return "keywords" if self.query.text else "1::float"
         # A memory that waits for its vector is taken to be as close as its keywords suggest.
         guess = "CASE WHEN keywords > 0 THEN greatest(best_cosine, 0) * keywords ELSE -1 END"
-        return f"coalesce(cosine{self._for_names()}, {guess}) + {KEYWORD_WEIGHT} * {self._keyword_share()}"
+        return f"coalesce(cosine{self._for_names()}, {guess}) + {KEYWORD_WEIGHT} * keywords"
 
-    def _keyword_share(self) -> str:
-        """Some word of a long paste is in nearly any memory. So the best match counts in full only if it has many."""
-        if not (self.query.ends and self.terms):
-            return "keywords"
+    def _full_match(self) -> str:
+        """The BM25 that counts in full. Some word of a long paste is in nearly any memory, so there it takes many."""
+        if not self.query.ends:
+            return "max(bm25) OVER ()"
         self.parameters["many_words"] = math.hypot(*map(self.statistics.word_weight, self.statistics.words))
-        return "least(keywords, bm25 / %(many_words)s::float)"
+        return "greatest(max(bm25) OVER (), %(many_words)s::float)"
 
     def _for_names(self) -> str:
         """A memory's vector knows nothing of its names. So it is taken to be closer, as far as they match the query."""

@@ -50,7 +50,7 @@ def search(space: Space, request: Search, *, actor: Actor, only: QuerySet[Memory
     _check(request, actor)
     period = request.period()
     text = period.rest if period else request.query
-    vector = _vector(space, request, text)
+    vector, ends = _vectors(space, request, text)
     named, statistics = read_scopes(space, request.scope, terms_of(text))
     logged = request.log and not request.as_of and actor.may(Permission.WRITE)
     if logged and (new := set(request.scope) - named.keys()):
@@ -65,6 +65,7 @@ def search(space: Space, request: Search, *, actor: Actor, only: QuerySet[Memory
         now=clock.now(),
         text=text or None if by_words else None,
         vector=vector,
+        ends=ends,
         generation=space.generation,
         key=request.key,
         kind=request.kind,
@@ -168,10 +169,11 @@ def _as_id(name: str) -> UUID | None:
     return None
 
 
-def _vector(space: Space, request: Search, text: str | None) -> Vector | None:
+def _vectors(space: Space, request: Search, text: str | None) -> tuple[Vector | None, list[Vector]]:
+    """The query's vector, and those of its ends if it is long."""
     sent = embedders.accept(space.embedder, request.embedding, field="embedding") if request.embedding else None
     if request.mode == "keyword":
-        return None
+        return None, []
     if sent is None and text:
-        return embedders.embed_query(space, text)
-    return sent
+        return embedders.embed_query_and_ends(space, text)
+    return sent, []

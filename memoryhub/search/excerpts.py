@@ -18,7 +18,7 @@ from memoryhub.index.search import passage_cosines
 from memoryhub.index.search_sql import KEYWORD_WEIGHT, Query
 from memoryhub.index.statistics import Statistics
 from memoryhub.index.terms import STEM_MARK, without_accents
-from memoryhub.search.results import Result
+from memoryhub.ledger.models import Memory
 
 LENGTH = 600
 """In characters. A text that is no longer is its own excerpt."""
@@ -29,21 +29,15 @@ MAX_WORDS = 32
 MAX_READ = 50
 
 
-def add_excerpts(results: Sequence[Result], query: Query, statistics: Statistics) -> None:
-    """Give each long result a literal piece of its text. If no part of the text matched, it is the opening."""
-    if long := [result for result in results if len(result.memory.text) > LENGTH]:
-        cosines = passage_cosines(query, [result.memory.id for result in long])
-        for result in long:
-            result.excerpt = _excerpt(result.memory.text, cosines.get(result.memory.id, {}), statistics)
-
-
-def excerpt_of(result: Result) -> str:
-    """Also for a short result, and for one that another store found."""
-    return result.excerpt or result.memory.text[:LENGTH]
+def excerpts_of(memories: Sequence[Memory], query: Query, statistics: Statistics) -> list[str]:
+    """A literal piece of each memory's text. If no part of the text matched, it is the opening."""
+    long = [memory.id for memory in memories if len(memory.text) > LENGTH]
+    cosines = passage_cosines(query, long) if long else {}
+    return [_excerpt(memory.text, cosines.get(memory.id, {}), statistics) for memory in memories]
 
 
 def _excerpt(text: str, cosines: Mapping[Span, float], statistics: Statistics) -> str:
-    if not (spans := passages.split(text)):
+    if len(text) <= LENGTH or not (spans := passages.split(text)):
         return text[:LENGTH]
     # A passage that a worker has not reached, or that repeats an earlier one, has no cosine.
     scores = dict.fromkeys(spans, min(cosines.values(), default=0)) | dict(cosines)

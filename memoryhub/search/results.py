@@ -18,6 +18,7 @@ from memoryhub.index.statistics import Statistics
 from memoryhub.ledger.models import Memory
 from memoryhub.outcomes.models import Credit, Score
 from memoryhub.review.outdating import HAS_OPEN_FLAG
+from memoryhub.search.excerpts import excerpts_of
 from memoryhub.search.relevance import Relevance
 from memoryhub.spaces.models import Scope
 
@@ -90,8 +91,9 @@ class Finder:
             Memory.credit.related.set_cached_value(memory, None if row[-1] is None else _next_instance(Credit, values))
             words = keywords if query.vector is None else KEYWORD_WEIGHT * keywords
             results.append(Result(memory, score, cosine, may_be_flagged, words))
-        for result in results:
-            result.excerpt = result.memory.text[:1000]
+        excerpts = excerpts_of([result.memory for result in results], query, self.statistics)
+        for result, excerpt in zip(results, excerpts, strict=True):
+            result.excerpt = excerpt
             self.rate(result)
         return results
 
