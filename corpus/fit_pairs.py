@@ -37,7 +37,7 @@ def embed(texts: list[str]) -> np.ndarray:
 
 
 def candidates(scope: Scope, forest: str) -> dict[tuple[int, int], Pair]:
-    """The pairs that a scan of the scope would judge."""
+    """The pairs that a scan of the scope would find by vector and by rare terms."""
     vectors, terms = embed(scope.texts), [set(count_terms(text)) for text in scope.texts]
     cosines, counts, found = vectors @ vectors.T, Counter(term for own in terms for term in own), {}
     for one, own in enumerate(terms):
@@ -139,7 +139,8 @@ def validate() -> None:
         size = sum(len(scope.texts) for scope in stores(author))
         for name in forests:
             print(f"author {author}, {name:<7}  pairs in one scope: {measure(mixtures(author, 20), forests, name)}")
-            print(f"author {author}, {name:<7}  stores of {size}:      {measure(stores(author), forests, name)}")
+            if size:
+                print(f"author {author}, {name:<7}  stores of {size}:      {measure(stores(author), forests, name)}")
 
 
 def write() -> None:

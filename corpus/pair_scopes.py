@@ -37,8 +37,9 @@ def read_rows(name: str) -> list[dict]:
 
 
 def stores(author: str) -> list[Scope]:
-    scopes = defaultdict(Scope)
-    for row in read_rows(f"stores-author-{author}") if (FOLDER / f"stores-author-{author}.jsonl").exists() else ():
+    """Not every author wrote some."""
+    scopes, name = defaultdict(Scope), f"stores-author-{author}"
+    for row in read_rows(name) if (FOLDER / f"{name}.jsonl").exists() else ():
         scopes[row["scope"]].texts.append(row["text"])
     return list(scopes.values())
 

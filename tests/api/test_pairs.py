@@ -75,6 +75,8 @@ NO_CHANGES = [
     ("The camera is at 10.0.12.4.", "Version 2.3.1 added dark mode."),
     ("User ran 5 km on Monday.", "User ran 8 km on Thursday."),
     ('{"city": "Leeds", "name": "Ann"}', '{"city": "York", "name": "Bo"}'),
+    ('{"email": "kit@corp.example", "type": "work"}', '{"email": "kit@home.example", "type": "home"}'),
+    ('{"city": "Leeds", "hotel": "The Swan"}', '{"city": "York", "hotel": "The Bell"}'),
 ]
 
 
@@ -154,6 +156,14 @@ def test_only_a_correction_is_flagged_in_a_markdown_folder(hub, tmp_path):
         (tmp_path / name).write_text(text)
     call_command("import", str(tmp_path), space=hub.slug, stdout=StringIO())
     assert scan(hub) == [("conflict", "Bo: Lives in Hull", "Bo: Moved to Ely")]
+
+
+def test_a_write_corrects_an_imported_entry(hub, tmp_path):
+    (tmp_path / "team.md").write_text("# Releases\n\n- Friday deploys are permitted.\n")
+    call_command("import", str(tmp_path / "team.md"), space=hub.slug, stdout=StringIO())
+    hub.work()
+    hub.agent.write("Friday deploys are no longer permitted.")
+    assert [older for older, _ in confident(hub)] == ["Releases: Friday deploys are permitted."]
 
 
 def test_a_repeat_is_a_duplicate_unless_the_roles_are_swapped(hub):

@@ -23,8 +23,10 @@ _ASIDE = regex.compile(
     regex.IGNORECASE,
 )
 _HEADINGS = regex.compile(r"([^\n:]{1,200} > [^\n:]{1,200}):\s")
+# A name, and then a sentence. "Address: 12 Elm Street" is a field and its value.
 _SPEAKER = regex.compile(
-    r"\**([\p{L}\d][\w.'’-]*(?: [\p{Lu}\d][\w.'’-]*){0,2})\**:\**\s+(?=\S+(?: \S+){2}|\w+(?:s|ed) )"
+    r"\**([\p{L}\d][\w.'’-]*(?: [\p{Lu}\d][\w.'’-]*){0,2})\**:\**\s+"
+    r"(?=\S+(?: \S+){2}|\w+(?:s|ed) )(?=\p{Ll}|.*? \p{Ll}|\w+(?:s|ed) )"
 )
 _CODE = regex.compile(r"(?ms)^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|^[ \t]*\|[^\n]*\|[ \t]*$")
 # A full stop after an initial or a short abbreviation ends no sentence, and nor does a mark at the end of a title.
@@ -65,7 +67,8 @@ class Claim(NamedTuple):
     """It reads as a turn of a conversation, which is seldom meant to stand as a fact."""
     is_logged: bool = False
     """It opens with a time, so it tells of that moment."""
-    is_record: bool = False
+    has_fields: bool = False
+    """It is a record whose sentences are "name: value"."""
     code: str = ""
 
 
@@ -75,7 +78,7 @@ def read_claim(text: str, heading: str | None = None) -> Claim:
         return Claim("", ())
     body, label = Excerpt.of(text), ""
     if record := read_record(text):
-        label, parts = record
+        label, parts, _ = record
     else:
         if heading and text.startswith(f"{heading}:"):
             label, body = heading, body.cut(len(heading) + 1)
@@ -96,7 +99,8 @@ def read_claim(text: str, heading: str | None = None) -> Claim:
             is_talk = is_talk or asks or bool(_INTERJECTION.match(sentence.text) or _CHATTER.search(said.text))
             if said.text and not asks and not said.text.endswith(":"):
                 sentences.append(said)
-    return Claim(" ".join(label.casefold().split()), tuple(sentences), is_talk, is_logged, bool(record), code)
+    has_fields = record is not None and record.has_fields
+    return Claim(" ".join(label.casefold().split()), tuple(sentences), is_talk, is_logged, has_fields, code)
 
 
 def _without(opening: regex.Pattern[str], excerpt: Excerpt) -> Excerpt:

@@ -27,6 +27,7 @@ from memoryhub.review.detectors.pairs.readings import (
     Pair,
     Reading,
     Side,
+    are_two_records,
     compare,
     read_sides,
 )
@@ -36,9 +37,9 @@ from memoryhub.review.findings import Finding, Span
 CLASSES = (None, CONFLICT, DUPLICATE)
 # Most pairs in a real store can both be true, so a flag needs much more than an even chance.
 THRESHOLDS = {CONFLICT: 0.75, DUPLICATE: 0.75}
-WITH_A_REASON = 0.6
-WITH_AN_ANNOUNCEMENT = 0.85
-SURE = 0.9
+# The chance from which a conflict is strong, if one value is swapped or given up, or else if a change is announced.
+WITH_A_REASON, WITH_AN_ANNOUNCEMENT = 0.6, 0.85
+SURE = 0.9  # The score of what is decided without the forest.
 MIN_COSINE = 0.3
 MAX_WORDS = 30  # Of content. The forest has seen nothing longer.
 MIN_REPEATED = 80  # Characters. Less, such as "Add unit tests", means something else under each heading.
@@ -65,7 +66,7 @@ def _judge_group(pairs: list[Pair], forests: Forests) -> list[Finding | None]:
     findings: list[Finding | None] = [None] * len(pairs)
     undecided: dict[int, Reading] = {}
     for at, (pair, (older, newer)) in enumerate(zip(pairs, read_sides(pairs), strict=True)):
-        if not _are_comparable(pair.older, pair.newer):
+        if not _are_comparable(pair.older, pair.newer) or are_two_records(older, newer):
             continue
         findings[at] = _by_property(pair, older, newer)
         if findings[at] or (pair.closeness and pair.closeness.cosine < MIN_COSINE):
@@ -124,7 +125,7 @@ def _by_property(pair: Pair, older: Side, newer: Side) -> Finding | None:
             strong = False
         return Finding(
             CONFLICT,
-            0.95 if strong else THRESHOLDS[CONFLICT],
+            SURE if strong else THRESHOLDS[CONFLICT],
             evidence.explain_fact(now),
             (Span("text", *was.place),),
             other_spans=(Span("text", *now.place),),
@@ -144,30 +145,33 @@ def _is_about_the_user(side: Side) -> bool:
 
 
 def _by_wording(pair: Pair, older: Side, newer: Side, reading: Reading) -> Finding | None:
+    if older.claim.code != newer.claim.code:
+        return None
     was, now = reading.older, reading.newer
     same_context = _share_a_context(pair, older, newer)
-    if older.claim.is_logged or newer.claim.is_logged:
+    announced = corrections.announces_change(was, now)
+    if (older.claim.is_logged or newer.claim.is_logged) and not announced:
         return None
     if alignment.repeats(was, now):
         is_long = older.length >= MIN_REPEATED
         in_documents = pair.older.file is not None and pair.newer.file is not None
-        if older.claim.code == newer.claim.code and (same_context or (is_long and in_documents)):
-            return _finding(DUPLICATE, SURE, reading)
+        return _finding(DUPLICATE, SURE, reading) if same_context or (is_long and in_documents) else None
+    if coexistence.adds(was, now) or was.cue("momentary") or now.cue("momentary"):
         return None
-    if not same_context or older.claim.code != newer.claim.code or coexistence.adds(was, now):
+    if not (same_context or _corrects_a_document(older, newer, was)):
         return None
-    if was.cue("momentary") or now.cue("momentary"):
-        return None
-    announced = corrections.announces_change(was, now)
     if alignment.replaces_value(was, now, reading.aligned) or corrections.negates(was, now):
-        return _finding(CONFLICT, SURE, reading, strong=announced or not pair.together)
-    if (
-        not pair.together
-        and not _are_plain(pair, older, newer)
-        and corrections.swaps_one_value(was, now, reading.aligned)
-    ):
+        return _finding(CONFLICT, SURE, reading, strong=announced or (same_context and not pair.together))
+    was_edited = same_context and not (pair.together or _are_plain(pair, older, newer))
+    if was_edited and corrections.swaps_one_value(was, now, reading.aligned):
         return _finding(CONFLICT, THRESHOLDS[CONFLICT], reading)
     return None
+
+
+def _corrects_a_document(older: Side, newer: Side, was: Statement) -> bool:
+    """Whether a plain write may be about an entry of a document, which has a subject besides its heading."""
+    is_plain = newer.entry.file is None and not newer.claim.label
+    return is_plain and older.entry.file is not None and bool(was.subject or was.names_self)
 
 
 def _by_retraction(pair: Pair, older: Side, newer: Side) -> Finding | None:
@@ -194,11 +198,8 @@ def _by_chances(reading: Reading, chances: dict[str | None, float]) -> Finding |
     if score < WITH_A_REASON:
         return None
     if signal == DUPLICATE:
-        return (
-            None
-            if score < THRESHOLDS[DUPLICATE] or _cannot_repeat(older, newer)
-            else _finding(DUPLICATE, score, reading)
-        )
+        repeats = score >= THRESHOLDS[DUPLICATE] and not _cannot_repeat(older, newer)
+        return _finding(DUPLICATE, score, reading) if repeats else None
     if coexistence.can_both_be_true(older, newer):
         return None
     strong = _has_a_reason(reading, score)

@@ -98,9 +98,7 @@ def compare(older: Side, newer: Side, closeness: Closeness | None) -> Reading | 
     if not (older.length and newer.length):
         return None
     was, now = _not_in(older, newer), _not_in(newer, older)
-    is_short = max(older.length, newer.length) <= SHORT and not (
-        older.claim.is_record and len(was) < len(older.claim.sentences)
-    )
+    is_short = max(older.length, newer.length) <= SHORT and not older.claim.has_fields
     if is_whole := is_short or not (was or now):
         one, other = older.whole, newer.whole
     elif all(0 < len(side) <= 2 and sum(len(part.text) for part in side) <= MAX_PASSAGE for side in (was, now)):
@@ -115,6 +113,11 @@ def compare(older: Side, newer: Side, closeness: Closeness | None) -> Reading | 
     if closeness is None and one.content.isdisjoint(other.content) and one.topics.isdisjoint(other.topics):
         return None
     return Reading(one, other, alignment.align(one, other), closeness)
+
+
+def are_two_records(older: Side, newer: Side) -> bool:
+    """Records that name nothing and differ in several fields are about two things, such as two hotels."""
+    return older.claim.has_fields and not older.claim.label and len(_not_in(older, newer)) > 1
 
 
 def _not_in(side: Side, other: Side) -> list[Excerpt]:

@@ -19,6 +19,7 @@ _PROSE = re.compile(r"content|text|memory|fact|note|data|value|statement|observa
 _ABOUT_THE_ITEM = re.compile(
     r"kind|type|category|tags|context|source|reason(?:ing)?|confidence|importance|score|timestamp|\w+_at|(?:uu)?id"
 )
+_TELLS_ITEMS_APART = re.compile(r"type|category|context|timestamp|(?:uu)?id")
 _IDENTITY = re.compile(r"(?:\w+_)?name|title|subject|entity|person|user|topic|key|\w+_id")
 _TRIPLES = (("subject", "predicate", "object"), ("subject", "relation", "object"), ("entity", "attribute", "value"))
 
@@ -27,6 +28,8 @@ class Record(NamedTuple):
     identity: str
     """What its name, title or subject fields hold."""
     parts: list[Excerpt]
+    has_fields: bool
+    """Some parts are "name: value"."""
 
 
 def read_record(text: str) -> Record | None:
@@ -37,20 +40,24 @@ def read_record(text: str) -> Record | None:
         json.loads(text)
     except (ValueError, RecursionError):
         return None
-    fields = [(name, value) for name, value in _fields(text) if not _ABOUT_THE_ITEM.fullmatch(name.text.lower())]
-    named = {name.text.lower(): value for name, value in fields}
+    every = [(name.text.lower(), name, value) for name, value in _fields(text)]
+    fields = [field for field in every if not _ABOUT_THE_ITEM.fullmatch(field[0])]
+    named = {lowered: value for lowered, _, value in fields}
     for triple in _TRIPLES:
         if named.keys() >= set(triple):
-            return Record("", [joined([_in_words(named[name]) for name in triple])])
-    identity, parts = [], []
-    for name, value in fields:
-        if _PROSE.fullmatch(name.text.lower()):
+            return Record("", [joined([_in_words(named[name]) for name in triple])], has_fields=False)
+    identity, parts, has_fields = [], [], False
+    for lowered, name, value in fields:
+        if _PROSE.fullmatch(lowered):
             parts.append(value)
-        elif _IDENTITY.fullmatch(name.text.lower()) and len(fields) > 1:
+        elif _IDENTITY.fullmatch(lowered) and len(fields) > 1:
             identity.append(value.text)
         else:
             parts.append(joined([_in_words(name), value], ": "))
-    return Record(" ".join(identity), parts)
+            has_fields = True
+    if has_fields or not any(" " in part.text for part in parts):  # A bare value is told from another by these.
+        identity += [value.text for lowered, _, value in every if _TELLS_ITEMS_APART.fullmatch(lowered)]
+    return Record(" ".join(identity), parts, has_fields)
 
 
 def _fields(text: str) -> Iterator[tuple[Excerpt, Excerpt]]:
