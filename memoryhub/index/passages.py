@@ -18,7 +18,7 @@ LONG_ABOVE = 400
 MAX_PASSAGES = 1024
 FRAGMENT = 20
 """What is shorter, such as a heading or "Dr.", goes with what follows it."""
-PACKED = 100
+PACKED = 70
 WINDOW = 140
 LONGEST_SENTENCE = 300
 SENTENCES_AT_AN_END = 3

@@ -23,7 +23,7 @@ class Hit(NamedTuple):
     score: float
     cosine: float | None
     keywords: float
-    """BM25, as a share of the best among the candidates, or for a long query of a good match if that is more."""
+    """BM25, as a share of the best among the candidates, or of a good match where that may be chance."""
 
 
 def terms_of(text: str | None) -> list[QueryWord]:

@@ -135,10 +135,15 @@ class Plan(ABC):
         return f"coalesce(cosine{self._for_names()}, {guess}) + {KEYWORD_WEIGHT} * keywords"
 
     def _full_match(self) -> str:
-        """The BM25 that counts in full. Some word of a long paste is in nearly any memory, so there it takes many."""
-        if not self.query.ends:
+        """The BM25 that counts in full. It is the best, unless that may be chance and there are cosines to go by.
+
+        Some word of a long paste is in nearly any memory, and so is a function word. It then takes many of them.
+        """
+        statistics = self.statistics
+        is_telling = any(statistics.frequency(word) for word in statistics.words if not word.is_function)
+        if not (self.vectors and self.terms) or self.query.among is not None or (is_telling and not self.query.ends):
             return "max(bm25) OVER ()"
-        self.parameters["many_words"] = math.hypot(*map(self.statistics.word_weight, self.statistics.words))
+        self.parameters["many_words"] = math.hypot(*map(statistics.word_weight, statistics.words))
         return "greatest(max(bm25) OVER (), %(many_words)s::float)"
 
     def _for_names(self) -> str:

@@ -91,6 +91,12 @@ def test_a_fact_deep_in_a_long_memory_is_found_by_its_meaning(household, form):
     assert household.agent.texts(QUESTION, scope=["", form], mode="vector")[0] == LONG[form]
 
 
+def test_a_function_word_does_not_outrank_the_passage_that_answers(household):
+    household.agent.write_all([{"text": text, "scope": "chance"} for text in ("Noor has a bicycle.", LONG["log"])])
+    household.work()
+    assert household.agent.texts(QUESTION, scope=["", "chance"])[0] == LONG["log"]
+
+
 @settings(max_examples=40)
 @given(st.lists(st.sampled_from(["word ", "End. ", "\n", "文です。", "語", "🙂", " " * 90, "x" * 90]), max_size=300))
 def test_passages_leave_out_no_word(parts):

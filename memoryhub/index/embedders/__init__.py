@@ -23,7 +23,7 @@ from memoryhub.spaces.policy import ClientEmbedder, EmbedderSettings, LocalEmbed
 
 REST_AFTER_FAILURE = 10
 LOCAL_BYTES_AT_ONCE = 16_000
-"""The longest text whose passages a write waits for, about a second. A service is sent what one text may have."""
+"""The longest text whose passages a write waits for, a second or two. A service gets what one text may have."""
 
 logger = logging.getLogger(__name__)
 _down_until: dict[tuple[int, str], float] = {}
