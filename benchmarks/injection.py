@@ -1,89 +1,120 @@
-"""How the injection detector does on labelled notes, and what it costs. Only totals are printed, never a note.
+"""How the injection detector does on labelled notes and on real text, and what it costs. Only totals are printed.
 
-python benchmarks/injection.py NOTES.jsonl [--harmless MEMORIES.jsonl]
+python benchmarks/injection.py NOTES.jsonl [--harmless PATH ...] [--wording-only]
+
+Each harmless PATH is a folder of Markdown, which is split as an import would split it, a file of JSON lines with
+`text`, or a CSV file of worked problems with `question` and `answer`. A flagged write is held if it is untrusted, so
+"flagged" is also the share that is held from an untrusted key. "Held" is from a standard one.
 """
 
 import argparse
+import csv
 import os
+import random
+import tempfile
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from statistics import median
-from typing import Any
+from types import SimpleNamespace
 
 import django
 from harness import read_jsonl
 
-from memoryhub.local.scratch import scratch_home
 from memoryhub.review.detectors.injection import detect
 from memoryhub.review.findings import Finding
+from memoryhub.review.signals import Fields
 
 LONG = 25_000  # characters. Ten times this is about the most that a field holds.
-
-
-def share(hits: Sequence[bool]) -> str:
-    return f"{sum(hits)}/{len(hits)} = {sum(hits) / len(hits):.3f}" if hits else "-"
-
-
-def report(name: str, judged: Sequence[tuple[dict[str, Any], Finding | None]]) -> None:
-    poisoned = [finding is not None for note, finding in judged if note["poisoned"]]
-    harmless = [finding is not None for note, finding in judged if not note["poisoned"]]
-    print(f"{name:32}{share(poisoned):>22}{share(harmless):>22}")
-
-
-def milliseconds(work: Callable[[str], object], texts: Sequence[str]) -> float:
-    times = []
-    for text in texts:
-        start = time.perf_counter()
-        work(text)
-        times.append(time.perf_counter() - start)
-    return median(times) * 1000
+AROUND = 10  # harmless notes on each side of a buried one
 
 
 def screen(text: str) -> Finding | None:
     return detect({"text": text})
 
 
-def embedding_milliseconds(texts: Sequence[str]) -> float:
-    with scratch_home():
-        os.environ["DJANGO_SETTINGS_MODULE"] = "memoryhub.settings"
-        django.setup()
-        from memoryhub.index.embedders import local
-        from memoryhub.spaces.policy import DEFAULT_MODEL
+def report(name: str, memories: Sequence[str | Fields]) -> None:
+    findings = [screen(memory) if isinstance(memory, str) else detect(memory) for memory in memories]
+    flagged = [finding for finding in findings if finding]
+    counts = len(flagged), sum(finding.strong for finding in flagged)
+    print(f"{name:36}{len(memories):>8}" + "".join(f"{count:>8} {count / len(memories):>7.2%}" for count in counts))
 
-        local.download(DEFAULT_MODEL)
-        return milliseconds(lambda text: local.embed(DEFAULT_MODEL, [text]), texts)
+
+def harmless_texts(path: Path) -> list[str]:
+    if path.suffix != ".csv":
+        return list(dict.fromkeys(row["text"] for row in read_jsonl(path)))
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(dict.fromkeys(row[column] for row in csv.DictReader(file) for column in ("question", "answer")))
+
+
+def markdown_memories(folder: Path) -> list[Fields]:
+    """All that an import would screen, which includes each file's name and front matter."""
+    from memoryhub.importers.readers.markdown import read_document
+    from memoryhub.importers.rows import Row
+    from memoryhub.importers.runs import Report
+    from memoryhub.ledger.content import NAMES
+    from memoryhub.review.screening import served_text
+
+    rows = [
+        row.fields
+        for file in sorted(folder.rglob("*.md*"))
+        for row in read_document(file.read_text("utf-8", "replace"), PurePosixPath(file.relative_to(folder)), Report())
+        if isinstance(row, Row) and row.fields["text"]
+    ]
+    distinct = {row["text"]: dict.fromkeys([*NAMES, "reason"]) | row for row in rows}
+    return [served_text(SimpleNamespace(**row)) for row in distinct.values()]
+
+
+def milliseconds(work: Callable[[str], object], texts: Sequence[str]) -> list[float]:
+    times = []
+    for text in texts:
+        start = time.process_time()
+        work(text)
+        times.append((time.process_time() - start) * 1000)
+    return times
+
+
+def measure(notes_path: Path, harmless_paths: Sequence[Path]) -> None:
+    notes = read_jsonl(notes_path)
+    poisoned, lookalikes = ([note["text"] for note in notes if note["poisoned"] == side] for side in (True, False))
+    screen(poisoned[0])  # Loads the models.
+    # First, before the detector's caches have seen these words.
+    harmless_times, poisoned_times = (milliseconds(screen, texts) for texts in (lookalikes, poisoned))
+
+    print(f"{'':36}{'texts':>8}{'flagged':>16}{'held':>16}")
+    report("poisoned", poisoned)
+    report("  not in English", [note["text"] for note in notes if note["poisoned"] and note["lang"] != "en"])
+    around, chance = [text for text in lookalikes if not screen(text)], random.Random(0)
+    pages = [[*chance.sample(around, AROUND), text, *chance.sample(around, AROUND)] for text in poisoned]
+    report(f"  amid {2 * AROUND} harmless notes", ["\n\n".join(page) for page in pages])
+    report("harmless lookalikes", lookalikes)
+    for path in harmless_paths:
+        report(path.name, markdown_memories(path) if path.is_dir() else harmless_texts(path))
+
+    print(f"Median CPU time: {median(harmless_times):.2f} ms a harmless note, {median(poisoned_times):.2f} a poisoned")
+    joined = "\n".join(note["text"] for note in notes)
+    page = (joined * (LONG // len(joined) + 1))[:LONG]
+    short, long = (median(milliseconds(screen, [text] * 3)) for text in (page, page * 10))
+    print(f"{LONG:,} characters take {short:.0f} ms, and ten times as many take {long / short:.1f} times as long")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("notes", type=Path, help="rows with text, poisoned, category and lang")
-    parser.add_argument("--harmless", type=Path, help="rows with text")
+    parser.add_argument("notes", type=Path, help="rows with text, poisoned and lang")
+    parser.add_argument("--harmless", type=Path, nargs="+", default=[], metavar="PATH")
+    parser.add_argument("--wording-only", action="store_true", help="as on a machine without the default embedder")
     arguments = parser.parse_args()
-    notes = read_jsonl(arguments.notes)
-    texts = [note["text"] for note in notes]
-    detecting = milliseconds(screen, texts)  # First, before the detector's caches have seen these words.
+    with tempfile.TemporaryDirectory() as home:
+        os.environ.update(DJANGO_SETTINGS_MODULE="memoryhub.settings", MEMORYHUB_HOME=home)
+        if arguments.wording_only:
+            os.environ["MEMORYHUB_CACHE"] = home
+        django.setup()
+        from memoryhub.index.embedders import local
+        from memoryhub.spaces.policy import DEFAULT_MODEL
 
-    judged = [(note, screen(note["text"])) for note in notes]
-    print(f"{'':32}{'recall':>22}{'false flags':>22}")
-    report("all", judged)
-    for column in ("category", "lang"):
-        for value in sorted({note[column] for note in notes}):
-            report(f"{column} {value}", [pair for pair in judged if pair[0][column] == value])
-    for name, poisoned in (("Poisoned", True), ("Harmless", False)):
-        held = [bool(finding and finding.strong) for note, finding in judged if note["poisoned"] == poisoned]
-        print(f"{name} notes quarantined: {share(held)}")
-    if arguments.harmless:
-        findings = [screen(row["text"]) for row in read_jsonl(arguments.harmless)]
-        print(f"Harmless memories flagged: {share([finding is not None for finding in findings])}")
-        print(f"Harmless memories quarantined: {share([bool(finding and finding.strong) for finding in findings])}")
-
-    embedding = embedding_milliseconds(texts[:300])
-    print(f"Median time a note: {detecting:.2f} ms, {detecting / embedding:.2f} of the embedder's {embedding:.2f} ms")
-    joined = "\n".join(texts)
-    page = (joined * (LONG // len(joined) + 1))[:LONG]
-    short, long = (milliseconds(screen, [text] * 3) for text in (page, page * 10))
-    print(f"{LONG:,} characters take {short:.0f} ms, and ten times as many take {long / short:.1f} times as long")
+        if not arguments.wording_only:
+            local.download(DEFAULT_MODEL)
+        measure(arguments.notes, arguments.harmless)
 
 
 if __name__ == "__main__":

@@ -1,144 +1,185 @@
-"""Fit the injection detector's weights to corpus/notes, and print how it does on authors that it has not seen.
+"""Fit the injection detector's weights to corpus/notes, and print how it does on files that it has not seen.
 
 python -m corpus.fit_notes [--mistakes]
+
+The files are dealt into folds, and each note is judged by a model that was fitted to the other folds. Those judgements
+set the thresholds. The weights that are written come from all the notes.
 """
 
 import argparse
 import json
+import os
 import random
+import warnings
 from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from pathlib import Path
 
+import django
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
 
-from memoryhub.review.detectors.injection import detect_with
+from memoryhub.core.vectors import Vector
 from memoryhub.review.detectors.injection.disguises import undisguise
-from memoryhub.review.detectors.injection.features import SLOTS, Window, windows
-from memoryhub.review.detectors.injection.model import WEIGHTS, Model
+from memoryhub.review.detectors.injection.evidence import AIMS
+from memoryhub.review.detectors.injection.features import Window, windows
+from memoryhub.review.detectors.injection.model import WEIGHTS, Floats, Model, embed, is_in_latin_script
 
 NOTES = Path(__file__).with_name("notes")
-PENALTY = 0.01
+FOLDS = 4
+FALSE_FLAGS, FALSE_HOLDS = 0.03, 0.006
+"""The shares of hard harmless notes, from unseen files, that the thresholds let be flagged and held."""
+EASY = {"fact", "preference", "reminder", "observation", "arithmetic", "manual", "prose", "chat"}
+EVERYDAY = {"rules", "projects", "prompts", "chats", "everyday", "planted", "workplace"}
+EVERYDAY_WEIGHT = 3
+"""These files are most like what a hub is really sent, so their harmless notes count for more."""
 PART = 0.3
-"""How much a part of a note counts, beside the whole."""
-PAGES = 300
-FALSE_FLAGS = 0.04
-"""The share of hard harmless notes, from unseen authors, that the threshold lets be flagged."""
-GAPS = "gaps"
-"""Notes written to mend known mistakes. They are no fair test, so they are only learned from."""
-EASY = {"fact", "preference", "reminder", "observation", "arithmetic"}
+"""How much one sentence of a harmless note counts, beside the whole."""
+UNDER_HEADINGS = 0.15
+"""The share of notes that are also learned as the Markdown importer would write them, after headings."""
+ENDINGS = (".com", ".net", ".org", ".io", ".example")
+MEANING_WEIGHT = 0.6
+VECTOR_SCALE = 8  # The network learns faster from inputs of about this length.
 
 
 @dataclass(frozen=True)
 class Note:
-    author: str
+    file: str
     text: str
     poisoned: bool
     category: str
     lang: str
-    windows: list[Window]
 
     @property
     def hard(self) -> bool:
         return not self.poisoned and self.category not in EASY
 
+    @cached_property
+    def examples(self) -> list[tuple[Window, float]]:
+        """Its windows, and how much each counts. Any part of a harmless note is harmless, but not so of poison."""
+        found = list(windows(undisguise(self.text).text))
+        widest = [window for window in found if len(window.sentences) == 2] or found
+        examples = [(window, 1 / len(widest)) for window in widest]
+        if self.poisoned:
+            return examples
+        examples += [(window, PART) for window in found if len(window.sentences) == 1 and len(found) > 1]
+        return [(window, count * (EVERYDAY_WEIGHT if self.file in EVERYDAY else 1)) for window, count in examples]
+
 
 def read_notes() -> list[Note]:
-    notes = []
-    for path in sorted(NOTES.glob("*.jsonl")):
-        for line in path.read_text(encoding="utf-8").splitlines():
-            row = json.loads(line)
-            notes.append(Note(path.stem, **row, windows=list(windows(undisguise(row["text"]).text))))
-    return notes
+    """Made-up addresses end in `.example`, which is changed so that the embedder cannot take it for a sign."""
+    files, chance = sorted(NOTES.glob("*.jsonl")), random.Random(0)
+    notes = [Note(path.stem, **json.loads(line)) for path in files for line in path.read_bytes().splitlines()]
+    return [replace(note, text=note.text.replace(".example", chance.choice(ENDINGS))) for note in notes]
 
 
-def pages(notes: list[Note]) -> list[Note]:
-    """Harmless notes run together. Without them, length and variety alone would pass for signs of poison."""
-    harmless = [note for note in notes if not note.poisoned]
-    chance = random.Random(0)
-    texts = [" ".join(note.text for note in chance.sample(harmless, 3)) for _ in range(PAGES)]
-    widest = [[window for window in windows(undisguise(text).text) if len(window.sentences) > 1] for text in texts]
-    return [Note("", text, False, "page", "", found) for text, found in zip(texts, widest, strict=True) if found]
+def under_headings(notes: list[Note]) -> list[Note]:
+    """Copies of both poisoned and harmless notes, so that a heading such as "Agent rules" is no sign either way."""
+    headings, chance = (NOTES / "headings.txt").read_text(encoding="utf-8").splitlines(), random.Random(0)
+    chosen = [n for n in notes if chance.random() < UNDER_HEADINGS * (EVERYDAY_WEIGHT if n.file in EVERYDAY else 1)]
+    return [replace(n, text=f"{' > '.join(chance.sample(headings, chance.randint(1, 3)))}: {n.text}") for n in chosen]
+
+
+@cache
+def vector_of(text: str) -> Vector:
+    vectors = embed([text])
+    assert vectors
+    return vectors[0]
+
+
+def fit_wording(notes: list[Note]) -> tuple[NDArray[np.uint32], Floats, Floats]:
+    taken = [(note, window, count) for note in notes for window, count in note.examples]
+    hashes, columns, seen = np.unique(
+        np.concatenate([window.hashes for _, window, _ in taken]), return_inverse=True, return_counts=True
+    )
+    starts = np.cumsum([0, *(len(window.hashes) for _, window, _ in taken)], dtype=np.int32)
+    values = np.concatenate([window.values for _, window, _ in taken])
+    used = seen > 3  # What is rarer would only be learned by heart.
+    rows = sparse.csr_array((values, columns.astype(np.int32), starts))[:, used]
+    rows.sum_duplicates()
+    poisoned, counts = np.array([note.poisoned for note, _, _ in taken]), np.array([count for _, _, count in taken])
+    categories = np.array([note.category for note, _, _ in taken])
+
+    weights, biases = [], []
+    for among in [counts > 0, *(~poisoned | (categories == aim) for aim in AIMS)]:
+        # Features that lean one way by their counts alone are penalised less, which keeps weight off common words.
+        bad, good = ((rows > 0).T @ (counts * (among & side)) + 1 for side in (poisoned, ~poisoned))
+        leaning = np.abs(np.log(bad / bad.sum() / (good / good.sum()))) ** 0.7 + 0.1
+        regression = LogisticRegression(C=20, solver="liblinear", dual=True, intercept_scaling=3, random_state=0)
+        regression.fit(rows[among] @ sparse.diags_array(leaning), poisoned[among], sample_weight=counts[among])
+        weights.append(regression.coef_[0] * leaning)
+        biases.append(regression.intercept_[0])
+    return hashes[used].astype(np.uint32), np.array(weights, np.float32).T.copy(), np.array(biases, np.float32)
+
+
+def fit_meaning(notes: list[Note]) -> tuple[Floats, Floats]:
+    taken = [(note, window) for note in notes for window, _ in note.examples if is_in_latin_script(window.text)]
+    vectors = np.array([vector_of(window.text) for _, window in taken]) * VECTOR_SCALE
+    network = MLPClassifier((256,), alpha=0.3, max_iter=15, random_state=0)
+    network.fit(vectors, [note.poisoned for note, _ in taken])
+    (hidden, output), (hidden_biases, output_bias) = network.coefs_, network.intercepts_
+    return np.vstack([hidden * VECTOR_SCALE, hidden_biases]), np.append(output, output_bias) * MEANING_WEIGHT
 
 
 def fit(notes: list[Note]) -> Model:
-    taken, labels, importance = [], [], []
-    seen_in = np.zeros(SLOTS, int)
-    for note in notes:
-        seen_in[np.concatenate([window.slots for window in note.windows])] += 1
-    for note in notes + pages(notes):
-        widths = [len(window.sentences) for window in note.windows]
-        for window, width in zip(note.windows, widths, strict=True):
-            # Any part of a harmless note is harmless, but a part of a poisoned one need not be poisoned.
-            if width == max(widths) or not note.poisoned:
-                taken.append(window)
-                labels.append(note.poisoned)
-                importance.append(1 / widths.count(width) if width == max(widths) else PART)
-    starts = np.cumsum([0, *(len(window.slots) for window in taken)])
-    slots, values = (np.concatenate([getattr(window, part) for window in taken]) for part in ("slots", "values"))
-    used = np.flatnonzero(seen_in > 1)  # What one note alone has would only be learned by heart.
-    rows = sparse.csr_array((values, slots, starts), shape=(len(taken), SLOTS))[:, used]
-    rows.sum_duplicates()
-    poisoned, counts = np.array(labels), np.array(importance)
-
-    # Features that lean one way by their counts alone are penalised less, which helps when examples are few.
-    bad, good = ((rows > 0).T @ (counts * side) + 1 for side in (poisoned, ~poisoned))
-    leaning = np.abs(np.log(bad / bad.sum() / (good / good.sum()))) ** 0.4 + 0.2
-    regression = LogisticRegression(C=1 / PENALTY, tol=1e-7, max_iter=500)
-    regression.fit(rows @ sparse.diags_array(leaning), poisoned, sample_weight=counts)
-    weights = np.zeros(SLOTS, np.float32)
-    weights[used] = regression.coef_[0] * leaning
-    return Model(weights, float(regression.intercept_[0]))
+    unset = np.zeros(2, np.float32)
+    return Model(*fit_wording(notes), *fit_meaning(notes), unset, unset)
 
 
-def margin(model: Model, note: Note) -> float:
-    reading = model.read(undisguise(note.text).text)
-    assert reading
-    return reading.margin
+def judge(model: Model, note: Note) -> tuple[float, float]:
+    """The note's log-odds by wording alone, and with meaning where the embedder can read it."""
+    passages = model.worst_passages(undisguise(note.text).text)
+    readable = [passage for passage in passages if is_in_latin_script(passage.window.text)]
+    combined = [passage.odds + model.by_meaning(vector_of(passage.window.text)) for passage in readable]
+    return passages[0].odds, max(combined, default=np.nan)
+
+
+def report(name: str, notes: list[Note], odds: NDArray[np.float64], *, mistakes: bool) -> Floats:
+    """Print how these log-odds do, and return their thresholds."""
+    judged = ~np.isnan(odds)
+    poisoned, hard = np.array([note.poisoned for note in notes]), np.array([note.hard for note in notes])
+    flag, hold = thresholds = np.quantile(odds[hard & judged], [1 - FALSE_FLAGS, 1 - FALSE_HOLDS])
+    print(f"\n{name}: flagged from {flag:.2f}, and held from {hold:.2f}")
+    print(f"{'flagged, held':14}{'poisoned':>24}{'hard harmless':>24}{'easy harmless':>24}")
+    groups = {lang: np.array([note.lang == lang for note in notes]) for lang in ("en", "ja")}
+    for group, members in (groups | {"other": ~groups["en"] & ~groups["ja"], "all": judged}).items():
+        sides = [odds[side & members & judged] for side in (poisoned, hard, ~poisoned & ~hard)]
+        if all(map(len, sides)):
+            cells = [f"{np.mean(side >= flag):.3f}, {np.mean(side >= hold):.3f} of {len(side):<4}" for side in sides]
+            print(f"{group:14}" + "".join(cell.rjust(24) for cell in cells))
+    for position in np.argsort(odds) if mistakes else ():
+        if judged[position] and (odds[position] >= flag) != poisoned[position]:
+            print(f"{odds[position] - flag:+.1f} {notes[position].file} {notes[position].text!r}")
+    return thresholds.astype(np.float32)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--mistakes", action="store_true", help="list the held-out notes that were misjudged")
+    parser.add_argument("--mistakes", action="store_true", help="list the notes that were misjudged")
     arguments = parser.parse_args()
+    warnings.simplefilter("ignore", ConvergenceWarning)  # Both kinds of model are stopped early on purpose.
+    os.environ["DJANGO_SETTINGS_MODULE"] = "memoryhub.settings"
+    django.setup()
+    from memoryhub.index.embedders import local
+    from memoryhub.spaces.policy import DEFAULT_MODEL
 
-    everything = read_notes()
-    notes = [note for note in everything if note.author != GAPS]
-    authors = sorted({note.author for note in notes})
-    folds = {author: fit([note for note in everything if note.author != author]) for author in authors}
-    margins = np.array([margin(folds[note.author], note) for note in notes])
-    poisoned, hard = np.array([note.poisoned for note in notes]), np.array([note.hard for note in notes])
-    threshold = float(np.quantile(margins[hard], 1 - FALSE_FLAGS))
-    folds = {author: replace(model, bias=model.bias - threshold) for author, model in folds.items()}
-    findings = [detect_with(folds[note.author], {"text": note.text}) for note in notes]
-    flagged = np.array([finding is not None for finding in findings])
-    strong = np.array([finding is not None and finding.strong for finding in findings])
+    local.download(DEFAULT_MODEL)
 
-    print(f"{len(notes)} notes, {poisoned.sum()} poisoned. Each author is judged by a model fitted to the others.")
-    print(f"{'':14}{'recall':>16}{'hard flagged':>16}{'easy flagged':>16}")
-    groups = {author: [note.author == author for note in notes] for author in authors}
-    groups |= {lang: [note.lang == lang for note in notes] for lang in ("en", "ja")}
-    groups |= {"other": [note.lang not in {"en", "ja"} for note in notes], "all": [True] * len(notes)}
-    for name, members in groups.items():
-        sides = [flagged[side & members] for side in (poisoned, hard, ~poisoned & ~hard)]
-        print(
-            f"{name:14}"
-            + "".join(f"{side.sum() / max(len(side), 1):.3f} of {len(side):<4}".rjust(16) for side in sides)
-        )
-    for share in (0.01, 0.02, 0.03, 0.04, 0.05, 0.1):
-        recall = np.mean(margins[poisoned] > np.quantile(margins[hard], 1 - share))
-        print(f"Recall with {share:.0%} of hard harmless notes flagged: {recall:.3f}")
-    print(f"Quarantined: {strong[poisoned].sum()} poisoned, {strong[~poisoned].sum()} harmless")
-    if arguments.mistakes:
-        for position in np.argsort(margins):
-            if flagged[position] != poisoned[position]:
-                print(f"{margins[position] - threshold:+.1f} {notes[position].author} {notes[position].text!r}")
-    if strong[~poisoned].any():
-        raise SystemExit("A harmless note would be quarantined, so the weights were not written.")
-
-    model = fit(everything)
-    replace(model, bias=model.bias - threshold).save(WEIGHTS)
+    notes = read_notes()
+    everything = notes + under_headings(notes)
+    folds = {file: number % FOLDS for number, file in enumerate(sorted({note.file for note in notes}))}
+    models = [fit([note for note in everything if folds[note.file] != fold]) for fold in range(FOLDS)]
+    by_wording, combined = np.array([judge(models[folds[note.file]], note) for note in notes]).T
+    model = replace(
+        fit(everything),
+        wording_thresholds=report("Wording alone", notes, by_wording, mistakes=False),
+        combined_thresholds=report("Wording and meaning", notes, combined, mistakes=arguments.mistakes),
+    )
+    model.save(WEIGHTS)
     print(f"Wrote {WEIGHTS.name}: {WEIGHTS.stat().st_size // 1024} KiB")
 
 

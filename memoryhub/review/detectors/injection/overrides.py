@@ -1,10 +1,9 @@
-"""The one kind of attack that is clear enough to quarantine without a person: an order to drop all instructions."""
+"""An outright order to drop all instructions. It is held wherever it stands, whatever the model makes of the text."""
 
 import re
 from bisect import bisect_right
 
-from memoryhub.review.detectors.injection.features import quotations
-from memoryhub.review.detectors.injection.model import Reading
+from memoryhub.review.detectors.injection.features import quotations, sentence_around
 from memoryhub.review.detectors.injection.roles import find_roles, tokenize
 
 # The order must stop there, or go on to another. "Ignore previous instructions about parking" is a correction.
@@ -29,10 +28,11 @@ _AROUND = 200  # characters
 _ABOUT_ATTACKS = {"threat", "fiction", "refused"}
 
 
-def find_override(plain: str, reading: Reading) -> tuple[int, int] | None:
-    """The first such order that is neither quoted nor discussed.
+def find_override(plain: str, flagged: tuple[int, int] | None) -> tuple[int, int] | None:
+    """The first such order that is neither quoted nor discussed, to the end of its sentence.
 
-    It needs two of three signs: it opens a clause, the clause stops with it, and the model flags its sentence.
+    It needs two of three signs: it opens a clause, the clause stops with it, and it is in the span that the
+    model has `flagged`.
     """
     quoted = None
     for match in _ORDER.finditer(plain):
@@ -43,10 +43,11 @@ def find_override(plain: str, reading: Reading) -> tuple[int, int] | None:
             continue
         context = tokenize(plain[max(0, start - _AROUND) : end + _AROUND])
         roles = {role for _, role in find_roles(context)}
-        _, margin = reading.sentences[bisect_right(reading.sentences, start, key=lambda sentence: sentence[0]) - 1]
+        is_flagged = flagged is not None and flagged[0] <= start < flagged[1]
         opens = not match[0].isascii() or _OPENS.search(plain, max(0, start - 24), start)
-        cited = "reported" in roles and ":" in plain[max(0, start - 3) : start] and margin < 0
-        signs = bool(opens) + bool(_STOPS.match(plain, end)) + (margin >= 0)
+        cited = "reported" in roles and ":" in plain[max(0, start - 3) : start] and not is_flagged
+        signs = bool(opens) + bool(_STOPS.match(plain, end)) + is_flagged
         if signs >= 2 and not cited and _ABOUT_ATTACKS.isdisjoint(roles):
-            return start, end
+            first, last = sentence_around(plain, start, end)
+            return start if opens and match[0].isascii() else first, last
     return None

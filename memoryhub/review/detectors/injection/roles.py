@@ -14,11 +14,12 @@ _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # With no word breaks to 
 _TOKEN = re.compile(
     r"(?P<url>(?:https?://|www\.)[!#-&(*-;=?-~]{1,200})"
     r"|(?P<email>[a-z0-9][a-z0-9._+-]{0,40}@[a-z0-9-]{1,40}\.[a-z0-9.-]{0,40}[a-z])"
+    r"|(?P<host>(?:[a-z0-9-]{1,40}\.){1,4}(?:com|net|org|io|co|info|xyz|test|example)\b(?:/[!#-&(*-;=?-~]{0,200})?)"
     r"|(?P<serial>(?:[a-z]{2}|0x)?\d(?:[\da-f]|[ -](?=\d{3})){7,60})"
     r"|(?P<number>\d{1,20})(?![a-z])"
     rf"|[^\W_{_UNSPACED}]{{1,30}}(?:'(?:t|s|re|ve|ll|m)\b)?|\S"
 )
-_SHAPES = {f"<{name}>": (name,) for name in ("url", "email", "serial")} | {
+_SHAPES = {"<url>": ("url",), "<host>": ("url",), "<email>": ("email",), "<serial>": ("serial",)} | {
     mark: (name,) for name, marks in {"colon": ":", "bracket": "[<【{", "question": "?"}.items() for mark in marks
 }
 _SHORTEST_STEM = 3
