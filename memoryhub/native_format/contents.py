@@ -22,6 +22,16 @@ class _Replaced(Input, extra="allow"):
     expires_at: Moment | None = None
 
 
+class _Reasons(Input, extra="allow"):
+    relevance: float = 0
+    words: float = 0
+    date: float = 0
+    via: UUID | None = None
+    outranks: UUID | None = None
+    outdated_by: UUID | None = None
+    flags: list[str] = []
+
+
 _SHAPES: dict[str, Any] = {
     "event.was": Standing,
     "event.replaced": _Replaced,
@@ -29,6 +39,7 @@ _SHAPES: dict[str, Any] = {
     "tenure.challengers": list[tuple[UUID, int]],
     "flag.spans": list[tuple[str, int, int]],
     "flag.other_spans": list[tuple[str, int, int]],
+    "retrieval.reasons": list[_Reasons],
     "pruning.rules": Rules,
     "pruning.kinds": list[Kind],
     "pruning.summary": Summary,

@@ -17,6 +17,7 @@ import regex
 
 from memoryhub.index.embedders.calibration import Scale, scale_of
 from memoryhub.index.entry_terms import names_in
+from memoryhub.index.passages import LONG_ABOVE
 from memoryhub.index.query_words import QueryWord
 from memoryhub.index.statistics import Statistics
 from memoryhub.index.terms import count_terms
@@ -30,6 +31,7 @@ EVIDENCE_OF_RELATED = 0.32
 """The sum of evidence that gives a relevance of `RELATED`."""
 SLOPE = 6
 WORDS, OTHER_NAMES = 0.25, 0.15
+PER_LENGTH = 0.02
 ENOUGH_WORDS = 8
 """A long query has many words that no memory could be expected to have."""
 WORDS_ALONE = 0.19
@@ -59,6 +61,8 @@ class Relevance:
         share, lacks_names = self._shared(memory, excerpt)
         if cosine is not None and self._trusts_cosines:
             evidence = self._scale.to_default(cosine) + WORDS * share - OTHER_NAMES * lacks_names
+            if len(memory.text) > len(excerpt):  # The best of many passages is closer, and shares more, by chance.
+                evidence -= WORDS * share / 2 + PER_LENGTH * math.log(len(memory.text) / LONG_ABOVE)
         else:
             share = max(share - WORDS_ALONE * lacks_names, 0)
             evidence = EVIDENCE_OF_RELATED * math.sqrt(share / WORDS_ALONE)
