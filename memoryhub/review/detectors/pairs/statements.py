@@ -124,7 +124,6 @@ class _Lexicon:
 _LEXICON = _Lexicon()
 
 
-@lru_cache(maxsize=16384)
 def _word(written: str, first: bool) -> Word:
     form = _fold(written)
     number = form.lstrip("-")[:1].isdigit() or form in _LEXICON.numbers or "@" in form
@@ -139,6 +138,10 @@ def _word(written: str, first: bool) -> Word:
     return Word(form, stem, classes, any(map(str.isupper, written[:3])) and not is_common, number, content)
 
 
+_common_word = lru_cache(maxsize=4096)(_word)
+"""For words in lower case. In a large scope, names and numbers would push one another and those out of the cache."""
+
+
 def forms_of(text: str) -> list[str]:
     """The words of a text, as `Word.form` spells them."""
     return [_fold(written) for written in _WORD.findall(text)]
@@ -148,7 +151,7 @@ def read(excerpt: Excerpt) -> Statement:
     text = excerpt.text
     names_self = _SELF.match(text)
     matches = list(_WORD.finditer(text, names_self.end() if names_self else 0))
-    words = tuple(_word(match[0], match is matches[0]) for match in matches)
+    words = tuple((_common_word if match[0].islower() else _word)(match[0], match is matches[0]) for match in matches)
     if _opens_with_a_title(words) and matches[0][0][0].isupper():
         words = (words[0]._replace(capital=True, classes=words[0].classes & {"function"}), *words[1:])
     elif _opens_with_a_name(words) and matches[0][0].istitle():
