@@ -28,6 +28,7 @@ COEXISTING = [
     ("Note number 1", "Note number 2"),
     ("Ingrid has a horse.", "Ingrid has a grey horse called Storm."),
     ("?", "!"),
+    ("Friday deploys are permitted.", "The staging database is reset on Sundays."),
     ("How do I reset my router?", "How can I reset my router?"),
     ("Hi Ingrid, how are you today?", "Hi Ingrid! How are you?"),
     ("Write a poem about the sea.", "Write a poem about the sky."),

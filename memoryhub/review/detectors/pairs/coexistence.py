@@ -43,9 +43,13 @@ def _is_of_another(older: Statement, newer: Statement) -> bool:
 
 
 def _share_nothing(older: Statement, newer: Statement) -> bool:
-    """An embedder finds any two dotted numbers alike. Two statements about the user do share their subject."""
-    has_a_subject = bool(older.subject or newer.subject)
-    return has_a_subject and older.content.isdisjoint(newer.content) and older.topics.isdisjoint(newer.topics)
+    """An embedder finds any two weekdays or dotted numbers alike, but a conflict needs a subject in common.
+
+    An empty subject is the user. If only one is empty, a topic in common will do.
+    """
+    if not older.content.isdisjoint(newer.content) or not (older.subject or newer.subject):
+        return False
+    return bool(older.subject and newer.subject) or older.topics.isdisjoint(newer.topics)
 
 
 def _is_only_an_idea(older: Statement, newer: Statement) -> bool:
