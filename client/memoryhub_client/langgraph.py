@@ -38,6 +38,7 @@ from memoryhub_client.langgraph_items import (
     value_of,
 )
 from memoryhub_client.operations import MAX_BATCH, MAX_K
+from memoryhub_client.outdating import newer_first
 from memoryhub_client.shapes import Hit, InactiveMemory, ListOptions, Memory, RevisionFields, Write, Written
 
 RENEWAL_SLACK = 1.1
@@ -230,7 +231,8 @@ class HubStore(BaseStore):
                 search(scope=list({memory.scope for memory in some}), ids=[memory.id for memory in some]).results
                 for some in chunks(list(self._listed(prefix, wanted, MAX_BATCH)), MAX_K)
             ]
-        return sorted(chain.from_iterable(answers), key=lambda hit: hit.score, reverse=True)
+            return newer_first(_by_score(answers), lambda hit: hit)  # Two versions may be in different answers.
+        return _by_score(answers)
 
     def _served(self, query: str, page: Sequence[Memory], prefix: str) -> list[Memory]:
         """Log what the graph is given, and leave out what has been revoked meanwhile or is withheld by a trial."""
@@ -254,6 +256,10 @@ class HubStore(BaseStore):
         namespaces = map(namespace_of, self.hub.scopes(under=under or None))
         fitting = {each[: op.max_depth] for each in namespaces if all(_fits(each, wanted) for wanted in conditions)}
         return sorted(fitting)[op.offset : op.offset + op.limit]
+
+
+def _by_score(answers: Iterable[list[Hit]]) -> list[Hit]:
+    return sorted(chain.from_iterable(answers), key=lambda hit: hit.score, reverse=True)
 
 
 @contextmanager

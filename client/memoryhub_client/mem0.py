@@ -18,6 +18,7 @@ from memoryhub_client.hubs import Hub
 from memoryhub_client.mem0_entries import OWNERS, changed_at, scope_of, write_of
 from memoryhub_client.mem0_outages import Deletions, OutageRecords
 from memoryhub_client.operations import MAX_BATCH, MAX_K
+from memoryhub_client.outdating import newer_first
 from memoryhub_client.shapes import Served, Write, Written
 from memoryhub_client.tasks import stamping
 
@@ -268,15 +269,7 @@ def _best(
 
 
 def _newer_first(found: list[tuple[Entry, Served]]) -> list[tuple[Entry, Served]]:
-    """An entry that outdates another moves up to just above it. Of those that it outdates, the newer come first."""
-    places: dict[UUID, int] = {}
-    for place, (_, held) in enumerate(found):
-        places.setdefault(held.outdated_by or held.id, place)
-
-    def order(held: Served) -> tuple[int, bool, float]:
-        return places[held.outdated_by or held.id], bool(held.outdated_by), -held.observed_at.timestamp()
-
-    return sorted(found, key=lambda each: order(each[1]))
+    return newer_first(found, lambda each: each[1])
 
 
 def _lacks_newer(found: list[tuple[Entry, Served]]) -> bool:

@@ -103,7 +103,8 @@ def _next_steps(paths: Sequence[_Path], finder: Finder, doubts: Doubts) -> Itera
             if result := found.get(id):
                 kept = DECAY * share * math.exp(fit - steps[0][0])
                 relevance = max(result.relevance, round(kept * path.last.relevance, 3))
-                step = replace(result, score=kept * path.last.score, relevance=relevance, via=path.last.memory.id)
+                score, via = kept * path.last.score, path.last.memory.id
+                step = replace(result, score=score, words=0, relevance=relevance, via=via)
                 yield _Path(step, path.ids | {id}, path.earlier_terms.union(count_terms(path.last.excerpt)))
 
 

@@ -56,6 +56,7 @@ _NOT_THIS_ONE = re.compile(
 _A_SENDER = re.compile(r"\b(?:(?:hear|heard|mail|email|letter|gift|reply) from (?:april|may|june)|from jan)$")
 _TIMESTAMP = re.compile(r",? ?(?:at )?\d\d?:\d\d:\d\d|\]|[ :|]*(?:error|warn|warning|info|debug|trace|fatal)\b")
 _A_NAME_GOES_ON = re.compile(r"['’]s\b| (?!I\b)[A-Z][a-z]")
+_QUOTED = re.compile(r"""["“'‘].+["”'’]""")
 _MAY_BE_A_VERB = re.compile(r"\d+ (?:may|march|mar)|(?:may|march|mar|^May) \d+")
 _PAST = re.compile(
     r"\b(?:did|didn|was|wasn|were|had|said|told|went|made|took|got|met|saw|wrote|sent|came|gave|spoke|bought|broke|ran"
@@ -185,6 +186,8 @@ def _read(typed: str, text: str, start: int, now: datetime) -> _Reading | None:
 def _is_a_date(typed: str, text: str, form: Form, found: re.Match[str], is_led: bool) -> bool:
     start, end = found.span()
     if _NOT_THIS_ONE.search(text, max(start - 10, 0), start):
+        return False
+    if not form.is_written and _QUOTED.fullmatch(text, max(start - 1, 0), end + 1):  # A title, or the word itself.
         return False
     if form.is_written:
         is_pasted = "\n" in text.strip() or re.match(r",? \d\d?:\d\d", text[end : end + 8])

@@ -75,6 +75,9 @@ def draft_revision(space: Space, memory: Memory, revision: Revision, actor: Acto
     # Trust must not rise because an agent rewords a rumour, or because a person tidies its tags.
     if not actor.is_person or (revision.trust is None and _has_same_words(memory, revision)):
         draft.trust = min(draft.trust, memory.trust, key=rank)
+    # New labels are no new observation. Dated now, an old fact would outdate the one that had outdated it.
+    if memory.is_active and revision.observed_at is None and _has_same_words(memory, revision):
+        draft.write.observed_at = memory.last_observed_at
     return draft
 
 

@@ -9,6 +9,7 @@ from django.utils import timezone
 from tests.hub import Hub
 
 LEEDS, YORK, HULL = (f"Ann lives in {town}." for town in ("Leeds", "York", "Hull"))
+ACME, GLOBEX = (f"Ann works at {firm}." for firm in ("Acme", "Globex"))
 ASKED = "Does Ann live in Leeds?"
 
 
@@ -133,6 +134,30 @@ def test_a_chain_is_served_newest_first(hub, york):
     assert hub.agent.texts(ASKED, k=1) == [HULL]
     hub.operator.do("revoke", hull)
     assert outdated_by(hub) == [(YORK, None), (LEEDS, york["id"])]
+
+
+def test_one_that_is_brought_in_rises_no_higher_than_the_older(hub, york):
+    cello = hub.agent.write("Ann plays the cello in an orchestra.")
+    assert hub.agent.texts("Ann cello orchestra Leeds", mode="keyword", k=2) == [cello["text"], YORK]
+
+
+def test_new_tags_do_not_make_a_fact_newer(hub, leeds, york):
+    hub.operator.do("revise", leeds, text=LEEDS, tags=["home"])
+    assert outdated_by(hub) == [(YORK, None), (LEEDS, york["id"])]
+
+
+def test_a_chain_keeps_to_one_fact(hub, leeds):
+    both, job = hub.agent.write(f"{YORK} {ACME}"), hub.agent.write(GLOBEX)
+    assert outdated_by(hub) == [(GLOBEX, None), (both["text"], job["id"]), (LEEDS, both["id"])]
+
+
+def test_each_fact_of_a_memory_has_its_own_successor(hub):
+    *_, york = (hub.agent.write(text) for text in (f"{LEEDS} {ACME}", GLOBEX, YORK))
+    assert hub.agent.texts("Who works at Acme?", k=1) == [GLOBEX]
+    assert hub.agent.texts("Who lives in Leeds?", k=1) == [YORK]
+    [flag] = [flag for flag in hub.flags(signal="conflict") if flag["other_id"] == york["id"]]
+    hub.operator.post(f"/flags/{flag['id']}/confirm")
+    assert outdated_by(hub) == [(YORK, None), (GLOBEX, None)]
 
 
 def test_an_edit_is_compared_at_once(hub, leeds):

@@ -49,6 +49,7 @@ READ = {
 NOT_READ = {
     "other words": ["May I ask?", "the march", "these 2 may fail", "sun cream", "second option", "Was ist hier los?"],
     "names": ["in Spring Boot", "a letter from June", "USA Today", "ADR-0012", "C++17", "date.today()", "目前天气"],
+    "titles": ['Who wrote "Yesterday"?', "What does ‘last week’ mean?"],
     "numbers": ["version 2.10.1", "10.0.3.7", "port 2023", "listens on 2023", "in 2000 ms", "backup-2026-05-04.sql"],
     "logs": ["2026-05-04T12:00:01Z up", "May 14 12:00:01 sshd", "Mon, 04 May 2026 12:00:00", "Why?\n2026-05-04 up"],
     "the future": ["tomorrow", "next week", "next March", "this Friday", "in December 2026", "in 2 weeks"],

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from datetime import UTC, datetime, timedelta
+from uuid import uuid4
 
 import pytest
 from hypothesis import given, settings
@@ -136,6 +137,14 @@ def test_a_filter_finds_the_best_matches_beyond_what_one_search_returns(store_of
     assert keys(store.search(NOTES, query="green tea", filter={"rare": True})) == ["near", "far"]
     assert [len(retrieval["served"]) for retrieval in hub.admin.items("/retrievals")] == [2]
     assert len(store.search(NOTES, query="green tea", filter={"rare": None})) == 6
+
+
+def test_the_newer_fact_is_first_beyond_what_one_search_returns(store, monkeypatch):
+    monkeypatch.setattr("memoryhub_client.langgraph.MAX_K", 2)
+    for text in ("Ann lives in Leeds.", "Ann plays the cello.", "Ann lives in York."):
+        store.put(NOTES, str(uuid4()), {"content": text})
+    items = store.search(NOTES, query="Does Ann live in Leeds?", limit=3)
+    assert [item.value["content"] for item in items[:2]] == ["Ann lives in York.", "Ann lives in Leeds."]
 
 
 def test_filters_order_dates_and_refuse_what_they_do_not_know(store):
