@@ -27,7 +27,7 @@ from memoryhub.ledger.states import MERGE, Cause, Kind, State
 from memoryhub.review import flags
 from memoryhub.review.detectors.pairs import PAIRS
 from memoryhub.review.models import Flag, FlagStatus
-from memoryhub.review.outdating import precedence
+from memoryhub.review.outdating import Doubts, precedence
 from memoryhub.review.signals import screens
 from memoryhub.spaces.models import Space
 from memoryhub.writes import edits
@@ -86,6 +86,11 @@ def merge(
             "Another of them has a key, which would be left with no answer. "
             "Keep that one, or write the text, which then takes the key."
         )
+    if _would_bring_back_an_outdated_one(members, kept):
+        raise Invalid(
+            "Another memory contradicts these, and would outdate the one that you keep. "
+            "Keep the newest, write new words, or settle that conflict first."
+        )
     return _keep(request, kept)
 
 
@@ -123,6 +128,14 @@ def _with_text(members: Sequence[Memory], text: str) -> UUID | None:
     wanted, stored = folded(text), Memory.objects.filter(pk__in=[member.id for member in members])
     same = {id for id, own in stored.values_list("id", "text").iterator() if folded(own) == wanted}
     return next((member.id for member in members if member.id in same), None)
+
+
+def _would_bring_back_an_outdated_one(members: Sequence[Memory], kept: UUID) -> bool:
+    """Whether a memory outside the merge beats the one to keep, and is itself beaten by another member."""
+    ids, doubts = {member.id for member in members}, Doubts().load([kept])
+    rivals = set(doubts.above(kept)) - ids
+    doubts.load(rivals)
+    return any(ids.intersection(doubts.above(rival)) for rival in rivals)
 
 
 def _keep(request: _Request, id: UUID) -> Merged:

@@ -39,7 +39,8 @@ def find_favouring(period: Period, finder: Finder) -> list[Result]:
         if result.memory.id in in_period:
             result.date = min(max(2 * MOST / words, LEAST), MOST)
             result.score += result.date
-        finder.rate(result, more_evidence=EVIDENCE_OF_RELATED / words * (1 if result.date else -1))
+        if not period.is_aside:
+            finder.rate(result, more_evidence=EVIDENCE_OF_RELATED / words * (1 if result.date else -1))
     return sorted(results, key=lambda result: (result.score, result.memory.id), reverse=True)
 
 

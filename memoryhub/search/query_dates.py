@@ -68,6 +68,8 @@ _FUTURE = re.compile(
     r"|let['’]s|may (?:i|we)|due|scheduled|planned|usually|always|never)\b|^\W*(?:book|schedule|plan)\b"
 )
 _PRESENT = re.compile(r"\b(?:is|are|am|do|does|don|doesn)\b(?! (?:you|we) know)|(?<=what|when|.who)['’]s\b")
+_SMALL_TALK = re.compile(r"\b(?:is|are|am|do|does|thanks?|hello|hi|bye)\b|\b(?:that|it|how|i|we)['’](?:s|m|re)\b")
+_ASKS_FOR_THINGS = re.compile(r"\b(?:what|which|any|anything|show|list|tell|summari[sz]e)\b")
 _SENTENCE_END = re.compile(r"[.?!] |\n")
 _WORD = re.compile(r"\w+")
 _YEAR = re.compile(r"(?:19|20)\d\d")
@@ -86,6 +88,8 @@ class Period:
     A phrase that is counted from now is left out with its preposition, since an old memory's "yesterday" is another
     day. One that names a date or a weekday stays, since a memory may say it too.
     """
+    is_aside: bool
+    """It only means "now", as in "How are you today?", and so makes no memory related."""
 
 
 class _Reading(NamedTuple):
@@ -109,8 +113,14 @@ def read_period(query: str, now: datetime, zone: tzinfo) -> Period | None:
                 found = min(readings, key=lambda reading: (not reading.is_exact, reading.start))
                 start, phrase_start, end = (first % len(query) + place for place in found[:3])
                 rest = _without(query, start, end) if found.is_relative else query
-                return Period(query[phrase_start:end].strip(), found.since, found.until, rest)
+                is_now = found.is_relative and found.until is not None and found.until > now
+                is_aside = is_now and _is_about_the_present(query[first:last].lower())
+                return Period(query[phrase_start:end].strip(), found.since, found.until, rest, is_aside)
     return None
+
+
+def _is_about_the_present(text: str) -> bool:
+    return bool(_SMALL_TALK.search(text)) and not (_PAST.search(text) or _ASKS_FOR_THINGS.search(text))
 
 
 def prepare() -> None:

@@ -73,3 +73,10 @@ def test_a_retrievals_page_shows_the_date_as_it_was_read_then(diary):
     page = diary.person().get(f"/s/{diary.slug}/retrievals/{id}/").text
     assert "date 1.20" in page
     assert "no change" in page
+
+
+def test_today_in_small_talk_makes_nothing_related(hub):
+    hub.agent.write("York is in England.")
+    assert hub.agent.texts("How are you today?", min_relevance=0.5) == []
+    assert hub.agent.texts("Thanks, that's all for today", min_relevance=0.5) == []
+    assert hub.agent.texts("What did we do today?", min_relevance=0.5) == ["York is in England."]

@@ -160,6 +160,14 @@ def test_each_fact_of_a_memory_has_its_own_successor(hub):
     assert outdated_by(hub) == [(YORK, None), (GLOBEX, None)]
 
 
+def test_a_merge_does_not_bring_an_outdated_fact_back(hub, leeds, york):
+    again = hub.agent.write("Ann lives in Leeds now.")
+    ids = [leeds["id"], again["id"]]
+    assert "would outdate" in hub.operator.refused("/merges", 422, memory_ids=ids, keep=leeds["id"])
+    hub.operator.post("/merges", memory_ids=ids, keep=again["id"])
+    assert outdated_by(hub) == [(again["text"], None), (YORK, again["id"])]
+
+
 def test_an_edit_is_compared_at_once(hub, leeds):
     hub.agent.do("revise", hub.agent.write("Ann plays the cello."), text=YORK)
     assert hub.agent.texts(ASKED) == [YORK, LEEDS]
