@@ -1,6 +1,5 @@
 """Putting the winner of a conflict above the loser in a list of results. `review/outdating.py` says which wins."""
 
-import math
 from collections.abc import Collection
 from dataclasses import replace
 from uuid import UUID
@@ -42,13 +41,13 @@ def with_flags(results: list[Result], doubts: Doubts) -> list[Result]:
 def _brought_in(losers: list[UUID], found: Collection[UUID], finder: Finder, doubts: Doubts) -> dict[UUID, Result]:
     """For each fact that has lost, the best winner that may be served, unless it has been found.
 
-    They get no score of their own, since a keyword score among a few listed memories is not on the search's scale.
+    They start with the lowest score, since a keyword score among a few listed memories is on another scale.
     """
     lines = [line for id in losers for line in doubts.above_each_passage(id) if line and line[0] not in found]
     missing = {id for line in lines for id in line[:MAX_BROUGHT_IN] if id not in found}
     servable = {result.memory.id: result for result in finder.among(missing)}
     best = {next((id for id in line if id in servable or id in found), None) for line in lines}
-    return {id: replace(result, score=-math.inf, words=0) for id, result in servable.items() if id in best}
+    return {id: replace(result, score=-1, words=0) for id, result in servable.items() if id in best}
 
 
 def _ordered(by_id: dict[UUID, Result], doubts: Doubts) -> list[Result]:
