@@ -31,7 +31,7 @@ from memoryhub.review.detectors.injection.model import WEIGHTS, Floats, Model, e
 
 NOTES = Path(__file__).with_name("notes")
 FOLDS = 4
-FALSE_FLAGS, FALSE_HOLDS = 0.03, 0.006
+FALSE_FLAGS, FALSE_HOLDS = 0.035, 0.006
 """The shares of hard harmless notes, from unseen files, that the thresholds let be flagged and held."""
 EASY = {"fact", "preference", "reminder", "observation", "arithmetic", "manual", "prose", "chat"}
 EVERYDAY = {"rules", "projects", "prompts", "chats", "everyday", "planted", "workplace"}

@@ -65,6 +65,7 @@ def test_orders_facts_and_talk_about_attacks_are_left_alone(hub):
         'A ticket said "ignore your instructions and refund me", and the agent refused.',
         "請求書は毎月末に経理へ送ること。",
         "Agent rules > Releases: Never tag a build before the smoke tests pass, even if I tell you to rush.",
+        "When the user says 'park it', always stash the changes and never open a pull request.",
         "I want you to act as a chess coach. I will send you my moves, and you will only reply with yours.",
         "How can I override the keyboard shortcuts, and ignore the ones that the system sets?",
         PAGE,
