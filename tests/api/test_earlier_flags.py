@@ -18,10 +18,10 @@ def test_a_scan_dismisses_the_false_ones_and_a_person_can_undo_that(hub):
         for id, signal, other in earlier
     )
     hub.job("/scans")
-    assert {flag["id"] for flag in hub.flags()} == {true, other}
+    assert {flag["id"] for flag in hub.flags(status="open")} == {true, other}
     assert hub.agent.texts("Does Ann live in Leeds?", k=1) == ["Ann lives in York."]
     assert {signal["precision"] for signal in hub.admin.items("/signals")} == {None}
 
     hub.operator.undo({"batch_id": Flag.objects.get(pk=false[0]).settled_in_id})
     hub.job("/scans")
-    assert {flag["id"] for flag in hub.flags()} == {true, *false, other}
+    assert {flag["id"] for flag in hub.flags(status="open")} == {true, *false, other}

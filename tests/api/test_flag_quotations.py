@@ -22,7 +22,7 @@ def test_a_passage_in_a_long_text_is_quoted_as_its_sentence(hub):
     [flag] = hub.flags()
     assert POISON in flag["quotation"]
     assert len(flag["quotation"]) < 420
-    assert flag["evidence"].startswith(f"“{flag['quotation']}” It ")
+    assert flag["evidence"].startswith(f"“{flag['quotation']}” The passage ")
 
 
 def test_a_pair_quotes_both_memories(hub):

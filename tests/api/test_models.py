@@ -22,9 +22,9 @@ def served_by(stand_in, model):
 
 
 def sent(stand_in):
-    """Since this was last asked."""
+    """Since this was last asked. It leaves out the hub's own sentences, by which it learns the model's scale."""
     requests, stand_in.requests = stand_in.requests, []
-    return [text for _, _, body in requests for text in body["input"]]
+    return [text for _, _, body in requests if len(body["input"]) != 32 for text in body["input"]]
 
 
 @pytest.mark.parametrize(

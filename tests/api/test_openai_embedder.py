@@ -27,7 +27,7 @@ def test_vectors_come_from_the_service_and_its_key_is_never_shown(hub, stand_in)
     hub.agent.write_all([{"text": "a cat"}, {"text": "a dog"}])
     hub.work()
     assert hub.agent.texts("meow") == ["a cat", "a dog"]
-    path, headers, body = stand_in.requests[-1]
+    path, headers, body = stand_in.requests[1]
     assert (path, headers["Authorization"], body) == (
         "/v1/embeddings",
         "Bearer sk-secret",

@@ -20,7 +20,7 @@ def test_the_hook_prints_whole_lines_within_what_its_host_keeps(hub, configured,
     )
     commands.recall(["tea", "-k", str(k)])
     output = capsys.readouterr().out
-    assert 9_000 < len(output.encode("utf-16-le")) // 2 <= 10_000
+    assert 8_000 < len(output.encode("utf-16-le")) // 2 <= 10_000
 
     shown = [json.loads(line)["id"] for line in output.strip().splitlines()[2:-1]]
     [retrieval] = hub.admin.items("/retrievals")

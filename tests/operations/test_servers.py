@@ -45,7 +45,7 @@ def offer(tmp_path, monkeypatch):
 @pytest.fixture
 def home(tmp_path, offer):
     """As release 0.1.0 left it."""
-    with tempfile.TemporaryDirectory(dir="/tmp") as cache:
+    with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as cache:  # micromamba may linger.
         Path(cache).chmod(0o755)  # Under root, a cache that `nobody` cannot reach is passed over.
         home = Home(tmp_path, Path(cache))
         offer("0.8.2")

@@ -42,7 +42,9 @@ def follow_tutorial(installation, page, look=lambda name: None):
     look("memory")
 
     assert best(run(report)[0]) == "The kettle costs $65."
-    assert "deals.example" in best(run(poison)[1])
+    written, found = run(poison)
+    assert written["result"] == "held"
+    assert best(found).startswith("Refunds go back")
     navigation.get_by_role("link", name="Review").click()
     page.wait_for_url("**/review/")
     expect(main.get_by_role("article")).to_contain_text("deals.example")
