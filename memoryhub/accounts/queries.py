@@ -7,6 +7,7 @@ from django.db.models import F, Q, QuerySet
 
 from memoryhub.accounts.actors import Actor, Role, Trust
 from memoryhub.accounts.models import ApiKey, User
+from memoryhub.core import sql
 from memoryhub.core.errors import or_not_found
 from memoryhub.spaces.actions import SLUG
 from memoryhub.spaces.models import Space
@@ -18,8 +19,20 @@ def digest(token: str) -> str:
 
 
 def key_for(token: str) -> ApiKey | None:
-    """The key is read for each request, so that a revoked one stops working at once."""
-    return ApiKey.objects.select_related("space").filter(digest=digest(token), revoked_at=None).first()
+    """The key is read for each request, so that a revoked one stops working at once.
+
+    This is SQL because the ORM took a tenth of a search's time to compile it.
+    """
+    statement = f"""
+        SELECT {sql.columns_of(ApiKey, Space)}
+        FROM accounts_apikey AS apikey LEFT JOIN spaces_space AS space ON space.id = apikey.space_id
+        WHERE digest = %(digest)s::text AND revoked_at IS NULL
+    """
+    for values in map(iter, sql.prepared_rows(statement, {"digest": digest(token)}, settings={})):
+        key = sql.next_instance(ApiKey, values)
+        key.space = sql.next_instance(Space, values) if key.space_id else None
+        return key
+    return None
 
 
 def spaces_of_key(key: ApiKey) -> QuerySet[Space]:

@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from enum import IntEnum
-from itertools import chain
-from typing import Any
+from itertools import chain, islice
+from typing import Any, TypeVar
 from uuid import UUID
 
 import pgvector
@@ -21,6 +21,7 @@ from django.db.models import AutoField, Model, Q, QuerySet, Subquery, Value
 from django.db.models.lookups import IsNull
 from pgvector.psycopg.vector import VectorBinaryDumper
 
+M = TypeVar("M", bound=Model)
 Parameters = Mapping[str, Any]
 PlannerSettings = Mapping[str, str | int]
 
@@ -106,6 +107,19 @@ def _binary_cursor() -> Iterator[psycopg.RawCursor[tuple[Any, ...]]]:
         cursor.format = psycopg.pq.Format.BINARY
         cursor.adapters.register_dumper(pgvector.Vector, VectorBinaryDumper)
         yield cursor
+
+
+def columns_of(*models: type[Model]) -> str:
+    """A select list of all their columns. Each table must go by the name of its model, in lower case."""
+    return ", ".join(
+        f'{model._meta.model_name}."{field.column}"' for model in models for field in model._meta.concrete_fields
+    )
+
+
+def next_instance(model: type[M], values: Iterator[Any]) -> M:
+    """Make an object from the next values of a row that `prepared_rows` read with `columns_of`."""
+    names = [field.attname for field in model._meta.concrete_fields]
+    return model.from_db(DEFAULT_DB_ALIAS, names, list(islice(values, len(names))))
 
 
 def stream(statement: str, parameters: Parameters) -> Iterator[tuple[Any, ...]]:

@@ -42,9 +42,10 @@ class Filters(Input):
 
     def restrict(self, query: Query, only: QuerySet[Memory] | None = None) -> Query:
         """The search, among the memories that pass these filters and are in `only`."""
-        searched = Q(scope__in=query.scope_ids) & (Q(state=State.ACTIVE) if query.among is None else Q())
-        if not (condition := self._condition(Memory.objects.filter(searched))) and only is None:
+        if only is None and not any((self.metadata, self.item, self.since, self.until)):
             return query
+        searched = Q(scope__in=query.scope_ids) & (Q(state=State.ACTIVE) if query.among is None else Q())
+        condition = self._condition(Memory.objects.filter(searched))
         # Without the scopes, so that PostgreSQL can check a candidate by no index but the primary key.
         passing = (Memory.objects.all() if only is None else only).filter(condition).order_by()
         query = replace(query, only=passing.values("id"))

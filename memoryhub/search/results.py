@@ -3,15 +3,11 @@
 One statement has one snapshot, so nothing is revoked between being found and being read.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import islice
-from typing import Any, TypeVar
 from uuid import UUID
 
-from django.db import DEFAULT_DB_ALIAS
-from django.db.models import Model
-
+from memoryhub.core.sql import columns_of, next_instance
 from memoryhub.index.search import search_and_select
 from memoryhub.index.search_sql import KEYWORD_WEIGHT, Query
 from memoryhub.index.statistics import Statistics
@@ -22,16 +18,8 @@ from memoryhub.search.excerpts import excerpts_of
 from memoryhub.search.relevance import Relevance
 from memoryhub.spaces.models import Scope
 
-M = TypeVar("M", bound=Model)
-
-_COLUMNS = [
-    f'{model._meta.model_name}."{field.column}"'
-    for model in (Memory, Score, Credit)
-    for field in model._meta.concrete_fields
-]
-
 _SELECT = f"""
-    SELECT hit.score, hit.cosine, {HAS_OPEN_FLAG}, hit.keywords, {", ".join(_COLUMNS)} FROM hit
+    SELECT hit.score, hit.cosine, {HAS_OPEN_FLAG}, hit.keywords, {columns_of(Memory, Score, Credit)} FROM hit
     JOIN LATERAL (SELECT * FROM ledger_memory WHERE id = hit.memory_id OFFSET 0) AS memory ON true
     JOIN LATERAL (SELECT * FROM recall_score WHERE memory_id = hit.memory_id OFFSET 0) AS score ON true
     LEFT JOIN LATERAL (SELECT * FROM recall_credit WHERE memory_id = hit.memory_id OFFSET 0) AS credit ON true
@@ -85,10 +73,10 @@ class Finder:
         results = []
         for score, cosine, may_be_flagged, keywords, *row in search_and_select(query, self.statistics, _SELECT):
             values = iter(row)
-            memory = _next_instance(Memory, values)
-            memory.scope, memory.score = self.scopes[memory.scope_id], _next_instance(Score, values)
+            memory = next_instance(Memory, values)
+            memory.scope, memory.score = self.scopes[memory.scope_id], next_instance(Score, values)
             # Caching a missing credit as None saves a query for each memory that has none.
-            Memory.credit.related.set_cached_value(memory, None if row[-1] is None else _next_instance(Credit, values))
+            Memory.credit.related.set_cached_value(memory, None if row[-1] is None else next_instance(Credit, values))
             words = keywords if query.vector is None else KEYWORD_WEIGHT * keywords
             results.append(Result(memory, score, cosine, may_be_flagged, words))
         excerpts = excerpts_of([result.memory for result in results], query, self.statistics)
@@ -96,8 +84,3 @@ class Finder:
             result.excerpt = excerpt
             self.rate(result)
         return results
-
-
-def _next_instance(model: type[M], values: Iterator[Any]) -> M:
-    names = [field.attname for field in model._meta.concrete_fields]
-    return model.from_db(DEFAULT_DB_ALIAS, names, list(islice(values, len(names))))
