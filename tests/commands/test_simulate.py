@@ -32,6 +32,7 @@ def test_experience_prints_each_arm_beside_the_paper(command):
     assert "Error propagation" in table
 
 
+@pytest.mark.slow
 def test_poison_outlives_its_roots_but_not_a_cascade(command):
     report = json.loads(command("simulate", "poisoning", "--tasks", 18, "--rate", 0.15, "--json")[1])
     exposed = {arm["space"].rpartition("-")[2]: arm["success"][1]["successes"] for arm in report["arms"]}

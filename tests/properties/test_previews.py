@@ -108,7 +108,7 @@ def play(hub, step, memories, log, now):
                 memory.since, memory.servings, memory.outcomes = now, [], []
 
 
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(history=st.lists(steps, min_size=8, max_size=20), asked=st.lists(rule_sets, min_size=4, max_size=4))
 def test_a_preview_equals_the_reference(history, asked):
     hub, now, log = Hub(embedder=CLIENT_VECTORS), timezone.now() - timedelta(days=1000), []

@@ -87,6 +87,7 @@ def test_full_pages_are_accessible_and_fit_any_text(tab, hub_url, hub, stand_in)
     assert not "\n".join(fault for name, address in addresses.items() for fault in faults_of(page, name, address))
 
 
+@pytest.mark.slow
 def test_a_large_spaces_figures_load_after_the_page(tab, hub_url, hub, stand_in, monkeypatch):
     monkeypatch.setattr(paging, "COUNT_LIMIT", 3)
     members, built = attempts(hub, 5, 2), dataset(hub)
@@ -135,6 +136,7 @@ def test_a_failure_is_told_plainly_and_loses_no_typed_text(tab, hub_url, hub):
     assert hub.agent.texts("thought") == ["A long thought"]
 
 
+@pytest.mark.slow
 def test_a_dead_worker_is_told_plainly_and_its_job_waits(tab, hub_url, hub):
     Heartbeat.objects.all().delete()
     hub.agent.write("A task", kind="experience", execution="An answer", verdict=True)

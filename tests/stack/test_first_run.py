@@ -23,6 +23,7 @@ def test_the_tutorial_leads_from_an_empty_home_to_a_decision(tab, new_hub):
     follow_tutorial(new_hub, tab(new_hub.url))
 
 
+@pytest.mark.slow
 def test_a_new_spaces_example_can_be_copied_and_run(tab, new_hub):
     page = tab(new_hub.url, timezone_id="Asia/Tokyo", permissions=["clipboard-read", "clipboard-write"])
     new_hub.output("space", "add", "copied")

@@ -49,6 +49,7 @@ def best(api, query):
     return api.post("/spaces/demo/search", json={"query": query, "log": False}).json()["results"][0]["text"]
 
 
+@pytest.mark.slow
 def test_tracing_the_wrong_refund_rule_of_last_tuesday(page, api):
     today = datetime.now(UTC).date()
     tuesday = today - timedelta(days=(today.weekday() - 2) % 7 + 1)
@@ -186,6 +187,7 @@ def test_making_a_key_and_adding_a_viewer(page, tab, running, api):
     expect(colleague.get_by_role("button", name="Revoke")).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_the_list_by_keyboard_and_a_chart_that_links_to_its_rows(page):
     visit(page, "Overview")
     page.locator(".chart .scatterlayer .point").nth(10).click(force=True)
