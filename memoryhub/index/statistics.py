@@ -6,7 +6,7 @@ than English, a second reads the counts of the query's stems in those.
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -15,14 +15,17 @@ from django.db import DEFAULT_DB_ALIAS
 
 from memoryhub.core import sql
 from memoryhub.index.entry_terms import terms_in
+from memoryhub.index.languages import guess_languages, stems_of
 from memoryhub.index.query_words import QueryWord, in_languages, is_plainly_english, terms_of_words, with_function_words
-from memoryhub.index.terms import LANGUAGE_MARK
+from memoryhub.index.terms import LANGUAGE_MARK, spellings_of, without_accents
 from memoryhub.spaces.models import Scope, Space
 
 FUNCTION_WORD = 0.3
 """The weight of a function word, beside another that is as rare. In a small scope, "the" may be rare."""
 LIKELY_LANGUAGE = 0.05
 """A query may well be in a language that this share of the entries are in."""
+FEW = 4
+"""With more languages than this, a query of more words than this is long enough to tell its own."""
 
 _COUNTS = f"""(
     SELECT json_object_agg(term, entries) FROM (
@@ -46,7 +49,7 @@ class Statistics:
     """The vectors' dimensions, for each scope that has an HNSW index."""
     words: Sequence[QueryWord] = field(default=())
     languages: Sequence[str] = field(default=())
-    """Those of the scopes, other than English."""
+    """Those that the query has been stemmed in, other than English."""
     passages: int = 0
     passage_graphs: dict[int, int] = field(default_factory=dict)
     """Like `graphs`, for the passages of long memories."""
@@ -77,9 +80,19 @@ class Statistics:
         return sum(map(self.word_weight, self.words))
 
     def words_in(self, text: str) -> list[QueryWord]:
-        """The query's words that this text has."""
-        terms = terms_in(text, self.languages)
-        return [word for word in self.words if not terms.keys().isdisjoint(word.terms)]
+        """The query's words that this text has. Stemming is slow, so only words that look like them are stemmed."""
+        terms = set(terms_in(text, ()))
+        if self._likenesses:
+            for spelling in set(spellings_of(text)):
+                if any(likeness in without_accents(spelling) for likeness in self._likenesses):
+                    terms.update(stems_of(spelling, self.languages))
+        return [word for word in self.words if not terms.isdisjoint(word.terms)]
+
+    @cached_property
+    def _likenesses(self) -> set[str]:
+        """Another form of a word has the beginning of the word, or of its stem where a prefix has been taken off."""
+        forms = (form for word in self.words if word.stems for form in (word.spelling, *word.stems))
+        return {without_accents(form.rpartition(":")[2])[:3] for form in forms}
 
     def rarest(self, budget: int) -> list[str]:
         """The rarest terms that together match no more than `budget` entries."""
@@ -157,14 +170,24 @@ def _summed(corpora: Sequence[tuple[Any, ...]], words: Sequence[QueryWord]) -> S
     languages = {label[1:]: count for label, count in sorted(counts.items()) if label.startswith(LANGUAGE_MARK)}
     likely = [language for language, count in languages.items() if count >= LIKELY_LANGUAGE * entries]
     words = with_function_words(words, likely)
-    # Most large scopes have a few terse notes that were taken for another language. English need not pay for those.
-    words = in_languages(words, likely if is_plainly_english(words) else languages)
+    tried = _worth_trying(words, languages, likely)
+    words = in_languages(words, tried)
     if stems := [term for word in words for term in (*word.stems, *word.names[1:])]:
         counts.update(_counts(_read_corpora([scope_id for scope_id, *_ in corpora], stems)))
     words = _without_unknown_phrases(words, counts)
     frequencies = {term: counts[term] for term in terms_of_words(words)}
     mean_length = max(length / entries, 1) if entries else 10
-    return Statistics(entries, mean_length, frequencies, graphs, words, [*languages], passages, passage_graphs)
+    return Statistics(entries, mean_length, frequencies, graphs, words, tried, passages, passage_graphs)
+
+
+def _worth_trying(words: Sequence[QueryWord], languages: Collection[str], likely: list[str]) -> list[str]:
+    """Most large scopes have a few terse notes that were taken for other languages, and each language costs time."""
+    if is_plainly_english(words):
+        return likely
+    if len(languages) <= FEW or len(words) <= FEW:
+        return list(languages)
+    guessed = guess_languages(word.spelling for word in words if word.spelling)
+    return [language for language in languages if language in likely or language in guessed]
 
 
 def _counts(corpora: Iterable[tuple[Any, ...]]) -> Counter[str]:
