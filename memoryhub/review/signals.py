@@ -76,8 +76,9 @@ def declare_signal(
 ) -> str:
     """Returns `name`, which is what flags and the API call the signal. Pages call it `label`.
 
-    The review queue lists the lowest `queue_position` first, and shows an open flag for as long as the flag passes the
-    filter `in_queue`. If it `counts_against_source`, a confirmed flag counts as poison from the memory's source.
+    Of memories that were served equally often, the review queue lists the lowest `queue_position` first. It shows an
+    open flag for as long as the flag passes the filter `in_queue`. If it `counts_against_source`, a confirmed flag
+    counts as poison from the memory's source.
     """
     if name in _signals:
         raise ValueError(f"Two files in {detectors.__name__} declare the signal {name!r}.")
